@@ -56,8 +56,12 @@ def to_json(value: Any, indent: int | None = None) -> str:
 
 
 def key(*decisive: Any) -> str:
-    """A name for stored work. It changes with what decides the work, and with the libraries that do it."""
-    return digest([decisive, _versions()])
+    """Return a name for stored work, which changes with what decides the work and with the libraries that do it.
+
+    A new release of hepad keeps the name, so that finished work survives an upgrade. Code that changes a stored result
+    must therefore add something to `decisive`, such as a revision number.
+    """
+    return digest([decisive, _versions() | {"hepad": "0.1.0"}])
 
 
 @cache

@@ -1,0 +1,53 @@
+"""Seeded results are those of release 0.1.0, and the checkpoints that it wrote still resume."""
+
+import json
+import shutil
+
+import pytest
+import seeded_runs
+from support import SAMPLES
+
+from hepad import provenance
+from hepad.io.checkpoints import Checkpoints
+
+WITH_CHECKPOINTS = ["search_morph", "search_sidebands", "search_table", "search_toy_sample", "search_choice", "study"]
+
+
+@pytest.fixture(scope="module")
+def released(tmp_path_factory):
+    shutil.unpack_archive(SAMPLES / "results_0_1.zip", folder := tmp_path_factory.mktemp("results_0_1"))
+    return folder
+
+
+def assert_holds(found, expected, path="result"):
+    """All that was there then is there now, to within rounding. There may be more."""
+    if isinstance(expected, dict):
+        for key, value in expected.items():
+            assert_holds(found[key], value, f"{path}.{key}")
+    elif isinstance(expected, list):
+        assert len(found) == len(expected), path
+        for k, pair in enumerate(zip(found, expected, strict=True)):
+            assert_holds(*pair, f"{path}[{k}]")
+    else:
+        assert found == pytest.approx(expected, rel=1e-6, abs=1e-9, nan_ok=True), path
+
+
+@pytest.mark.parametrize("name", [name for name in seeded_runs.RUNS if name != "search_sklearn"])
+def test_results(released, tmp_path, name):
+    assert_holds(seeded_runs.run(name, tmp_path), json.loads((released / name / "expected.json").read_text()))
+
+
+@pytest.mark.parametrize("name", [*WITH_CHECKPOINTS, "search_sklearn"])
+def test_checkpoints_resume(released, name, monkeypatch):
+    """Checkpoints belong to the libraries that made them, so this run claims to have those."""
+    stored = json.loads(next((released / name).glob("*/*.json")).read_text())
+    monkeypatch.setattr(provenance, "_versions", lambda: stored["versions"] | {"hepad": "9.9"})
+    monkeypatch.setattr(Checkpoints, "put", lambda *_, **__: pytest.fail("a finished piece was computed again"))
+    found, expected = (
+        seeded_runs.run(name, released / name),
+        json.loads((released / name / "expected.json").read_text()),
+    )
+    if name == "study":
+        assert_holds(found, expected)
+    else:
+        assert found["toys"]["largest_z"] == expected["toys"]["largest_z"]
