@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 import hepad
-from hepad.parallel import processes
+from hepad.core.parallel import processes
 
 FEATURES = ["a", "b", "c", "d"]
 WINDOWS = [(2900, 3300), (3300, 3700), (3700, 4100)]

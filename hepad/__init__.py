@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from hepad.classifiers.hgbdt import HGBDT
     from hepad.classifiers.svm_hint import SVMHint
     from hepad.classifiers.tmva import TMVABDT, TMVABDTG
-    from hepad.errors import HepadError, HepadWarning
+    from hepad.core.errors import HepadError, HepadWarning
     from hepad.features.dijet import dijet_features
     from hepad.features.table import read_table
     from hepad.jets.subjettiness import nsubjettiness
@@ -60,8 +60,8 @@ _HOMES = {
     "TMVABDTG": "classifiers.tmva",
     "AnomalyBDT": "classifiers.anomaly",
     "Ensemble": "classifiers.ensemble",
-    "HepadError": "errors",
-    "HepadWarning": "errors",
+    "HepadError": "core.errors",
+    "HepadWarning": "core.errors",
     "Model": "models.model",
     "SICCurve": "stats.sic",
     "SVMHint": "classifiers.svm_hint",

@@ -7,7 +7,7 @@ import pytest
 import seeded_runs
 from support import SAMPLES
 
-from hepad import provenance
+from hepad.core import provenance
 from hepad.io.checkpoints import Checkpoints
 
 WITH_CHECKPOINTS = ["search_morph", "search_sidebands", "search_table", "search_toy_sample", "search_choice", "study"]
@@ -28,8 +28,10 @@ def assert_holds(found, expected, path="result"):
         assert len(found) == len(expected), path
         for k, pair in enumerate(zip(found, expected, strict=True)):
             assert_holds(*pair, f"{path}[{k}]")
+    elif isinstance(expected, float):
+        assert found == pytest.approx(expected, rel=1e-6, abs=1e-9), path
     else:
-        assert found == pytest.approx(expected, rel=1e-6, abs=1e-9, nan_ok=True), path
+        assert found == expected, path
 
 
 @pytest.mark.parametrize("name", [name for name in seeded_runs.RUNS if name != "search_sklearn"])

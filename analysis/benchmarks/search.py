@@ -8,7 +8,7 @@ from common import spectrum, timed, use_one_core
 from training import with_lightgbm
 
 import hepad
-from hepad.regions import Window
+from hepad.core.regions import SignalRegion
 from hepad.searches.counting import window_and_template
 from hepad.searches.inputs import read_inputs
 from hepad.searches.settings import Settings, candidates_of
@@ -16,7 +16,7 @@ from hepad.searches.settings import Settings, candidates_of
 
 def lightgbm_seconds(table, result, folds: int) -> float:
     """Fit and score the first `folds` of each window's five, on hepad's templates, which take no time here."""
-    windows = tuple(Window(window.low, window.high) for window in result.windows)
+    windows = tuple(SignalRegion(window.low, window.high) for window in result.windows)
     common = {"mass": "mjj", "sideband": 200.0, "folds": 5, "efficiencies": (0.01,), "template": "morph", "seed": 0}
     settings = Settings(windows=windows, candidates=candidates_of("baseline", "hgbdt", None), **common)
     observed, seconds = read_inputs(settings, table, "morph", None, None, None, None).observed, 0.0

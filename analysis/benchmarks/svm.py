@@ -6,10 +6,10 @@ import numpy as np
 from common import timed, use_one_core
 from sklearn.svm import SVC
 
+from hepad.learners.svm.search import Search
+from hepad.learners.svm.solver import Problem
 from hepad.stats.significance import CutScan
 from hepad.studies.toy import toy
-from hepad.svm.search import Search
-from hepad.svm.solver import Problem
 
 
 def main() -> None:

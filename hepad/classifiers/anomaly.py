@@ -6,14 +6,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hepad.bumps.island import Bumps, explore
-from hepad.bumps.rows import indexed
-from hepad.bumps.shapes import FLAT
-from hepad.bumps.trees import averaged, forest_of
 from hepad.classifiers.base import EnsembleClassifier, shares
 from hepad.classifiers.hgbdt import HGBDT, member_trainer
-from hepad.trees.boosting import Member
-from hepad.trees.forest import Forest
+from hepad.learners.bumps.island import Bumps, explore
+from hepad.learners.bumps.rows import indexed
+from hepad.learners.bumps.shapes import FLAT
+from hepad.learners.bumps.trees import averaged, forest_of
+from hepad.learners.trees.boosting import Member
+from hepad.learners.trees.forest import Forest
 
 _MEMBERS_FOR_EACH_ISLAND = 7
 _BOOSTED_SHARE = 2 / 3

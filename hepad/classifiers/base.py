@@ -15,10 +15,10 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from hepad.arrays import Array, Floats, Ints, Mask
-from hepad.errors import HepadError, HepadWarning, listing
-from hepad.flat import FlatClassifier
-from hepad.parallel import seeds, threads, worker_count
+from hepad.core.arrays import Array, Floats, Ints, Mask
+from hepad.core.errors import HepadError, HepadWarning, listing
+from hepad.core.parallel import seeds, threads, worker_count
+from hepad.learners.flat import FlatClassifier
 
 Member = TypeVar("Member")
 
@@ -109,7 +109,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
             raise HepadError(f"the labels hold one class only ({self.classes_[0]}); training needs rows of two")
         is_one = labels == self.classes_[1]
         signed = np.ones(len(labels)) if sample_weight is None else np.asarray(sample_weight, np.float64)
-        weights = self._unsigned_weights(signed, len(labels))
+        if signed.shape != (rows := len(labels),):
+            raise HepadError(f"sample_weight has shape {signed.shape}; give one weight for each of the {rows} rows")
+        weights = unsigned_weights(signed, self.negative_weights)
+        self.n_negative_weights_ = int(np.count_nonzero(signed < 0))
         if not (used := signed != 0).all():
             features, is_one, signed, weights = features[used], is_one[used], signed[used], weights[used]
         if not (weights[is_one].any() and weights[~is_one].any()):
@@ -130,25 +133,6 @@ class Classifier(ClassifierMixin, BaseEstimator):
                 raise HepadError(f"class_weight must be positive and finite, not {class_weight}")
             weights *= factors[is_one.astype(int)]
         return weights / weights.mean()
-
-    def _unsigned_weights(self, weights: Floats, rows: int) -> Floats:
-        if weights.shape != (rows,):
-            raise HepadError(f"sample_weight has shape {weights.shape}; give one weight for each of the {rows} rows")
-        if not np.isfinite(weights).all():
-            raise HepadError(f"the weight of row {np.isfinite(weights).argmin()} is not finite; mend or drop that row")
-        self.n_negative_weights_ = int(np.count_nonzero(weights < 0))
-        if not self.n_negative_weights_:
-            return weights
-        share = -weights[weights < 0].sum() / np.abs(weights).sum()
-        found = (
-            f"{self.n_negative_weights_:,} of {rows:,} rows have a negative weight ({share:.1%} of the sum of |weight|)"
-        )
-        if self.negative_weights == "error":
-            raise HepadError(f"{found}; choose the policy 'drop' or 'abs' for negative weights")
-        keep = self.negative_weights == "abs"
-        action = "training uses their absolute values" if keep else "training leaves them out"
-        warnings.warn(f"{found}; {action}", HepadWarning, stacklevel=4)
-        return np.abs(weights) if keep else weights.clip(0)
 
 
 class EnsembleClassifier(Classifier):
@@ -180,6 +164,36 @@ class EnsembleClassifier(Classifier):
     def _seeds(self) -> list[int]:
         """One seed for what the members share, then one for each."""
         return seeds(self.random_state, 1 + self.members)
+
+
+def probability(fitted: Classifier, X: Array) -> Floats:
+    """Return each row's probability of class 1, without `predict_proba`'s checks of the array `X`."""
+    return fitted._probability(X)
+
+
+def flat_form_of(fitted: Classifier) -> FlatClassifier | None:
+    """Return the trained classifier as plain arrays, or None if its kind has no such form."""
+    return fitted._flat
+
+
+def with_explicit_settings(classifier: Classifier) -> Classifier:
+    """Return an unfitted copy whose parameters spell out what a name or an option string stands for."""
+    return classifier._with_explicit_settings()
+
+
+def unsigned_weights(weights: Floats, policy: str) -> Floats:
+    """Return the weights to train with. Negative ones are set to 0 ("drop"), made positive ("abs") or refused."""
+    if not np.isfinite(weights).all():
+        raise HepadError(f"the weight of row {np.isfinite(weights).argmin()} is not finite; mend or drop that row")
+    if not (negative := np.count_nonzero(weights < 0)):
+        return weights
+    share = -weights[weights < 0].sum() / np.abs(weights).sum()
+    found = f"{negative:,} of {len(weights):,} rows have a negative weight ({share:.1%} of the sum of |weight|)"
+    if policy == "error":
+        raise HepadError(f"{found}; choose the policy 'drop' or 'abs' for negative weights")
+    action = "training uses their absolute values" if policy == "abs" else "training leaves them out"
+    warnings.warn(f"{found}; {action}", HepadWarning, stacklevel=4)
+    return np.abs(weights) if policy == "abs" else weights.clip(0)
 
 
 def hold_out(rows: Ints, fraction: float, rng: np.random.Generator) -> tuple[Ints, Ints]:

@@ -15,12 +15,12 @@ from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
 from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import ThreadpoolController
 
-from hepad.arrays import Array, Floats
 from hepad.classifiers.base import EnsembleClassifier, hold_out, shares
 from hepad.classifiers.from_sklearn import flat_ensemble
 from hepad.classifiers.paper import PAPER_CLASSIFIERS
-from hepad.errors import HepadError
-from hepad.parallel import threads
+from hepad.core.arrays import Array, Floats
+from hepad.core.errors import HepadError
+from hepad.core.parallel import threads
 
 
 class Ensemble(EnsembleClassifier):

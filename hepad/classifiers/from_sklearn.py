@@ -10,11 +10,11 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from hepad.arrays import Floats
 from hepad.classifiers.paper import StoppedNetwork
-from hepad.flat import FlatClassifier
-from hepad.network import Networks
-from hepad.trees.forest import Forest, Tree, single_precision_threshold
+from hepad.core.arrays import Floats
+from hepad.learners.flat import FlatClassifier
+from hepad.learners.network import Networks
+from hepad.learners.trees.forest import Forest, Tree, single_precision_threshold
 
 
 def flat_ensemble(members: Sequence[Any]) -> FlatClassifier | None:

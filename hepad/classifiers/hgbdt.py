@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils._param_validation import Interval
 
-from hepad.arrays import Array, Floats, Mask
 from hepad.classifiers.base import EnsembleClassifier, hold_out, shares
-from hepad.trees.binning import MAX_BINS
-from hepad.trees.boosting import BinnedSample, Member, Settings, boost
-from hepad.trees.forest import Forest
-from hepad.trees.histogram import MAX_ROWS
-from hepad.trees.routing import MAX_LEAVES
+from hepad.core.arrays import Array, Floats, Mask
+from hepad.learners.trees.binning import MAX_BINS
+from hepad.learners.trees.boosting import BinnedSample, Member, Settings, boost
+from hepad.learners.trees.forest import Forest
+from hepad.learners.trees.histogram import MAX_ROWS
+from hepad.learners.trees.routing import MAX_LEAVES
 
 
 class HGBDT(EnsembleClassifier):

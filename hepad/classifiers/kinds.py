@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-from hepad.errors import HepadError, suggestion
+from hepad.core.errors import HepadError, suggestion
 
 KINDS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "hgbdt": ("hgbdt", "HGBDT", {}),

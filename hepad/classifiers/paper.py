@@ -13,8 +13,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from hepad.arrays import Array, Floats
 from hepad.classifiers.base import hold_out
+from hepad.core.arrays import Array, Floats
 
 
 class StoppedNetwork(ClassifierMixin, BaseEstimator):

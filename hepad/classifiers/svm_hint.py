@@ -11,16 +11,16 @@ from numpy.typing import ArrayLike
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils._param_validation import Interval, StrOptions
 
-from hepad.arrays import Array, Floats, Ints, Mask
 from hepad.classifiers.base import Classifier
-from hepad.errors import HepadError, HepadWarning
-from hepad.parallel import Mapper, seeds, threads
-from hepad.provenance import plain
+from hepad.core.arrays import Array, Floats, Ints, Mask
+from hepad.core.errors import HepadError, HepadWarning
+from hepad.core.parallel import Mapper, seeds, threads
+from hepad.core.provenance import plain
+from hepad.learners.svm.machine import Machine
+from hepad.learners.svm.search import Point, Search
+from hepad.learners.svm.solver import Problem
 from hepad.stats.overtraining import compare_scores
 from hepad.stats.significance import Cut, CutScan
-from hepad.svm.machine import Machine
-from hepad.svm.search import Point, Search
-from hepad.svm.solver import Problem
 
 MAX_ROWS = 200_000
 

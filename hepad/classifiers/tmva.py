@@ -14,11 +14,11 @@ from sklearn.utils._param_validation import Interval
 
 from hepad.classifiers.base import EnsembleClassifier, hold_out, shares
 from hepad.classifiers.tmva_options import parse_options
-from hepad.errors import HepadError, HepadWarning
-from hepad.trees.binning import MAX_BINS
-from hepad.trees.boosting import BinnedSample, Member
-from hepad.trees.forest import Forest
-from hepad.trees.tmva_boosting import TreeSettings, adaboost, gradient_boost
+from hepad.core.errors import HepadError, HepadWarning
+from hepad.learners.trees.binning import MAX_BINS
+from hepad.learners.trees.boosting import BinnedSample, Member
+from hepad.learners.trees.forest import Forest
+from hepad.learners.trees.tmva_boosting import TreeSettings, adaboost, gradient_boost
 
 _SHARED_DOCS = """
     options

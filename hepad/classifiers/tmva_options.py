@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from hepad.errors import HepadError, listing, suggestion
+from hepad.core.errors import HepadError, listing, suggestion
 
 
 def _flag(text: str) -> bool:

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
-from hepad.arrays import Array, Floats, Mask
 from hepad.classifiers.base import Classifier, balanced_log_loss, hold_out
-from hepad.errors import HepadError
-from hepad.parallel import seeds
-from hepad.provenance import Record
+from hepad.core.arrays import Array, Floats, Mask
+from hepad.core.errors import HepadError
+from hepad.core.parallel import seeds
+from hepad.core.provenance import Record
 
 _TRIAL_MEMBERS = 4
 _log = logging.getLogger(__name__)

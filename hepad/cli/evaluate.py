@@ -4,10 +4,10 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hepad import provenance
 from hepad.cli.options import FILES, add_common, add_tree, add_window, listed, not_negative, window
 from hepad.cli.report import Report, cut_text
-from hepad.errors import HepadError
+from hepad.core import provenance
+from hepad.core.errors import HepadError
 from hepad.io.inputs import expand
 from hepad.io.outputs import atomic, check_free
 
@@ -84,8 +84,8 @@ def _write(
 ) -> None:
     from hepad import plot
     from hepad.io.root import branch_name, create
-    from hepad.plot.models import significance
-    from hepad.plot.style import save
+    from hepad.report.models import significance
+    from hepad.report.style import save
 
     curves = {name if len(results) > 1 else "": result.curve for name, result in results.items()}
     with atomic(outputs) as (sic_pdf, sic_png, roc_pdf, roc_png, json_file, root_file, *z_files):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from hepad.cli.options import add_common
 from hepad.cli.report import Report
-from hepad.errors import HepadError, listing
+from hepad.core.errors import HepadError, listing
 from hepad.io.outputs import atomic, check_free
 
 

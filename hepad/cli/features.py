@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hepad.cli.options import FILES, add_streaming, listed, streaming
 from hepad.cli.report import Report, progress_bar
-from hepad.errors import HepadError
+from hepad.core.errors import HepadError
 from hepad.io.inputs import is_url, without_tree
 
 

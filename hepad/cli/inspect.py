@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from hepad.cli.options import add_common, add_particles, add_tree
 from hepad.cli.report import Report
-from hepad.cutflow import CutFlow
-from hepad.errors import listing
+from hepad.core.cutflow import CutFlow
+from hepad.core.errors import listing
+from hepad.core.provenance import Record
 from hepad.io.inputs import expand
-from hepad.provenance import Record
 
 _NAMES_SHOWN = 24
 

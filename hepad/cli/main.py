@@ -15,8 +15,8 @@ from typing import Any, NoReturn
 
 import hepad
 from hepad.cli.parser import parser
-from hepad.errors import HepadError
-from hepad.provenance import to_json
+from hepad.core.errors import HepadError
+from hepad.core.provenance import to_json
 
 _BAD_INPUT = 2
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from hepad.regions import SIGNAL_REGION, TRIGGER, Window
+from hepad.core.regions import SIGNAL_REGION, TRIGGER, SignalRegion
 
 FILES: dict[str, Any] = {"nargs": "+", "action": "extend"}
 
@@ -59,8 +59,8 @@ def add_window(parser: ArgumentParser, purpose: str, *, optional: bool) -> None:
         group.add_argument("--no-window", dest="window", action="store_const", const=None, help="use rows of any mjj")
 
 
-def window(options: Namespace) -> Window | None:
-    return None if options.window is None else Window.of(options.window)
+def window(options: Namespace) -> SignalRegion | None:
+    return None if options.window is None else SignalRegion.of(options.window)
 
 
 def add_particles(parser: ArgumentParser) -> None:

@@ -5,7 +5,7 @@ from importlib import import_module
 from typing import NoReturn
 
 import hepad
-from hepad.errors import HepadError
+from hepad.core.errors import HepadError
 
 _VERBS = ("demo", "download", "inspect", "features", "split", "train", "score", "evaluate", "export", "study", "search")
 

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import hepad
-from hepad import provenance
 from hepad.classifiers.kinds import KINDS
 from hepad.cli.options import FILES, add_common, add_scheduler, add_tree, at_least, listed
 from hepad.cli.report import Report, progress_bar
-from hepad.errors import HepadError, HepadWarning
+from hepad.core import provenance
+from hepad.core.errors import HepadError, HepadWarning
 from hepad.io.inputs import expand
 from hepad.io.outputs import atomic, check_free
 

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from hepad import provenance
+from hepad.core import provenance
 from hepad.features.table import CHUNK_ROWS
 from hepad.io.root import create
 from hepad.io.writer import table_writer
-from hepad.plot.report import html_report
-from hepad.plot.searches import NAMES, search
-from hepad.plot.style import save_pdf
+from hepad.report.page import html_report
+from hepad.report.searches import NAMES, search
+from hepad.report.style import save_pdf
 from hepad.searches.histograms import histograms
 from hepad.searches.result import SearchResult
 

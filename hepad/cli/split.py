@@ -28,7 +28,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> Report:
-    from hepad.cutflow import CutFlow
+    from hepad.core.cutflow import CutFlow
     from hepad.studies.split import split
 
     if options.background:

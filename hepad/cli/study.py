@@ -5,10 +5,10 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 from typing import Any
 
-from hepad import provenance
 from hepad.cli.options import FILES, add_common, add_scheduler
 from hepad.cli.report import Report, progress_bar
-from hepad.errors import HepadError
+from hepad.core import provenance
+from hepad.core.errors import HepadError
 from hepad.io.outputs import atomic, check_free
 
 
@@ -62,8 +62,8 @@ def run(options: Namespace) -> Report:
         outputs, [options.config, *study.plan.paths], force=options.force or _is_from(outputs[0], options.config)
     )
 
-    from hepad.plot.studies import study_figure
-    from hepad.plot.style import save
+    from hepad.report.studies import study_figure
+    from hepad.report.style import save
 
     with atomic(outputs) as (numbers, pdf, png), progress_bar("fits") as progress:
         result = study.run(options.jobs, options.scheduler, progress)

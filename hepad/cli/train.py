@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 from hepad.classifiers.kinds import KINDS, classifier_of
 from hepad.cli.options import FILES, add_common, add_tree, add_window, at_least, not_negative, window
 from hepad.cli.report import Report, cut_text, progress_bar
-from hepad.cutflow import CutFlow
-from hepad.errors import HepadError, HepadWarning
+from hepad.core.cutflow import CutFlow
+from hepad.core.errors import HepadError, HepadWarning
 from hepad.io.inputs import expand_apart
 from hepad.io.outputs import atomic, check_free
 
@@ -99,6 +99,8 @@ def run(options: Namespace) -> Report:
 
 
 def _classifier(options: Namespace) -> Any:
+    from hepad.classifiers.base import with_explicit_settings
+
     classifier = classifier_of(options.classifier)
     given = {key: value for key in _OF_SOME_KINDS if (value := getattr(options, key)) is not None}
     if unfit := [key for key in given if key not in classifier.get_params(deep=False)]:
@@ -106,13 +108,13 @@ def _classifier(options: Namespace) -> Any:
     classifier.set_params(
         **given, negative_weights=options.negative_weights, random_state=options.seed, n_jobs=options.jobs
     )
-    classifier._with_explicit_settings()  # refuses bad options before any data are read
+    with_explicit_settings(classifier)  # refuses bad options before any data are read
     return classifier
 
 
 def _draw(model: "Model", places: dict[str, list[Path]]) -> list[Path]:
-    from hepad.plot.models import available
-    from hepad.plot.style import save
+    from hepad.report.models import available
+    from hepad.report.style import save
 
     figures = available(model)
     if "overtraining" not in figures:

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepad.arrays import Array, Columns
+from hepad.core.arrays import Array, Columns
+from hepad.core.regions import SIGNAL_REGION, TRIGGER
 from hepad.features.kinematics import JETS, KINEMATICS, by_mass, kinematics, tau_name
 from hepad.io.source import Source
-from hepad.regions import SIGNAL_REGION, TRIGGER
 
 TAU = re.compile(r"(?P<jet>light|heavy)_tau(?P<n>[1-9])(?P<over>[1-9])?_b(?P<beta>\d+(p\d+)?)")
 

@@ -9,15 +9,15 @@ from typing import Any, Self
 import awkward as ak
 import numpy as np
 
-from hepad.arrays import Array, Columns, Mask
-from hepad.columnar import eagerly
-from hepad.errors import HepadError
+from hepad.core.arrays import Array, Columns, Mask
+from hepad.core.columnar import eagerly
+from hepad.core.errors import HepadError
+from hepad.core.regions import SIGNAL_REGION, TRIGGER, SignalRegion
 from hepad.features.kinematics import JETS, by_mass, kinematics, tau_name
 from hepad.io.memory import with_jet_definition
 from hepad.jets.cluster import leading_jets
 from hepad.jets.particles import BadParticle, Particles, coordinates, momenta
 from hepad.jets.subjettiness import MAX_N, checked_axes, checked_betas, checked_ns, taus
-from hepad.regions import SIGNAL_REGION, TRIGGER, Window
 
 BETAS = (0.5, 1.0, 2.0)
 _MASS_RESOLUTION = 3e-8  # of E² − p² in double precision, relative to E
@@ -63,7 +63,7 @@ def dijet_features(
 class DijetSettings:
     radius: float
     trigger: float
-    window: Window
+    window: SignalRegion
     n: tuple[int, ...]
     beta: tuple[float, ...]
     axes: str
@@ -84,7 +84,7 @@ class DijetSettings:
         if not 0 <= trigger < math.inf:
             raise HepadError(f"the trigger must be a pT in GeV of 0 or more, not {trigger}")
         ns, betas = tuple(dict.fromkeys(checked_ns(n))), tuple(dict.fromkeys(checked_betas(beta)))
-        return cls(float(radius), float(trigger), Window.of(window), ns, betas, checked_axes(axes))
+        return cls(float(radius), float(trigger), SignalRegion.of(window), ns, betas, checked_axes(axes))
 
     @property
     def jet_definition(self) -> dict[str, Any]:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import awkward as ak
 import numpy as np
 
-from hepad.arrays import Array, Columns
-from hepad.errors import HepadError
+from hepad.core.arrays import Array, Columns
+from hepad.core.errors import HepadError
 from hepad.features.derived import TAU
 from hepad.features.dijet import DijetSettings, dijet_columns
 from hepad.features.table import OWN_COLUMNS, PASSED_THROUGH, Table, origin, own_ids

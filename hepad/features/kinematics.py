@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import vector
 
-from hepad.arrays import Array, Columns, Floats
-from hepad.regions import Window
+from hepad.core.arrays import Array, Columns, Floats
+from hepad.core.regions import SignalRegion
 
 JETS = ("light", "heavy")
 JET_MASSES = ("light_mass", "heavy_mass")
@@ -27,7 +27,7 @@ def by_mass(values: Array, mass: Array) -> Sequence[Array]:
     return values[events, light], values[events, 1 - light]
 
 
-def kinematics(momentum: Floats, mass: Floats, trigger: float, window: Window) -> Columns:
+def kinematics(momentum: Floats, mass: Floats, trigger: float, window: SignalRegion) -> Columns:
     """From (px, py, pz) shaped (events, 2, 3) and masses shaped (events, 2), which are NaN without two jets."""
     light, heavy = (
         vector.array({"px": p[:, 0], "py": p[:, 1], "pz": p[:, 2], "mass": m})

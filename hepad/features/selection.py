@@ -5,14 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hepad.arrays import Array, Columns, Floats, Mask
-from hepad.cutflow import CutFlow
-from hepad.errors import HepadError, HepadWarning, listing
+from hepad.core.arrays import Array, Columns, Floats, Mask
+from hepad.core.cutflow import CutFlow
+from hepad.core.errors import HepadError, HepadWarning, listing
+from hepad.core.regions import SignalRegion
 from hepad.features.table import WEIGHTS, Table
-from hepad.regions import Window
 
 
-def cuts_of(table: Table, window: Window | None) -> dict[str, Mask]:
+def cuts_of(table: Table, window: SignalRegion | None) -> dict[str, Mask]:
     """`selected` and the window in `mjj`, for a table that has these columns."""
     names = [name for name in ("selected", "mjj") if table.has(name) and (window or name != "mjj")]
     columns, cuts = whole_columns(table, names), {}
@@ -68,7 +68,7 @@ def is_signal(table: Table, remedy: str) -> Mask:
     return labels > 0
 
 
-def check_not_empty(name: str, cutflow: CutFlow, window: Window | None) -> None:
+def check_not_empty(name: str, cutflow: CutFlow, window: SignalRegion | None) -> None:
     """Name the cut that left no rows."""
     step = next((step for step, count in cutflow.steps.items() if not count.events), None)
     if step == "all":

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from hepad.errors import HepadError
+from hepad.core.errors import HepadError
 from hepad.features.kinematics import JETS, tau_name
 
 _MASSES = ("light_mass", "delta_mass")

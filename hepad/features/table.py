@@ -9,8 +9,9 @@ from typing import Any
 import awkward as ak
 import numpy as np
 
-from hepad.arrays import Array, Columns
-from hepad.errors import HepadError, listing, suggestion
+from hepad.core.arrays import Array, Columns
+from hepad.core.errors import HepadError, listing, suggestion
+from hepad.core.provenance import Record
 from hepad.features.derived import TAU, Recipe, published_recipes, recipe_for
 from hepad.features.kinematics import KINEMATICS
 from hepad.features.sets import FEATURE_SETS
@@ -19,7 +20,6 @@ from hepad.io.inputs import Input, expand
 from hepad.io.memory import MemorySource, with_jet_definition
 from hepad.io.source import Column, Source, folded
 from hepad.io.writer import common_columns
-from hepad.provenance import Record
 
 IDS = ("run", "luminosityBlock", "event")
 WEIGHTS = ("weight", "genWeight")

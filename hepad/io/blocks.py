@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hepad.arrays import Array, Columns
+from hepad.core.arrays import Array, Columns
 from hepad.io.source import OTHER, Column, Source, damage_reported
 
 _SLAB_BYTES = 32 << 20

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from hepad import provenance
+from hepad.core import provenance
 from hepad.io.outputs import atomic
 
 

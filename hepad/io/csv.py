@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from hepad.arrays import Columns
-from hepad.errors import HepadWarning
+from hepad.core.arrays import Columns
+from hepad.core.errors import HepadWarning
 from hepad.io.csv_layout import BLANKS, MISSING, Line, cells, find_layout, is_comment, lines
 from hepad.io.source import Column, Source
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import platformdirs
 
-from hepad.errors import HepadError, suggestion
+from hepad.core.errors import HepadError, suggestion
 
 HOST = "https://zenodo.org"
 

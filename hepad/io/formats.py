@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from importlib import import_module
 from pathlib import Path
 
-from hepad.errors import HepadError
+from hepad.core.errors import HepadError
 from hepad.io.inputs import Input, is_url
 from hepad.io.source import Source, damage_reported
 

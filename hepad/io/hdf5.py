@@ -15,14 +15,14 @@ import h5py
 import hdf5plugin  # noqa: F401  (registers blosc and the other filters)
 import numpy as np
 
-from hepad import provenance
-from hepad.arrays import Columns
-from hepad.cutflow import CutFlow
-from hepad.errors import HepadError
+from hepad.core import provenance
+from hepad.core.arrays import Columns
+from hepad.core.cutflow import CutFlow
+from hepad.core.errors import HepadError
+from hepad.core.provenance import Record
 from hepad.io.blocks import BlockSource
 from hepad.io.sink import Sink
 from hepad.io.source import OTHER
-from hepad.provenance import Record
 
 _LITERALS = ("INT", "LONG", "STRING", "UNICODE")
 _STRUCTURE = ("PUT", "MEMOIZE", "MARK", "APPEND", "FRAME", "TUPLE", "BUILD", "STOP")

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from hepad.errors import HepadError
+from hepad.core.errors import HepadError
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 

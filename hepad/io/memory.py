@@ -6,9 +6,9 @@ from typing import Any
 import awkward as ak
 import numpy as np
 
-from hepad.arrays import Columns
+from hepad.core.arrays import Columns
+from hepad.core.provenance import Record
 from hepad.io.source import OTHER, Column, Source, column_of
-from hepad.provenance import Record
 
 _JETS = "hepad_jets"
 

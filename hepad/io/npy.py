@@ -8,8 +8,8 @@ from typing import IO
 import numpy as np
 from numpy.lib import format as npy
 
-from hepad.arrays import Array
-from hepad.errors import HepadError
+from hepad.core.arrays import Array
+from hepad.core.errors import HepadError
 from hepad.io.blocks import BlockSource
 
 _MAX_WHOLE_BYTES = 4 << 30

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from hepad.errors import HepadError
+from hepad.core.errors import HepadError
 
 
 def check_free(outputs: Iterable[Path], inputs: Iterable[str | Path], *, force: bool) -> None:

@@ -11,12 +11,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from hepad import provenance
-from hepad.arrays import Columns
-from hepad.cutflow import CutFlow
+from hepad.core import provenance
+from hepad.core.arrays import Columns
+from hepad.core.cutflow import CutFlow
+from hepad.core.provenance import Record
 from hepad.io.sink import Sink
 from hepad.io.source import OTHER, Column, Source, leaves
-from hepad.provenance import Record
 
 _BATCH_VALUES = 1 << 20
 _LIST_VALUES = 1000  # taken as the length of a list in sizing batches

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import awkward as ak
 import numpy as np
 
-from hepad.arrays import Array
+from hepad.core.arrays import Array
 from hepad.io.source import Source
 
 UNITS = {"GeV": 1.0, "MeV": 1e-3, "TeV": 1e3}

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import product
 
-from hepad.errors import HepadError, listing
+from hepad.core.errors import HepadError, listing
 from hepad.io.particle_layouts import UNITS, Collections, Padded
 from hepad.io.source import Source, folded
 

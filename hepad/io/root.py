@@ -14,14 +14,14 @@ import hist
 import numpy as np
 import uproot
 
-from hepad import provenance
-from hepad.arrays import Columns
-from hepad.cutflow import Count, CutFlow
-from hepad.errors import HepadError
+from hepad.core import provenance
+from hepad.core.arrays import Columns
+from hepad.core.cutflow import Count, CutFlow
+from hepad.core.errors import HepadError
+from hepad.core.provenance import Record
 from hepad.io.inputs import is_url
 from hepad.io.sink import Sink
 from hepad.io.source import OTHER, Column, Source, column_of, leaves
-from hepad.provenance import Record
 
 _TABLES = ("TTree", "TNtuple", "TNtupleD", "ROOT::RNTuple")
 _BOOKKEEPING = (".fBits", ".fUniqueID")  # of TObject; uproot cannot read the first

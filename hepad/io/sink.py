@@ -3,9 +3,9 @@
 from abc import ABC, abstractmethod
 from pathlib import Path
 
-from hepad.arrays import Columns
-from hepad.cutflow import CutFlow
-from hepad.provenance import Record
+from hepad.core.arrays import Columns
+from hepad.core.cutflow import CutFlow
+from hepad.core.provenance import Record
 
 
 class Sink(ABC):

@@ -11,10 +11,10 @@ from typing import Any, Literal, NamedTuple, Self
 import awkward as ak
 import numpy as np
 
-from hepad.arrays import Array, Columns
-from hepad.cutflow import CutFlow
-from hepad.errors import HepadError, listing, suggestion
-from hepad.provenance import Record
+from hepad.core.arrays import Array, Columns
+from hepad.core.cutflow import CutFlow
+from hepad.core.errors import HepadError, listing, suggestion
+from hepad.core.provenance import Record
 
 
 class Column(NamedTuple):

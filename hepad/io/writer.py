@@ -10,11 +10,11 @@ from typing import Any
 import awkward as ak
 import numpy as np
 
-from hepad.arrays import Columns
-from hepad.cutflow import CutFlow
-from hepad.errors import HepadError
+from hepad.core.arrays import Columns
+from hepad.core.cutflow import CutFlow
+from hepad.core.errors import HepadError
+from hepad.core.provenance import Record
 from hepad.io.sink import Sink
-from hepad.provenance import Record
 
 TREE = "Events"
 

@@ -8,7 +8,7 @@ import awkward as ak
 import fastjet
 import numpy as np
 
-from hepad.arrays import Floats, Ints, Mask
+from hepad.core.arrays import Floats, Ints, Mask
 from hepad.jets.particles import Particles, stacked
 
 FASTJET = "FastJet (M. Cacciari, G. P. Salam and G. Soyez, Eur. Phys. J. C 72 (2012) 1896)"

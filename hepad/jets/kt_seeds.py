@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hepad.arrays import Floats, Ints
+from hepad.core.arrays import Floats, Ints
+from hepad.core.jit import float_bits, helper
 from hepad.jets.lanes import TAG_MASK, WIDTH, least, load, minimum, rint, spread, store, tagged, where_tag
-from hepad.jit import float_bits, helper
 
 FAR = 1e100
 _GONE = -1

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hepad.arrays import Floats, Ints
+from hepad.core.arrays import Floats, Ints
+from hepad.core.jit import helper, kernel
 from hepad.jets.kt_seeds import FAR, Subjets, merge_to_one, new_subjets, start_from, wrapped
 from hepad.jets.lanes import WIDTH, load, minimum, spread, sqrt, store, tagged, total, untagged, where_tag
-from hepad.jit import helper, kernel
 
 _PRECISION = 1e-4
 _MAX_STEPS = 1000

@@ -9,9 +9,9 @@ import awkward as ak
 import numpy as np
 import vector
 
-from hepad.arrays import Array, Floats, Ints, Mask
-from hepad.columnar import is_dask
-from hepad.errors import HepadError, listing
+from hepad.core.arrays import Array, Floats, Ints, Mask
+from hepad.core.columnar import is_dask
+from hepad.core.errors import HepadError, listing
 
 MAX_PARTICLES = 50_000
 """In one event or jet. Clustering time grows with its square."""

@@ -9,9 +9,9 @@ from typing import Any
 import awkward as ak
 import numpy as np
 
-from hepad.arrays import Floats
-from hepad.columnar import eagerly, over_flattened
-from hepad.errors import HepadError, listing
+from hepad.core.arrays import Floats
+from hepad.core.columnar import eagerly, over_flattened
+from hepad.core.errors import HepadError, listing
 from hepad.jets.cluster import exclusive_kt_subjets
 from hepad.jets.one_pass import one_pass_taus
 from hepad.jets.particles import BadParticle, Particles, coordinates, momenta, stacked

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hepad.arrays import Array, Floats, Mask
 from hepad.classifiers.base import Classifier, balanced_log_loss
-from hepad.provenance import Record
+from hepad.core.arrays import Array, Floats, Mask
+from hepad.core.provenance import Record
 from hepad.stats.overtraining import compare_scores
 
 _MOST_ROWS = 100_000  # that are scored again for each feature

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from hepad.arrays import Array
-from hepad.errors import HepadError
+from hepad.core.arrays import Array
+from hepad.core.errors import HepadError
+from hepad.core.provenance import to_json
 from hepad.io.formats import MODEL_HEADER, format_of
 from hepad.io.source import damage_reported
-from hepad.provenance import to_json
 
 FORMAT = 1
 _MAX_BYTES = 2 << 30

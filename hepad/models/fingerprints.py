@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from hepad.arrays import Array
+from hepad.core.arrays import Array
 
 _MOST = 1 << 15
 _ALL = np.uint64(2**64 - 1)

@@ -11,22 +11,22 @@ from typing import Any
 import awkward as ak
 import numpy as np
 
-from hepad.arrays import Array, Floats
-from hepad.columnar import eagerly, is_dask, over_flattened
-from hepad.errors import HepadError, HepadWarning, listing
+from hepad.core.arrays import Array, Floats
+from hepad.core.columnar import eagerly, is_dask, over_flattened
+from hepad.core.errors import HepadError, HepadWarning, listing
+from hepad.core.provenance import Record
 from hepad.features.table import open_table
-from hepad.flat import FlatClassifier
 from hepad.io.formats import format_of
 from hepad.io.outputs import atomic
 from hepad.io.source import damage_reported
+from hepad.learners.flat import FlatClassifier
+from hepad.learners.network import Networks
+from hepad.learners.svm.machine import Machine
+from hepad.learners.trees.forest import Forest
 from hepad.models.file import read_archive, write_archive
 from hepad.models.fingerprints import Fingerprints
 from hepad.models.record import ModelRecord
 from hepad.models.tmva_weights import read_weight_file
-from hepad.network import Networks
-from hepad.provenance import Record
-from hepad.svm.machine import Machine
-from hepad.trees.forest import Forest
 
 _KINDS: dict[str, type[FlatClassifier]] = {kind.kind: kind for kind in (Forest, Networks, Machine)}
 

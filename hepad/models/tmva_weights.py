@@ -7,11 +7,11 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from hepad import provenance
-from hepad.errors import HepadError, listing
+from hepad.core import provenance
+from hepad.core.errors import HepadError, listing
+from hepad.core.provenance import Record
 from hepad.io.source import damage_reported
-from hepad.provenance import Record
-from hepad.trees.forest import Forest, Tree, single_precision_threshold
+from hepad.learners.trees.forest import Forest, Tree, single_precision_threshold
 
 _MAX_BYTES = 512 << 20
 _PLAIN_NAME = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*")

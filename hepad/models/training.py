@@ -10,14 +10,17 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from hepad import provenance
-from hepad.arrays import Array, Floats, Mask
 from hepad.classifiers.anomaly import AnomalyBDT
-from hepad.classifiers.base import Classifier, hold_out
+from hepad.classifiers.base import Classifier, flat_form_of, hold_out
 from hepad.classifiers.hgbdt import HGBDT
 from hepad.classifiers.tuning import tuned
-from hepad.cutflow import CutFlow
-from hepad.errors import HepadError, listing
+from hepad.core import provenance
+from hepad.core.arrays import Array, Floats, Mask
+from hepad.core.cutflow import CutFlow
+from hepad.core.errors import HepadError, listing
+from hepad.core.parallel import seeds
+from hepad.core.provenance import Record
+from hepad.core.regions import SignalRegion
 from hepad.features.selection import check_not_empty, check_weight_column, cuts_of, passing, weights_of
 from hepad.features.sets import feature_names
 from hepad.features.table import agreed_jets, open_table, origin
@@ -26,9 +29,6 @@ from hepad.io.source import folded
 from hepad.models.diagnostics import diagnose
 from hepad.models.fingerprints import Fingerprints
 from hepad.models.model import Model
-from hepad.parallel import seeds
-from hepad.provenance import Record
-from hepad.regions import Window
 
 
 def train(
@@ -93,7 +93,7 @@ def train_on(
     features: str | Iterable[str],
     classifier: Any,
     weight: str | None,
-    window: Window | None,
+    window: SignalRegion | None,
     tune: int,
     holdout: float,
 ) -> Model:
@@ -130,7 +130,7 @@ def train_on(
     record = provenance.record(
         "model",
         classifier={"name": type(fitted).__name__, "settings": settings},
-        trees=None if isinstance(fitted, AnomalyBDT) else getattr(fitted._flat, "tree_counts", None),
+        trees=None if isinstance(fitted, AnomalyBDT) else getattr(flat_form_of(fitted), "tree_counts", None),
         window=window,
         weight=weight,
         negative_weights={"rows": fitted.n_negative_weights_, "policy": fitted.negative_weights},
@@ -140,7 +140,7 @@ def train_on(
         diagnostics=diagnose(fitted, names, X, y, weights, held, rng),
         **summaries,
     )
-    return Model(names, record, fitted._flat or fitted, Fingerprints.of(X if seen.all() else X[seen]))
+    return Model(names, record, flat_form_of(fitted) or fitted, Fingerprints.of(X if seen.all() else X[seen]))
 
 
 def _own_copy(classifier: Any) -> Classifier:
@@ -155,7 +155,7 @@ def _own_copy(classifier: Any) -> Classifier:
     return Ensemble(classifier, members=1, subsample=1.0, random_state=getattr(classifier, "random_state", None) or 0)
 
 
-def _survey(given: Any, name: str, features: Sequence[str], weight: str | None, window: Window | None) -> _Part:
+def _survey(given: Any, name: str, features: Sequence[str], weight: str | None, window: SignalRegion | None) -> _Part:
     with open_table(given, name) as table:
         precision = table.matrix(features, 0, 0).dtype
         cuts = cuts_of(table, window)
@@ -168,7 +168,7 @@ def _survey(given: Any, name: str, features: Sequence[str], weight: str | None, 
         return _Part(given, table.name, used, kept, cutflow, precision, table.jet_definition, derived, where)
 
 
-def _summary(parts: list[_Part], window: Window | None) -> Record:
+def _summary(parts: list[_Part], window: SignalRegion | None) -> Record:
     cutflow, names = reduce(add, (part.cutflow for part in parts)), listing((part.name for part in parts), most=3)
     if not any(part.used.any() for part in parts):
         check_not_empty(names, max((part.cutflow for part in parts), key=lambda flow: flow.steps["all"]), window)

@@ -12,9 +12,11 @@ from typing import Any, NamedTuple
 import hist
 import numpy as np
 
-from hepad.arrays import Floats, Mask
-from hepad.cutflow import CutFlow
-from hepad.errors import HepadError, HepadWarning, listing
+from hepad.core.arrays import Floats, Mask
+from hepad.core.cutflow import CutFlow
+from hepad.core.errors import HepadError, HepadWarning, listing
+from hepad.core.provenance import Record
+from hepad.core.regions import SignalRegion
 from hepad.features.selection import (
     check_not_empty,
     check_weight_column,
@@ -27,8 +29,6 @@ from hepad.features.selection import (
 from hepad.features.table import Table, open_table
 from hepad.io.inputs import Input
 from hepad.io.source import folded
-from hepad.provenance import Record
-from hepad.regions import Window
 from hepad.stats.sic import SICCurve, sic_curve
 from hepad.stats.significance import Cut, CutScan
 
@@ -79,7 +79,7 @@ def evaluate(
     *,
     columns: Sequence[str] = (),
     weight: str | None,
-    window: Window | None,
+    window: SignalRegion | None,
     systematic: float | None,
 ) -> dict[str, Evaluation]:
     """One result for each column of scores. Files are joined, unless different models scored them."""
@@ -102,7 +102,7 @@ def evaluate(
 
 
 def _read(
-    table: Table, columns: Sequence[str], weight: str | None, window: Window | None
+    table: Table, columns: Sequence[str], weight: str | None, window: SignalRegion | None
 ) -> list[tuple[str, str | None, _Rows]]:
     recorded = [record.get("scores", {}) for record in table.source.provenance]
     named = (name for name in table.names if folded(name).partition("_")[0] == "score")
@@ -128,7 +128,7 @@ def _read(
     return found
 
 
-def _evaluate(parts: list[_Rows], column: str, window: Window | None, systematic: float | None) -> Evaluation:
+def _evaluate(parts: list[_Rows], column: str, window: SignalRegion | None, systematic: float | None) -> Evaluation:
     files = listing((part.file for part in parts), most=3)
     scores, signal, weights = (np.concatenate(arrays) for arrays in zip(*(part[1:4] for part in parts), strict=True))
     if not len(scores):

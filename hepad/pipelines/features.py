@@ -7,7 +7,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from hepad.errors import HepadError, listing
+from hepad.core.errors import HepadError, listing
+from hepad.core.provenance import Record
+from hepad.core.regions import SIGNAL_REGION, TRIGGER
 from hepad.features.dijet import BETAS, DijetSettings
 from hepad.features.events import EventFile
 from hepad.features.selection import dijet_cutflow
@@ -18,8 +20,6 @@ from hepad.io.writer import TREE
 from hepad.jets.subjettiness import MAX_N
 from hepad.pipelines.job import Chunk, Traits
 from hepad.pipelines.run import Progress, Run, Written
-from hepad.provenance import Record
-from hepad.regions import SIGNAL_REGION, TRIGGER
 
 _FLAGS = {"all": None, "trigger": "selected", "sr": "in_sr"}
 

@@ -2,14 +2,14 @@
 
 import numpy as np
 
+from hepad.core.provenance import Record
+from hepad.core.regions import SIGNAL_REGION
 from hepad.features.selection import whole_columns
 from hepad.features.sets import FEATURE_SETS
 from hepad.features.table import Table, open_table
 from hepad.io.formats import MODEL_FORMATS, format_of
 from hepad.io.inputs import Input
 from hepad.io.particles import NoParticles, ParticleOptions, find_particles
-from hepad.provenance import Record
-from hepad.regions import SIGNAL_REGION
 
 _MAX_LABELS = 10
 

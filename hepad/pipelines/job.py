@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from hepad.arrays import Columns
-from hepad.cutflow import CutFlow
-from hepad.errors import HepadError
+from hepad.core.arrays import Columns
+from hepad.core.cutflow import CutFlow
+from hepad.core.errors import HepadError
+from hepad.core.provenance import Record, digest
 from hepad.io.formats import open_source
 from hepad.io.inputs import Input, is_url
 from hepad.io.source import Source
-from hepad.provenance import Record, digest
 
 
 class Chunk(NamedTuple):

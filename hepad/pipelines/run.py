@@ -17,17 +17,17 @@ from operator import add
 from pathlib import Path
 from typing import Any
 
-from hepad import provenance
-from hepad.cutflow import CutFlow
-from hepad.errors import HepadError, HepadWarning, listing
+from hepad.core import provenance
+from hepad.core.cutflow import CutFlow
+from hepad.core.errors import HepadError, HepadWarning, listing
+from hepad.core.parallel import Mapper, cluster, processes, worker_count
+from hepad.core.provenance import Record
 from hepad.features.table import agreed_jets
 from hepad.io.formats import open_source
 from hepad.io.inputs import Input
 from hepad.io.outputs import atomic, check_free
 from hepad.io.writer import TREE, check_suffix, common_columns, table_writer
-from hepad.parallel import Mapper, cluster, processes, worker_count
 from hepad.pipelines.job import Chunk, Job, Plan, Task, plan_file, release_file, run_task
-from hepad.provenance import Record
 
 Progress = Callable[[int, int], object]
 """Called with the rows done and the rows to do."""

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hepad.arrays import Columns
+from hepad.core.arrays import Columns
+from hepad.core.provenance import Record
+from hepad.core.regions import TRIGGER, SignalRegion
 from hepad.features.derived import TAU, recipe_for
 from hepad.features.table import CHUNK_ROWS, OWN_COLUMNS, PASSED_THROUGH, Table, agreed_jets, open_table
 from hepad.io.inputs import Input
 from hepad.io.particles import NoParticles, ParticleOptions, find_particles
 from hepad.io.source import Source, folded
 from hepad.pipelines.job import Traits
-from hepad.provenance import Record
-from hepad.regions import TRIGGER, Window
 
 SUMMARY = ("selected", "in_sr", "mjj")
 
@@ -30,7 +30,7 @@ class Request:
     weights: tuple[str, ...]  # kept if the input has them
     particles: ParticleOptions
     trigger: float
-    window: Window
+    window: SignalRegion
 
 
 def open_features(request: Request, file: Input, source: Source) -> "FromTable | FromParticles":

@@ -8,7 +8,9 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from hepad.errors import HepadError, HepadWarning, listing
+from hepad.core.errors import HepadError, HepadWarning, listing
+from hepad.core.provenance import Record
+from hepad.core.regions import SIGNAL_REGION, TRIGGER, SignalRegion
 from hepad.features.selection import dijet_cutflow
 from hepad.features.table import agreed_jets, as_matrix
 from hepad.io.inputs import Input, Paths, expand, labelled, several
@@ -20,8 +22,6 @@ from hepad.models.model import Model, identity, load_model, overlap_warning, row
 from hepad.pipelines.job import Chunk
 from hepad.pipelines.run import Progress, Run, Written
 from hepad.pipelines.score_inputs import SUMMARY, Request, open_features
-from hepad.provenance import Record
-from hepad.regions import SIGNAL_REGION, TRIGGER, Window
 
 _COPY_VALUES = 1 << 22  # that one task copies
 _LIST_VALUES = 50  # taken as the length of a list in sizing tasks
@@ -63,7 +63,7 @@ def write_scores(
         weights=tuple(name for name in weights if name),
         particles=ParticleOptions(particles, dict(branches or {}), unit, puppi),
         trigger=trigger,
-        window=Window.of(window),
+        window=SignalRegion.of(window),
     )
     job = _ScoreJob(columns, request, copy_branches)
     if len({name for name, _, _ in job.outputs()}) < len(named) * (1 + len(request.variations)):

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepad.arrays import Floats, Mask
-from hepad.regions import Window
+from hepad.core.arrays import Floats, Mask
+from hepad.core.regions import Window
 from hepad.searches.counting import Count
 from hepad.stats.significance import asimov_significance
 

@@ -7,11 +7,11 @@ from typing import NamedTuple, Self
 import numpy as np
 from sklearn.base import clone
 
-from hepad import provenance
-from hepad.arrays import Array, Floats, Ints
-from hepad.classifiers.base import Classifier
-from hepad.parallel import threads
-from hepad.regions import Window
+from hepad.classifiers.base import Classifier, probability
+from hepad.core import provenance
+from hepad.core.arrays import Array, Floats, Ints
+from hepad.core.parallel import threads
+from hepad.core.regions import Window
 from hepad.searches.events import Events
 from hepad.searches.settings import Candidate, Settings
 from hepad.stats.argos import argos
@@ -87,7 +87,7 @@ class Trained:
 
         def fill(fold: int) -> None:
             rows, model = np.flatnonzero(folds == fold), self.models[fold]
-            scores[rows] = model.classifier._probability(X[rows][:, self.columns])
+            scores[rows] = probability(model.classifier, X[rows][:, self.columns])
             tails[rows] = model.tail(scores[rows], keys[rows])
 
         with threads(jobs) as mapper:
@@ -132,7 +132,7 @@ def _train(
     for fold, seed in enumerate(seeds):
         seen, own = (folds != fold) & (weights > 0), np.flatnonzero(folds == fold)
         classifier = clone(candidate.classifier).set_params(random_state=seed, n_jobs=jobs)
-        scores = classifier.fit(X[seen], is_data[seen], weights[seen])._probability(X[own])
+        scores = probability(classifier.fit(X[seen], is_data[seen], weights[seen]), X[own])
         models.append(FoldModel.of(classifier, scores[~is_data[own]], template[own[~is_data[own]] - len(data)]))
         tails[own] = models[-1].tail(scores, keys[own])
     sizes: Ints = np.bincount(folds[is_data], minlength=len(seeds))

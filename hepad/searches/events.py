@@ -11,14 +11,14 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from hepad.arrays import Array, Columns, Floats, Ints
-from hepad.cutflow import CutFlow
-from hepad.errors import HepadWarning, listing
+from hepad.core.arrays import Array, Columns, Floats, Ints
+from hepad.core.cutflow import CutFlow
+from hepad.core.errors import HepadWarning, listing
+from hepad.core.provenance import Record
 from hepad.features.selection import check_not_empty, cuts_of, passing, weights_of, whole_columns
 from hepad.features.table import IDS, WEIGHTS, Table, agreed_jets, open_table
 from hepad.io.inputs import Input, expand
 from hepad.io.writer import common_columns
-from hepad.provenance import Record
 from hepad.searches.folds import copies_among, event_keys, row_hashes
 from hepad.searches.settings import Settings
 

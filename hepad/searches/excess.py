@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hepad.arrays import Array, Columns, Floats
-from hepad.provenance import Record
+from hepad.core.arrays import Array, Columns, Floats
+from hepad.core.provenance import Record
 from hepad.searches.counting import Trained
 from hepad.searches.events import Events
 from hepad.searches.scan import WorkingPoint

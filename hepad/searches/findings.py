@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepad.arrays import Array, Columns
-from hepad.provenance import Record
-from hepad.regions import Window
+from hepad.core.arrays import Array, Columns
+from hepad.core.provenance import Record
+from hepad.core.regions import Window
 from hepad.searches.counting import Trained, window_and_template
 from hepad.searches.excess import FeatureExcess, feature_excesses, most_anomalous
 from hepad.searches.inputs import Inputs

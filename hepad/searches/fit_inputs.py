@@ -1,6 +1,6 @@
 """One count of a search as a pyhf workspace and as a Combine datacard. The signal strength is in events."""
 
-from hepad.provenance import Record
+from hepad.core.provenance import Record
 from hepad.searches.scan import WindowResult
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from hepad.arrays import Floats
-from hepad.errors import listing
+from hepad.core.arrays import Floats
+from hepad.core.errors import listing
 from hepad.searches.scan import WindowResult
 from hepad.searches.toys import Calibration, Toys
 from hepad.templates.sidebands import regions

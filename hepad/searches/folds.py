@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from hepad.arrays import Array
+from hepad.core.arrays import Array
 
 
 def row_hashes(columns: Iterable[Array]) -> Array:

@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from hepad import provenance
-from hepad.arrays import Floats
-from hepad.errors import HepadError
-from hepad.provenance import Record
-from hepad.regions import Window
+from hepad.core import provenance
+from hepad.core.arrays import Floats
+from hepad.core.errors import HepadError
+from hepad.core.provenance import Record
+from hepad.core.regions import Window
 from hepad.searches.counting import Count, train_window, window_and_template
 from hepad.searches.events import Events
 from hepad.searches.scan import WindowResult, WorkingPoint, working_points

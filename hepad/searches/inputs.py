@@ -4,12 +4,12 @@ import os
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone
 
-from hepad.errors import HepadError, suggestion
+from hepad.classifiers.base import unsigned_weights
+from hepad.core.errors import HepadError, suggestion
+from hepad.core.provenance import Record
 from hepad.features.kinematics import JET_MASSES
 from hepad.features.table import agreed_jets
-from hepad.provenance import Record
 from hepad.searches.counting import Experiment
 from hepad.searches.events import Events, Loaded, load, shared_columns, tables_of, with_copies_together
 from hepad.searches.settings import TEMPLATES, Settings
@@ -55,7 +55,7 @@ def read_inputs(
     _check_independent(loaded)
     for policy in {one.classifier.negative_weights: one.classifier for one in settings.candidates}.values():
         for own in tables:  # warns or refuses once, and not in each of the many fits
-            clone(policy)._unsigned_weights(own.weights, len(own))
+            unsigned_weights(own.weights, policy.negative_weights)
     sample = loaded.get("sample for toys")
     return Inputs(
         observed=Experiment(data, tables[0] if tables else None, (settings.seed,)),

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, fields, is_dataclass
 from typing import Any
 
-from hepad.arrays import Columns
-from hepad.cutflow import CutFlow
-from hepad.errors import HepadError
-from hepad.provenance import Record, plain
-from hepad.regions import Window
+from hepad.core.arrays import Columns
+from hepad.core.cutflow import CutFlow
+from hepad.core.errors import HepadError
+from hepad.core.provenance import Record, plain
+from hepad.core.regions import Window
 from hepad.searches import fit_inputs
 from hepad.searches.excess import FeatureExcess
 from hepad.searches.injection import Injection

@@ -5,9 +5,9 @@ import os
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from hepad import provenance
-from hepad.errors import HepadError
-from hepad.regions import Window
+from hepad.core import provenance
+from hepad.core.errors import HepadError
+from hepad.core.regions import Window
 from hepad.searches.findings import describe
 from hepad.searches.flags import flags_of
 from hepad.searches.injection import Injector, injection_of

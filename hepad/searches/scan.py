@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import ndtr
 
-from hepad.errors import HepadError
-from hepad.regions import Window
+from hepad.core.errors import HepadError
+from hepad.core.regions import Window
 from hepad.searches.closure import Closure, background, closures, local_z
 from hepad.searches.counting import Count, Experiment, Trained
 from hepad.searches.settings import Settings

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 from sklearn.base import clone
 
-from hepad.classifiers.base import Classifier
+from hepad.classifiers.base import Classifier, with_explicit_settings
 from hepad.classifiers.kinds import classifier_of
-from hepad.errors import HepadError
+from hepad.core.errors import HepadError
+from hepad.core.provenance import Record
+from hepad.core.regions import Window
 from hepad.features.sets import FEATURE_SETS, feature_names
 from hepad.io.source import folded
-from hepad.provenance import Record
-from hepad.regions import Window
 
 TEMPLATES = ("morph", "sidebands")
 MAX_WINDOWS, MAX_FOLDS, MAX_CANDIDATES, MAX_TOYS = 200, 50, 20, 1_000_000
@@ -65,7 +65,7 @@ class Settings:
 
 
 def _described(candidate: Candidate) -> Record:
-    settings = candidate.classifier._with_explicit_settings().get_params()
+    settings = with_explicit_settings(candidate.classifier).get_params()
     settings = {name: value for name, value in settings.items() if name not in ("n_jobs", "random_state")}
     classifier = {"name": type(candidate.classifier).__name__, "settings": settings}
     return {"name": candidate.name, "features": candidate.features, "classifier": classifier}

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.spatial.distance import jensenshannon
 from scipy.stats import chi2
 
-from hepad.arrays import Array, Floats, Mask
-from hepad.regions import Window
+from hepad.core.arrays import Array, Floats, Mask
+from hepad.core.regions import Window
 from hepad.stats.dijet_fit import DijetFit, fit_dijet
 
 _BINS_IN_WINDOW, _MOST_BINS_A_SIDE = 8, 100

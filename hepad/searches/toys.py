@@ -8,9 +8,9 @@ import numpy as np
 from scipy.stats import gumbel_r, norm
 from threadpoolctl import threadpool_limits
 
-from hepad import provenance
-from hepad.errors import HepadError
-from hepad.regions import Window
+from hepad.core import provenance
+from hepad.core.errors import HepadError
+from hepad.core.regions import Window
 from hepad.searches.counting import Experiment, train_window
 from hepad.searches.events import Events
 from hepad.searches.scan import summarise

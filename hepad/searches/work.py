@@ -6,10 +6,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from hepad import provenance
+from hepad.core import provenance
+from hepad.core.parallel import cluster, processes, threads, worker_count
+from hepad.core.regions import Window
 from hepad.io.checkpoints import Checkpoints
-from hepad.parallel import cluster, processes, threads, worker_count
-from hepad.regions import Window
 from hepad.searches.counting import Experiment, Trained, train_window
 from hepad.searches.injection import Injector
 from hepad.searches.settings import Settings

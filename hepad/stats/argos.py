@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hepad.arrays import Floats
+from hepad.core.arrays import Floats
 from hepad.stats.sic import yields_above
 
 _LEAST_TEMPLATE = 10

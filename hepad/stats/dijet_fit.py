@@ -12,7 +12,7 @@ from scipy import stats
 from scipy.special import kl_div
 from sklearn.linear_model import PoissonRegressor
 
-from hepad.arrays import Array, Floats, Mask
+from hepad.core.arrays import Array, Floats, Mask
 from hepad.stats.significance import asimov_significance
 
 _FEWEST_PARAMETERS, _MOST_PARAMETERS = 3, 5

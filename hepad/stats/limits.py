@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 from scipy.special import log_ndtr, xlogy
 
-from hepad.arrays import Floats
+from hepad.core.arrays import Floats
 from hepad.stats.significance import asimov_significance
 
 

@@ -6,8 +6,8 @@ import hist
 import numpy as np
 from scipy.stats import kstwobign
 
-from hepad.arrays import Floats, Mask
-from hepad.provenance import plain
+from hepad.core.arrays import Floats, Mask
+from hepad.core.provenance import plain
 from hepad.stats.sic import yields_above
 
 _BINS = 30

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hepad.arrays import Floats, Mask
-from hepad.errors import HepadError
-from hepad.provenance import plain
+from hepad.core.arrays import Floats, Mask
+from hepad.core.errors import HepadError
+from hepad.core.provenance import plain
 
 MAX_BACKGROUND_ERROR = 0.2
 _JSON_POINTS = 1000

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import xlog1py
 
-from hepad.arrays import Floats, Mask
-from hepad.errors import HepadError
-from hepad.provenance import plain
+from hepad.core.arrays import Floats, Mask
+from hepad.core.errors import HepadError
+from hepad.core.provenance import plain
 from hepad.stats.sic import MAX_BACKGROUND_ERROR, yields_above
 
 MIN_SIGNAL = 5.0

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import BaseModel, Field, ValidationError
 
 from hepad.classifiers.kinds import KINDS
-from hepad.errors import HepadError, suggestion
+from hepad.core.errors import HepadError, suggestion
 from hepad.studies.settings import ROOT_KINDS, Lower, Settings, Strict
 
 FORMAT = 1

@@ -9,11 +9,11 @@ import numpy as np
 from scipy.stats import special_ortho_group
 from sklearn.base import clone
 
-from hepad import provenance
-from hepad.arrays import Array, Floats, Mask
-from hepad.errors import HepadError
-from hepad.parallel import seeds
-from hepad.provenance import Record
+from hepad.core import provenance
+from hepad.core.arrays import Array, Floats, Mask
+from hepad.core.errors import HepadError
+from hepad.core.parallel import seeds
+from hepad.core.provenance import Record
 from hepad.stats.sic import MAX_BACKGROUND_ERROR, sic_curve
 from hepad.studies.samples import Parts, Sample, Sizes, draw_background, draw_signal, known_pool
 from hepad.studies.settings import Settings

@@ -5,12 +5,12 @@ import shutil
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from hepad.arrays import Mask
-from hepad.errors import HepadError, suggestion
+from hepad.core.arrays import Mask
+from hepad.core.errors import HepadError, suggestion
+from hepad.core.provenance import Record
+from hepad.core.regions import SignalRegion
 from hepad.features.table import agreed_jets
 from hepad.io.inputs import Paths, expand
-from hepad.provenance import Record
-from hepad.regions import Window
 from hepad.studies.config import Config, Point
 from hepad.studies.fits import Fit
 from hepad.studies.samples import Sample, read_pool, sizes_of
@@ -75,7 +75,7 @@ class Plan:
         if name not in self._tables:
             raise HepadError(f"{self._config.path}: it needs a table '{name}'; add it under [tables]")
         files = tuple(file.absolute() for file in expand(self._tables[name]))
-        return Sample(files, is_signal, point.settings.feature_names, Window.of(point.settings.window))
+        return Sample(files, is_signal, point.settings.feature_names, SignalRegion.of(point.settings.window))
 
     def _survey(self, sample: Sample) -> _Survey:
         if sample not in self._surveys:

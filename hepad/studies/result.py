@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from hepad.arrays import Floats
-from hepad.provenance import Record, plain
+from hepad.core.arrays import Floats
+from hepad.core.provenance import Record, plain
 from hepad.studies.config import Point
 from hepad.studies.fits import MIN_BACKGROUND, SIGNAL_EFFICIENCIES
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import uproot
 
-from hepad.arrays import Array, Floats
-from hepad.errors import HepadError
+from hepad.core.arrays import Array, Floats
+from hepad.core.errors import HepadError
 
 _BAGGED = "UseBaggedBoost:BaggedSampleFraction=0.5:nCuts=20"
 BDT = f"NTrees=850:MaxDepth=3:MinNodeSize=2.5%:BoostType=AdaBoost:AdaBoostBeta=0.5:{_BAGGED}"

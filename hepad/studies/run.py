@@ -8,12 +8,12 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from hepad import provenance
-from hepad.errors import HepadError
+from hepad.core import provenance
+from hepad.core.errors import HepadError
+from hepad.core.parallel import cluster, processes, worker_count
+from hepad.core.provenance import Record
 from hepad.io.checkpoints import Checkpoints
 from hepad.io.inputs import Paths
-from hepad.parallel import cluster, processes, worker_count
-from hepad.provenance import Record
 from hepad.studies.config import read_config
 from hepad.studies.fits import Fit
 from hepad.studies.plan import Plan

@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepad.arrays import Array, Ints, Mask
-from hepad.errors import HepadError, HepadWarning, listing
+from hepad.core.arrays import Array, Ints, Mask
+from hepad.core.errors import HepadError, HepadWarning, listing
+from hepad.core.provenance import Record
+from hepad.core.regions import SignalRegion
 from hepad.features.selection import cuts_of, is_signal, passing
 from hepad.features.table import WEIGHTS, agreed_jets, open_table
 from hepad.io.inputs import Input
-from hepad.provenance import Record
-from hepad.regions import Window
 from hepad.studies.settings import Settings
 
 
@@ -26,7 +26,7 @@ class Sample:
     files: tuple[Input, ...]
     is_signal: bool
     features: tuple[str, ...]
-    window: Window
+    window: SignalRegion
 
     def __str__(self) -> str:
         return listing((file.path for file in self.files), most=3)

@@ -4,11 +4,12 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from hepad.classifiers.base import with_explicit_settings
 from hepad.classifiers.kinds import KINDS, classifier_of
-from hepad.errors import HepadError, suggestion
+from hepad.core.errors import HepadError, suggestion
+from hepad.core.regions import SIGNAL_REGION, SignalRegion
 from hepad.features.sets import feature_names
 from hepad.io.source import folded
-from hepad.regions import SIGNAL_REGION, Window
 from hepad.studies.split import PAPER_BACKGROUND
 
 ROOT_KINDS = ("root-bdt", "root-svm")
@@ -70,7 +71,7 @@ class Settings(Strict):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        Window.of(self.window)
+        SignalRegion.of(self.window)
         if "label" in map(folded, self.feature_names):
             raise HepadError("'label' is the truth, which no classifier may see; leave it out of the features")
         if self.mode != "svm-toy" and (idle := sorted(self.model_fields_set & _OF_THE_TOY)):
@@ -108,7 +109,7 @@ class Settings(Strict):
 
     def estimator_settings(self) -> dict[str, Any]:
         """All of them, so that a default that is spelt out changes no hash."""
-        return {} if self.classifier in ROOT_KINDS else self.estimator()._with_explicit_settings().get_params()
+        return {} if self.classifier in ROOT_KINDS else with_explicit_settings(self.estimator()).get_params()
 
     def value_of(self, name: str) -> Any:
         """Of a setting, or of `parameters.<name>`."""

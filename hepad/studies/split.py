@@ -10,17 +10,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepad import provenance
-from hepad.arrays import Array, Columns, Mask
-from hepad.cutflow import CutFlow
-from hepad.errors import HepadError, HepadWarning, listing
+from hepad.core import provenance
+from hepad.core.arrays import Array, Columns, Mask
+from hepad.core.cutflow import CutFlow
+from hepad.core.errors import HepadError, HepadWarning, listing
+from hepad.core.provenance import Record
+from hepad.core.regions import SignalRegion
 from hepad.features.selection import check_not_empty, cuts_of, dijet_cutflow, is_signal, passing
 from hepad.features.table import Table, agreed_jets, open_table
 from hepad.io.inputs import Input
 from hepad.io.outputs import atomic, check_free
 from hepad.io.writer import common_columns, table_writer
-from hepad.provenance import Record
-from hepad.regions import Window
 
 PARTS = ("data", "template", "test")
 PAPER_BACKGROUND = (121_352, 272_858, 340_000)
@@ -71,7 +71,7 @@ def split(
     *,
     inject: int,
     sizes: Sequence[int] | None,
-    window: Window | None,
+    window: SignalRegion | None,
     seed: int,
     force: bool,
 ) -> Record:
@@ -107,7 +107,7 @@ def split(
     return record
 
 
-def _survey(file: Input, window: Window | None, *, is_background_only: bool) -> _Survey:
+def _survey(file: Input, window: SignalRegion | None, *, is_background_only: bool) -> _Survey:
     with open_table(file) as table:
         if is_background_only and not table.has("label"):
             signal = np.zeros(table.rows, bool)

@@ -9,10 +9,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from hepad import provenance
-from hepad.arrays import Floats, Mask
 from hepad.classifiers.svm_hint import SVMHint
-from hepad.provenance import Record
+from hepad.core import provenance
+from hepad.core.arrays import Floats, Mask
+from hepad.core.provenance import Record
 from hepad.stats.significance import CutScan
 from hepad.studies import root_tmva
 from hepad.studies.settings import Settings

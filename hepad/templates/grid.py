@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from hepad.arrays import Floats
+from hepad.core.arrays import Floats
 
 _SPIKE_SHARE, _SPIKE_ROWS, _SPIKE_HEIGHT = 0.002, 10, 3
 _REPEATS = 0.1

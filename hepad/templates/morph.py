@@ -10,8 +10,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from hepad.arrays import Array, Floats
-from hepad.jit import helper, kernel
+from hepad.core.arrays import Array, Floats
+from hepad.core.jit import helper, kernel
 from hepad.templates.grid import Grid
 from hepad.templates.quantiles import fit_quantiles
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from hepad.arrays import Floats
+from hepad.core.arrays import Floats
 
 Slice = tuple[Floats, Floats]
 """The standardised masses of some rows, and their values."""

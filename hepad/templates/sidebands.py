@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepad.arrays import Array, Floats, Ints
-from hepad.regions import Window
+from hepad.core.arrays import Array, Floats, Ints
+from hepad.core.regions import Window
 from hepad.templates.morph import Morph
 
 

@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from scipy.stats import norm
 
 import hepad
-from hepad.bumps.gibbs import Rules, scratch_for, sweep
-from hepad.bumps.rows import indexed
-from hepad.bumps.shapes import FLAT, MISSING, SHAPES
-from hepad.bumps.trees import forest_of
+from hepad.learners.bumps.gibbs import Rules, scratch_for, sweep
+from hepad.learners.bumps.rows import indexed
+from hepad.learners.bumps.shapes import FLAT, MISSING, SHAPES
+from hepad.learners.bumps.trees import forest_of
 
 
 def with_signal(events, seed, centre=(1.0, -0.5, 0.5), features=5, rows=10_000):

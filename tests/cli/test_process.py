@@ -120,7 +120,7 @@ def test_kernels_compile_where_no_cache_can_be_written(tmp_path):
     # Permissions do not stop root, but a file in place of each folder does.
     for blocker in (tmp_path / "hepad/trees/__pycache__", home := tmp_path / "home"):
         blocker.touch()
-    code = "import numpy, hepad.trees.binning as b; bins = b.bin_columns(numpy.eye(1), b.edge_table([[0]]))"
+    code = "import numpy, hepad.learners.trees.binning as b; bins = b.bin_columns(numpy.eye(1), b.edge_table([[0]]))"
     code += "; print(b.__file__, bins[0, 0])"
     environment = {name: value for name, value in os.environ.items() if "CACHE" not in name} | {"HOME": str(home)}
     result = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=environment, capture_output=True, text=True)

@@ -51,7 +51,7 @@ def test_the_command_line_with_a_bad_file(cli, client, files, model_file):
 
 def test_no_scheduler_gets_one_line(cli, files, monkeypatch):
     optional_module("distributed")
-    monkeypatch.setattr("hepad.parallel._CONNECT_SECONDS", 0.5)
+    monkeypatch.setattr("hepad.core.parallel._CONNECT_SECONDS", 0.5)
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))  # held, so that nothing else listens there
         address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hepad import HepadError, provenance, read_table
-from hepad.cutflow import CutFlow
+from hepad.core.cutflow import CutFlow
 from hepad.io.formats import open_source
 from hepad.io.inputs import Input
 from hepad.io.writer import common_columns, table_writer

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.stats import ks_2samp
 
-from hepad.regions import Window
+from hepad.core.regions import Window
 from hepad.templates.sidebands import balanced_sidebands, morphed, regions
 
 ROWS = 120_000

@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hepad.features.derived import recipe_for
-from hepad.flat import FlatClassifier
 from hepad.io.source import folded
+from hepad.learners.flat import FlatClassifier
+from hepad.learners.network import Networks
+from hepad.learners.svm.machine import Machine
+from hepad.learners.trees.forest import Forest
 from hepad.models.model import Model, flat_form, identity
-from hepad.network import Networks
-from hepad.svm.machine import Machine
-from hepad.trees.forest import Forest
 
 _HEADER = """\
 // Written by hepad {version}. It needs C++11, and must not be compiled with -ffast-math.

@@ -5,10 +5,10 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import numpy as np
 
-from hepad.errors import HepadError
+from hepad.core.errors import HepadError
+from hepad.learners.trees.forest import Forest
+from hepad.learners.trees.scoring import Nodes
 from hepad.models.model import Model, flat_form
-from hepad.trees.forest import Forest
-from hepad.trees.scoring import Nodes
 
 _MAX_DEPTH = 250  # ROOT's XML parser and its trees recurse
 _LARGEST = np.finfo(np.float32).max

@@ -1,0 +1,148 @@
+"""Ordered maps over threads, processes or a Dask cluster, and seeds that do not depend on how many there are."""
+
+import logging
+import multiprocessing
+import operator
+import os
+import pickle
+import signal
+import threading
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, CancelledError, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+from joblib import cpu_count
+
+from hepad.core.errors import HepadError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_CONNECT_SECONDS = 10
+
+
+class Mapper(Protocol):
+    """Like `map`: results come lazily and in the order of the items, wherever they are computed."""
+
+    def __call__(self, function: Callable[[Item], Result], items: Iterable[Item], /) -> Iterator[Result]: ...
+
+
+def worker_count(jobs: int | None) -> int:
+    """None and -1 mean every core that this process may use, -2 all but one, and so on."""
+    if jobs == 0:
+        raise HepadError("the number of jobs is 0; give 1 or more, or -1 for all cores")
+    jobs = -1 if jobs is None else jobs
+    return jobs if jobs > 0 else max(1, cpu_count() + 1 + jobs)
+
+
+def seeds(random_state: int | np.random.RandomState | np.random.Generator | None, count: int) -> list[int]:
+    """Independent 32-bit seeds. The first ones stay the same when more are asked for."""
+    if isinstance(random_state, np.random.RandomState | np.random.Generator):
+        random_state = int.from_bytes(random_state.bytes(16))
+    return [int(seed) for seed in np.random.SeedSequence(random_state).generate_state(count)]
+
+
+@contextmanager
+def threads(jobs: int | None) -> Iterator[Mapper]:
+    """A mapper for work that releases the GIL."""
+    workers = worker_count(jobs)
+    if workers == 1:
+        yield map
+        return
+    pool = ThreadPoolExecutor(workers)
+    try:
+        yield ordered(pool.submit, ahead=4 * workers)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+@contextmanager
+def processes(jobs: int | None) -> Iterator[Mapper]:
+    """A mapper for work that holds the GIL. Functions, items and results must pickle."""
+    workers = worker_count(jobs)
+    if workers == 1:
+        yield map
+        return
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), initializer=_end_with_parent)
+
+    def submit(function: Callable[[Item], Result], item: Item) -> Future[Result]:
+        # Workers start here and inherit the mask, so Ctrl-C reaches only this process, which then ends them.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        try:
+            return pool.submit(function, item)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+    try:
+        yield ordered(submit, ahead=2 * workers)
+    except BrokenExecutor:
+        raise HepadError("a worker process died, perhaps for lack of memory; try again with fewer --jobs") from None
+    finally:
+        for process in list(pool._processes.values()):  # the public terminate_workers needs Python 3.14
+            process.kill()
+        pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def cluster(scheduler: Any) -> Iterator[Mapper]:
+    """A mapper on Dask, given a `distributed.Client` or its scheduler's address. Dask repeats lost workers' tasks."""
+    try:
+        from distributed import Client, KilledWorker
+        from distributed.comm import CommClosedError
+    except ImportError:
+        raise HepadError("a scheduler needs Dask; install hepad's extra [dask]") from None
+    with ExitStack() as stack:
+        try:
+            client = scheduler
+            if isinstance(scheduler, str):
+                client = stack.enter_context(Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False))
+        except (OSError, ValueError):
+            raise HepadError(f"{scheduler}: no Dask scheduler answers there; check the address") from None
+        if not (slots := sum(client.nthreads().values())):
+            logging.getLogger(__name__).info("waiting for the cluster's first worker")
+        try:
+            # Batch workers may be yet to come, and an adaptive cluster grows only when tasks wait.
+            yield partial(_map_on, client, max(256, 4 * slots))
+        except KilledWorker:
+            raise HepadError(
+                "one task killed several Dask workers, perhaps for lack of memory; give each 1 GB"
+            ) from None
+        except (CancelledError, CommClosedError):
+            raise HepadError("the Dask scheduler was lost; start it again, and rerun to resume") from None
+
+
+def _map_on(client: Any, ahead: int, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    # The function may hold a whole table, so it travels once. Unlike scattered data, a task's result survives a worker.
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        shared = client.submit(pickle.loads, pickle.dumps(function), pure=False)
+    return ordered(lambda _, item: client.submit(operator.call, shared, item, pure=False), ahead)(function, items)
+
+
+def ordered(submit: Callable[..., Any], ahead: int) -> Mapper:
+    """A mapper on anything that returns futures. At most `ahead` results wait, which bounds memory."""
+
+    def mapper(function: Callable[[Item], Result], items: Iterable[Item], /) -> Iterator[Result]:
+        pending: deque[Future[Result]] = deque()
+        for item in items:
+            pending.append(submit(function, item))
+            if len(pending) >= ahead:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+    return mapper
+
+
+def _end_with_parent() -> None:
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()

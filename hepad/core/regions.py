@@ -1,0 +1,80 @@
+"""Ranges of mass. There are two kinds, and they differ in what happens to an event that lies exactly on an edge.
+
+A search tiles the spectrum with windows, so each event must be in exactly one of two adjacent ones. The papers' signal
+region is a single cut, which they define without its edges.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from hepad.core.arrays import Array, Mask
+from hepad.core.errors import HepadError
+
+
+class Window(NamedTuple):
+    """A range of a search: the masses with low <= mass < high.
+
+    Attributes
+    ----------
+    low, high
+        Its edges, in the unit of the mass column.
+    """
+
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, limits: Sequence[float]) -> Self:
+        """Return the window between two `limits` that a user gave, which are checked."""
+        return cls(*_checked(limits))
+
+    def __str__(self) -> str:
+        return f"{self.low:g} to {self.high:g}"
+
+    def widened(self, margin: float) -> "Window":
+        """Return the window with `margin` added on each side."""
+        return Window(self.low - margin, self.high + margin)
+
+    def overlaps(self, other: "Window") -> bool:
+        """Return whether some mass is in both this window and the `other`."""
+        return self.low < other.high and other.low < self.high
+
+    def contains(self, mass: Array) -> Mask:
+        """Return, for each entry of the array `mass`, whether it is in the window."""
+        return (mass >= self.low) & (mass < self.high)
+
+    def rows(self, ascending_mass: Array) -> slice:
+        """Return the range of the sorted array `ascending_mass` that is in the window."""
+        return slice(*np.searchsorted(ascending_mass, self).tolist())
+
+
+class SignalRegion(NamedTuple):
+    """The papers' cut low < mjj < high, in GeV. It sets `in_sr`, and selects the rows to train and evaluate on."""
+
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, limits: Sequence[float]) -> Self:
+        """Return the region between two `limits` that a user gave, which are checked."""
+        return cls(*_checked(limits))
+
+    def __str__(self) -> str:
+        return f"{self.low:g} < mjj < {self.high:g}"
+
+    def contains(self, mjj: Array) -> Mask:
+        """Return, for each entry of the array `mjj`, whether it passes the cut."""
+        return (mjj > self.low) & (mjj < self.high)
+
+
+def _checked(limits: Sequence[float]) -> tuple[float, float]:
+    if len(limits) != 2 or not limits[0] < limits[1]:
+        raise HepadError(f"the window {tuple(limits)} is empty; give two masses, the lower one first")
+    return float(limits[0]), float(limits[1])
+
+
+SIGNAL_REGION = SignalRegion(3300.0, 3700.0)
+TRIGGER = 1200.0
+"""The least pT of the leading jet in the LHC Olympics data, in GeV."""

@@ -1,0 +1,1 @@
+"""The compiled learning algorithms, on bare arrays: trees, bumps, the SVM and networks."""

@@ -1,0 +1,52 @@
+"""The training rows in coarse bins, indexed so that a bump's rows are found without looking at the others."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hepad.core.arrays import Array, Bytes, Floats, Mask
+from hepad.learners.bumps.shapes import BINS, MISSING, levels
+from hepad.learners.trees.binning import bin_columns, edges_at
+
+_WORD = 64
+_FEW_FEATURES = 5  # with more, hardly any rows share all their bins
+
+
+class Rows(NamedTuple):
+    edges: Floats
+    bins: Bytes  # by row and feature
+    at_least: Array  # by feature and bin, a bit for each row that is in this bin or a later one
+    terms: Array  # what a row adds to the data's sum, the template's sum and the variance of their difference
+    events: float  # the effective number of rows, were both classes of equal size
+
+
+def indexed(X: Array, is_data: Mask, weights: Floats, rng: np.random.Generator) -> Rows:
+    """`weights` have the same sum in both classes."""
+    edges = edges_at(X, levels(), rng)
+    columns = np.minimum(bin_columns(X, edges)[:, : len(X)], MISSING)
+    # Without a signal both classes are in a bump in equal measure, so each row stands for the mean variance of both.
+    typical = np.array([np.square(weights[own]).sum() / weights[own].sum() for own in (~is_data, is_data)])
+    variance = weights**2 * (typical.mean() / typical)[is_data.astype(int)]
+    parts = [weights * is_data, weights * ~is_data, variance]
+    if len(columns) <= _FEW_FEATURES:
+        columns, parts = _merged(columns, parts)
+    terms = np.zeros((columns.shape[1], 4), np.float32)
+    terms[:, 0], terms[:, 1], terms[:, 2] = parts
+    return Rows(edges, np.ascontiguousarray(columns.T), _bitmaps(columns), terms, weights.sum() / 2 / typical.mean())
+
+
+def _merged(columns: Bytes, parts: list[Floats]) -> tuple[Bytes, list[Floats]]:
+    """Rows with the same bins are alike to every bump, so they become one row with the sum of their terms."""
+    grid = (BINS + 1,) * len(columns)
+    cells, cell_of_row = np.unique(np.ravel_multi_index(tuple(columns), grid), return_inverse=True)
+    sums = [np.bincount(cell_of_row, part).astype(np.float64) for part in parts]
+    return np.array(np.unravel_index(cells, grid), np.uint8), sums
+
+
+def _bitmaps(columns: Bytes) -> Array:
+    rows = columns.shape[1]
+    at_least = np.zeros((len(columns), BINS + 2, -(-rows // _WORD) * 8), np.uint8)
+    for column, bits in zip(columns, at_least, strict=True):
+        for k in range(BINS + 1):
+            bits[k, : -(-rows // 8)] = np.packbits(column >= k, bitorder="little")
+    return at_least.view("<u8")

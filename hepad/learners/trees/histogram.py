@@ -1,0 +1,87 @@
+"""Sums of gradients, hessians and rows in each bin of each feature.
+
+A sum is a pair of integers: the gradient, and the hessian with the row count in its low bits. Integers make the sums
+independent of their order and the subtraction of histograms exact, and a pair is added in one instruction.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hepad.core.arrays import Array, Bytes, Ints
+from hepad.core.jit import helper, kernel
+from hepad.learners.trees.binning import SLOTS
+from hepad.learners.trees.simd import add_pair
+
+GROUP = 4
+"""Features that are filled together. Their histograms take half of a first-level cache."""
+
+MAX_ROWS = 1 << 27
+"""Past this, the row count leaves too few bits for the hessian."""
+
+
+class Units(NamedTuple):
+    """The fixed-point format: how many integer steps make a gradient and a hessian of 1."""
+
+    gradient: float
+    hessian: float
+    count_bits: int
+
+
+def units_for(rows: int, total_weight: float) -> Units:
+    """The finest format in which no sum over these rows overflows, or is too long for an exact float."""
+    count_bits = max(rows.bit_length(), 12)
+    # A row's gradient is at most its weight, and its hessian a quarter of it. Rounding adds at most a step a row.
+    return Units(2.0**50 / total_weight, 4 * (2.0 ** (63 - count_bits) - 2 * rows) / total_weight, count_bits)
+
+
+def interleave(bins: Bytes) -> Bytes:
+    """Columns of bins as (groups, rows * GROUP), so that one row of a group is read at once."""
+    groups = np.empty((-(-len(bins) // GROUP), bins.shape[1] * GROUP), np.uint8)
+    _interleave(bins, groups)
+    return groups
+
+
+@kernel()
+def _interleave(bins: Bytes, groups: Bytes) -> None:
+    last = len(bins) - 1
+    for group in range(len(groups)):
+        for row in range(bins.shape[1]):
+            for k in range(GROUP):
+                groups[group, GROUP * row + k] = bins[min(GROUP * group + k, last), row]
+
+
+@helper(inline=True)
+def _add_row(sums: Ints, bins: Bytes, at: int, gradient: int, hessian: int) -> None:
+    for k in range(GROUP):
+        add_pair(sums, 2 * (k * SLOTS + bins[np.uint64(GROUP * at + k)]), gradient, hessian)
+
+
+@helper()
+def fill_all(histogram: Ints, groups: Bytes, pairs: Ints) -> None:
+    """The histogram, shaped (features, 2 * SLOTS), of all rows."""
+    histogram[:] = 0
+    for group in range(len(groups)):
+        sums, bins = histogram[GROUP * group], groups[group]
+        for row in range(len(pairs) // 2):
+            _add_row(sums, bins, row, pairs[2 * row], pairs[2 * row + 1])
+
+
+@helper()
+def fill_rows(histogram: Ints, groups: Bytes, pairs: Ints, rows: Array, gathered: Ints) -> None:
+    """The histogram of some rows. Their pairs are gathered once for all groups."""
+    histogram[:] = 0
+    for k in range(len(rows)):
+        at = 2 * np.int64(rows[k])
+        gathered[2 * k], gathered[2 * k + 1] = pairs[at], pairs[at + 1]
+    for group in range(len(groups)):
+        sums, bins = histogram[GROUP * group], groups[group]
+        for k in range(len(rows)):
+            _add_row(sums, bins, rows[k], gathered[2 * k], gathered[2 * k + 1])
+
+
+@helper()
+def subtract(histogram: Ints, part: Ints) -> None:
+    for feature in range(len(histogram)):
+        for k in range(2 * SLOTS):
+            histogram[feature, k] -= part[feature, k]
