@@ -15,6 +15,7 @@ from typing import Any, NoReturn
 
 import hepad
 from hepad.cli.parser import parser
+from hepad.cli.wording import with_flags
 from hepad.core.errors import HepadError
 from hepad.core.provenance import to_json
 
@@ -84,5 +85,5 @@ def _interrupt_again(unraisable: Any) -> None:
 
 
 def _say(message: str) -> None:
-    line = "".join(character if character.isprintable() else " " for character in message)
+    line = "".join(character if character.isprintable() else " " for character in with_flags(message))
     print(f"hepad: {line}", file=sys.stderr, flush=True)

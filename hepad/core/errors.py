@@ -1,4 +1,8 @@
-"""What hepad raises and warns of. A message is one line: the file, the cause and the remedy."""
+"""What hepad raises and warns of. A message is one line: the file, the cause and the remedy.
+
+A remedy names an option as a Python caller writes it, in backticks: `toys=100`, `force=True`, or just `tree=`. The
+command line rewrites those as flags before it prints them.
+"""
 
 from collections.abc import Iterable
 from difflib import get_close_matches

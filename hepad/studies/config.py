@@ -1,25 +1,22 @@
 """From a study's TOML file to its points."""
 
 import math
-import tomllib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import Field
 
 from hepad.classifiers.kinds import KINDS
 from hepad.core.errors import HepadError, suggestion
+from hepad.core.toml import beside, naming, read_toml, validated
 from hepad.studies.settings import ROOT_KINDS, Lower, Settings, Strict
 
 FORMAT = 1
 MAX_POINTS = 2000
-_MAX_BYTES = 1 << 20
 _AMOUNTS = {"inject", "s_over_sqrt_b"}  # two ways to say how much signal there is
-
-Schema = TypeVar("Schema", bound=BaseModel)
 
 
 class Plot(Strict):
@@ -65,49 +62,16 @@ class Config:
 
 def read_config(path: Path, changes: Mapping[str, Any]) -> Config:
     """`changes` replace settings everywhere, or with a key such as "nn.members" for one kind of classifier."""
-    try:
-        file = _parsed(_File, _toml(path))
-        if file.format > FORMAT:
-            raise HepadError(f"it is in format {file.format}, of a newer hepad; upgrade hepad")
+    with naming(path):
+        content = read_toml(path, FORMAT)
+        if misplaced := [key for key in content if key in Settings.model_fields]:
+            raise HepadError(f"'{misplaced[0]}' is a setting; put it under [settings]")
+        file = validated(_File, content)
         points = list(_points(file, _flat(changes)))
         base = _settings({k: v for k, v in {**file.settings, **changes}.items() if k in ("data", "template", "test")})
         _check_plot(file.plot, points)
-        tables = {name: _paths(name, paths, path.parent) for name, paths in file.tables.items()}
-    except HepadError as error:
-        raise HepadError(f"{path}: {error}") from None
+        tables = {name: _paths(name, paths, path) for name, paths in file.tables.items()}
     return Config(path, file.title, tables, base.data + base.template_rows + base.test, points, file.plot)
-
-
-def _toml(path: Path) -> dict[str, Any]:
-    try:
-        with path.open(encoding="utf-8-sig") as file:
-            if len(text := file.read(_MAX_BYTES + 1)) > _MAX_BYTES:
-                raise HepadError("it is over the limit of 1 MiB for a config; check that it is one")
-        if not (content := tomllib.loads(text)):
-            raise HepadError("it holds no settings; start from a config in analysis/")
-        return content
-    except OSError as error:
-        raise HepadError(f"it cannot be read ({error.strerror}); check the path") from None
-    except UnicodeDecodeError:
-        raise HepadError("it is not UTF-8 text; save it as UTF-8") from None
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise HepadError(f"it is not valid TOML ({error}); mend that line") from None
-
-
-def _parsed(schema: type[Schema], values: Mapping[str, Any]) -> Schema:
-    try:
-        return schema.model_validate(values)
-    except ValidationError as errors:
-        error = errors.errors()[0]
-    if isinstance(cause := error.get("ctx", {}).get("error"), HepadError):
-        raise cause
-    key = str(error["loc"][-1] if error["type"] == "extra_forbidden" or error["loc"][0] == "plot" else error["loc"][0])
-    if error["type"] != "extra_forbidden":
-        raise HepadError(f"{key} = {error['input']!r:.60} is not valid: {error['msg'].lower()}")
-    if schema is _File and key in Settings.model_fields:
-        raise HepadError(f"'{key}' is a setting; put it under [settings]")
-    known = Plot if error["loc"][0] == "plot" else schema
-    raise HepadError(f"the key '{key}' is unknown; {suggestion(key, known.model_fields)}")
 
 
 def _flat(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -123,14 +87,14 @@ def _settings(flat: Mapping[str, Any]) -> Settings:
         raise HepadError("both inject and s_over_sqrt_b are set; keep one")
     own = {key: value for key, value in flat.items() if not key.startswith("parameters.")}
     parameters = {key.partition(".")[2]: value for key, value in flat.items() if key not in own}
-    return _parsed(Settings, {"parameters": parameters} | own)
+    return validated(Settings, {"parameters": parameters} | own)
 
 
 def _labelled_series(file: _File) -> Iterator[tuple[_Series, dict[str, Any]]]:
     """Each with its own settings. Those that a plot could not tell apart get their differences as a label."""
     entries = [
         (
-            _parsed(_Series, {key: value for key, value in entry.items() if key in _Series.model_fields}),
+            validated(_Series, {key: value for key, value in entry.items() if key in _Series.model_fields}),
             _flat({key: value for key, value in entry.items() if key not in _Series.model_fields}),
         )
         for entry in file.series
@@ -196,8 +160,8 @@ def _check_plot(plot: Plot, points: list[Point]) -> None:
             raise HepadError(f"the plot's axis '{name}' must be a number at every point; scan it")
 
 
-def _paths(name: str, paths: Any, folder: Path) -> list[str]:
+def _paths(name: str, paths: Any, config: Path) -> list[str]:
     listed = [paths] if isinstance(paths, str) else paths
     if not isinstance(listed, list) or not listed or not all(isinstance(path, str) for path in listed):
         raise HepadError(f"the table '{name}' must be a path or a list of paths")
-    return [path if "://" in path or path.startswith("~") else str(folder / path) for path in listed]
+    return [beside(config, path) for path in listed]
