@@ -14,12 +14,12 @@ import numpy as np
 from hepad.core.arrays import Array, Columns, Floats, Ints
 from hepad.core.cutflow import CutFlow
 from hepad.core.errors import HepadWarning, listing
+from hepad.core.hashes import copies_among, event_keys, row_hashes
 from hepad.core.provenance import Record
 from hepad.features.selection import check_not_empty, cuts_of, passing, weights_of, whole_columns
 from hepad.features.table import IDS, WEIGHTS, Table, agreed_jets, open_table
 from hepad.io.inputs import Input, expand
 from hepad.io.writer import common_columns
-from hepad.searches.folds import copies_among, event_keys, row_hashes
 from hepad.searches.settings import Settings
 
 _ROWS_FOR_EACH_ID = 100

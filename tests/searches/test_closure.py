@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hepad.core.hashes import event_keys, row_hashes
 from hepad.searches.closure import closures, local_z
 from hepad.searches.counting import Count
-from hepad.searches.folds import event_keys, row_hashes
 from hepad.searches.settings import scan_windows
 from hepad.searches.toys import Calibration
 

@@ -1,4 +1,4 @@
-"""Folds from a stable hash, so that an event and all its copies fall into the same one in any file and order."""
+"""Stable hashes of rows, by which copies of an event are recognised in any file and in any order."""
 
 from collections.abc import Iterable
 
