@@ -10,6 +10,8 @@ from hepad.core.arrays import Array, Mask
 
 
 class Count(NamedTuple):
+    """What remains after one cut: the number of events, the sum of their weights, and that of the squared weights."""
+
     events: int
     sum_weights: float
     sum_weights2: float
@@ -17,11 +19,43 @@ class Count(NamedTuple):
 
 @dataclass(frozen=True)
 class CutFlow:
+    """How many events, and how much weight, remain after each cut of a selection.
+
+    Printing it gives a table. Two cut flows can be added with `+`.
+
+    Attributes
+    ----------
+    steps
+        For the name of each cut, in the order applied, what remains after it and all earlier cuts: a named tuple of
+        `events`, `sum_weights` and `sum_weights2` (the sum of the squared weights). The first step is "all".
+
+    Examples
+    --------
+    >>> flow = CutFlow.from_json({"all": {"events": 4, "sum_weights": 2.5, "sum_weights2": 6.25}})
+    >>> (flow + flow).steps["all"]
+    Count(events=8, sum_weights=5.0, sum_weights2=12.5)
+    """
+
     steps: dict[str, Count]
 
     @classmethod
     def of(cls, rows: int, cuts: Mapping[str, Mask], weights: Array | None = None) -> Self:
-        """The step "all", then each cut on top of those before it. Weights keep their sign."""
+        """Count a table's rows: first all of them, and then those that pass each cut and the cuts before it.
+
+        Parameters
+        ----------
+        rows
+            The number of rows in the table.
+        cuts
+            For the name of each cut, whether each row passes it.
+        weights
+            The weight of each row, which may be negative. By default each row weighs 1.
+
+        Returns
+        -------
+        CutFlow
+            The step "all", and then one step for each cut.
+        """
         weights = np.ones(rows) if weights is None else weights.astype(np.float64)
         steps, passed = {}, np.ones(rows, bool)
         for name, cut in {"all": passed, **cuts}.items():
@@ -32,18 +66,32 @@ class CutFlow:
 
     @classmethod
     def from_json(cls, steps: Mapping[str, Mapping[str, Any]]) -> Self:
+        """Rebuild a cut flow from its JSON form.
+
+        Parameters
+        ----------
+        steps
+            What `to_json` returned, or the entry `cutflow` of a command's JSON output.
+
+        Returns
+        -------
+        CutFlow
+            The cut flow with those steps.
+        """
         return cls({name: Count(**count) for name, count in steps.items()})
 
     def to_json(self) -> dict[str, dict[str, Any]]:
+        """Return, for the name of each step, a dict of its `events`, `sum_weights` and `sum_weights2`."""
         return {name: count._asdict() for name, count in self.steps.items()}
 
     def __add__(self, other: Self) -> Self:
-        """The sum, over the steps that both have."""
+        """Return the cut flow of both samples together. It has the steps that both have."""
         pairs = {name: (count, other.steps[name]) for name, count in self.steps.items() if name in other.steps}
         return type(self)({name: Count(a[0] + b[0], a[1] + b[1], a[2] + b[2]) for name, (a, b) in pairs.items()})
 
     @property
     def is_weighted(self) -> bool:
+        """Whether the sum of weights differs from the number of events at any step."""
         return any(count.sum_weights != count.events for count in self.steps.values())
 
     def __str__(self) -> str:

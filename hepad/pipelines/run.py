@@ -38,7 +38,19 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Written:
-    """What `write_features` and `write_scores` did."""
+    """What `write_features` or `write_scores` wrote.
+
+    Attributes
+    ----------
+    output
+        The path of the table that was written.
+    rows
+        The number of rows in that table.
+    cutflow
+        The events and the weight that remain after each cut, summed over all inputs.
+    provenance
+        The record of what made the table (settings, input files and library versions), as it is stored in the file.
+    """
 
     output: Path
     rows: int
@@ -50,10 +62,11 @@ class Written:
 
     @property
     def skipped(self) -> list[str]:
-        """The message of each bad file that was left out."""
+        """The error message of each bad input that was left out because of `skip_bad=True`."""
         return self.provenance["skipped"]
 
     def to_json(self) -> Record:
+        """Return the output's path, its rows, the cut flow and the provenance as one dict of JSON's types."""
         return {"output": str(self.output), "rows": self.rows, "cutflow": self.cutflow.to_json()} | self.provenance
 
 

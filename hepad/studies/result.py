@@ -54,7 +54,34 @@ class Band(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class PointResult:
-    """`numbers` has `max_sic` and `auc`, or for the toy `z`, and the seconds of one repeat."""
+    """What a study found at one point, that is, for one choice of settings, over all its repeats.
+
+    Attributes
+    ----------
+    label
+        The label of the point's series, as the plot's legend shows it.
+    panel
+        The title of the plot's panel in which the series is drawn.
+    series
+        The position of that series in the config, from 0.
+    scanned
+        The value at this point of each setting that the series scans.
+    settings
+        All settings at this point.
+    sizes
+        The numbers of rows for training and testing. It is None in the toy study.
+    numbers
+        Each measured number by name: `max_sic` and `auc` (or `z` in the toy study), and the seconds of one repeat.
+        Each has its `median`, the 16th and 84th percentiles `low` and `high`, its `mean`, the `error` of that mean,
+        and all `values`.
+    sic
+        The `median`, `low` and `high` significance improvement (SIC) at the signal efficiencies 0.005, 0.01, ..., 1.
+        It is None in the toy study.
+    member_curves
+        The SIC curve of each single member of the first repeat's ensemble, if the config asks for `single_members`.
+    member_median
+        The median of those curves.
+    """
 
     label: str
     panel: str
@@ -112,7 +139,23 @@ class PointResult:
 
 @dataclass(frozen=True, repr=False)
 class StudyResult:
-    """`scale` is the factor on the background's sizes if other tables were given. `trained` counts this run's fits."""
+    """What `study` found. `hepad.plot.sic` draws it, and printing it gives one line for each point.
+
+    Attributes
+    ----------
+    title
+        The title in the study's config.
+    points
+        A `PointResult` for each choice of settings, in the order of the config.
+    plot
+        The config's settings for the plot.
+    scale
+        The factor by which the background's sizes were scaled to fit the `tables` given. It is None without them.
+    trained
+        The number of fits that this run trained. The others were stored by an earlier run.
+    provenance
+        The record of what made the result: the config's name, the input files and the libraries' versions.
+    """
 
     title: str
     points: tuple[PointResult, ...]

@@ -8,7 +8,8 @@ import uproot
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hepad import HepadError, provenance, read_table
+from hepad import HepadError, read_table
+from hepad.core import provenance
 from hepad.core.cutflow import CutFlow
 from hepad.io.formats import open_source
 from hepad.io.inputs import Input
