@@ -1,22 +1,25 @@
 """Ordered maps over threads, processes or a Dask cluster, and seeds that do not depend on how many there are."""
 
 import logging
-import multiprocessing
 import operator
 import os
 import pickle
 import signal
 import threading
+import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, CancelledError, Future, ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
+from multiprocessing import resource_tracker
 from typing import Any, Protocol, TypeVar
 
+import cloudpickle
+import loky
 import numpy as np
-from joblib import cpu_count
+from loky.process_executor import TerminatedWorkerError
 
 from hepad.core.errors import HepadError
 
@@ -24,6 +27,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _CONNECT_SECONDS = 10
+_WATCH_SECONDS = 0.2
 
 
 class Mapper(Protocol):
@@ -33,15 +37,18 @@ class Mapper(Protocol):
 
 
 def worker_count(jobs: int | None) -> int:
-    """None and -1 mean every core that this process may use, -2 all but one, and so on."""
+    """Return the number of workers that `jobs` asks for.
+
+    None and -1 mean every core that this process may use, -2 all but one, and so on.
+    """
     if jobs == 0:
         raise HepadError("the number of jobs is 0; give 1 or more, or -1 for all cores")
     jobs = -1 if jobs is None else jobs
-    return jobs if jobs > 0 else max(1, cpu_count() + 1 + jobs)
+    return jobs if jobs > 0 else max(1, loky.cpu_count() + 1 + jobs)
 
 
 def seeds(random_state: int | np.random.RandomState | np.random.Generator | None, count: int) -> list[int]:
-    """Independent 32-bit seeds. The first ones stay the same when more are asked for."""
+    """Return `count` independent 32-bit seeds. The first ones stay the same when more are asked for."""
     if isinstance(random_state, np.random.RandomState | np.random.Generator):
         random_state = int.from_bytes(random_state.bytes(16))
     return [int(seed) for seed in np.random.SeedSequence(random_state).generate_state(count)]
@@ -49,7 +56,7 @@ def seeds(random_state: int | np.random.RandomState | np.random.Generator | None
 
 @contextmanager
 def threads(jobs: int | None) -> Iterator[Mapper]:
-    """A mapper for work that releases the GIL."""
+    """Give a mapper that runs in threads, for work that releases Python's global interpreter lock, as kernels do."""
     workers = worker_count(jobs)
     if workers == 1:
         yield map
@@ -63,12 +70,23 @@ def threads(jobs: int | None) -> Iterator[Mapper]:
 
 @contextmanager
 def processes(jobs: int | None) -> Iterator[Mapper]:
-    """A mapper for work that holds the GIL. Functions, items and results must pickle."""
+    """Give a mapper that runs in new processes, for work that holds Python's global interpreter lock.
+
+    The pool is loky's. It sends functions and items with cloudpickle, so they may be defined in a notebook or in the
+    running script, and it does not run that script again in the workers. Leaving the block ends all workers at once.
+    """
     workers = worker_count(jobs)
     if workers == 1:
         yield map
         return
-    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), initializer=_end_with_parent)
+    environment = {
+        # loky would take a worker that grows by 300 MB for a leaking one, and restart it. Ours hold whole tables.
+        "LOKY_MAX_MEMORY_LEAK_SIZE": "1e15",
+        # A worker that crashes prints its stack only if the user has asked Python for that.
+        "PYTHONFAULTHANDLER": os.environ.get("PYTHONFAULTHANDLER", ""),
+    }
+    pool = loky.ProcessPoolExecutor(workers, initializer=_end_with_parent, initargs=(os.getpid(),), env=environment)
+    resource_tracker.ensure_running()  # starting this helper process later would undo the mask below
 
     def submit(function: Callable[[Item], Result], item: Item) -> Future[Result]:
         # Workers start here and inherit the mask, so Ctrl-C reaches only this process, which then ends them.
@@ -80,17 +98,18 @@ def processes(jobs: int | None) -> Iterator[Mapper]:
 
     try:
         yield ordered(submit, ahead=2 * workers)
-    except BrokenExecutor:
-        raise HepadError("a worker process died, perhaps for lack of memory; try again with fewer --jobs") from None
+    except TerminatedWorkerError:
+        raise HepadError("a worker process died, perhaps for lack of memory; try again with fewer `jobs=`") from None
     finally:
-        for process in list(pool._processes.values()):  # the public terminate_workers needs Python 3.14
-            process.kill()
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(kill_workers=True)
 
 
 @contextmanager
 def cluster(scheduler: Any) -> Iterator[Mapper]:
-    """A mapper on Dask, given a `distributed.Client` or its scheduler's address. Dask repeats lost workers' tasks."""
+    """Give a mapper that runs on a Dask cluster, from a `distributed.Client` or the address of its scheduler.
+
+    If a worker is lost, Dask runs its tasks again on another.
+    """
     try:
         from distributed import Client, KilledWorker
         from distributed.comm import CommClosedError
@@ -120,12 +139,15 @@ def _map_on(client: Any, ahead: int, function: Callable[[Item], Result], items: 
     # The function may hold a whole table, so it travels once. Unlike scattered data, a task's result survives a worker.
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
-        shared = client.submit(pickle.loads, pickle.dumps(function), pure=False)
+        shared = client.submit(pickle.loads, cloudpickle.dumps(function), pure=False)
     return ordered(lambda _, item: client.submit(operator.call, shared, item, pure=False), ahead)(function, items)
 
 
 def ordered(submit: Callable[..., Any], ahead: int) -> Mapper:
-    """A mapper on anything that returns futures. At most `ahead` results wait, which bounds memory."""
+    """Make a mapper from `submit(function, item)`, which starts one task and returns its future.
+
+    At most `ahead` tasks are running or waiting to be collected at any time, which bounds the memory in use.
+    """
 
     def mapper(function: Callable[[Item], Result], items: Iterable[Item], /) -> Iterator[Result]:
         pending: deque[Future[Result]] = deque()
@@ -139,10 +161,12 @@ def ordered(submit: Callable[..., Any], ahead: int) -> Mapper:
     return mapper
 
 
-def _end_with_parent() -> None:
+def _end_with_parent(parent: int) -> None:
+    """Make this worker exit when the process `parent` is gone. loky's workers would otherwise outlive a killed run."""
+
     def watch() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join()
-            os._exit(1)
+        while os.getppid() == parent:
+            time.sleep(_WATCH_SECONDS)
+        os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()

@@ -40,7 +40,7 @@ def wait_for(condition):
 def workers_of(process):
     children = psutil.Process(process.pid).children()
     try:
-        workers = [child for child in children if "spawn_main" in " ".join(child.cmdline())]
+        workers = [child for child in children if "LokyProcess" in " ".join(child.cmdline())]
     except psutil.NoSuchProcess:  # a library's short-lived helper
         return None
     return workers if len(workers) == 2 else None
@@ -118,11 +118,11 @@ def test_a_terminal_gets_a_progress_bar(rows, tmp_path):
 def test_kernels_compile_where_no_cache_can_be_written(tmp_path):
     shutil.copytree(PROJECT / "hepad", tmp_path / "hepad", ignore=shutil.ignore_patterns("__pycache__"))
     # Permissions do not stop root, but a file in place of each folder does.
-    for blocker in (tmp_path / "hepad/trees/__pycache__", home := tmp_path / "home"):
+    for blocker in (tmp_path / "hepad/learners/trees/__pycache__", home := tmp_path / "home"):
         blocker.touch()
     code = "import numpy, hepad.learners.trees.binning as b; bins = b.bin_columns(numpy.eye(1), b.edge_table([[0]]))"
     code += "; print(b.__file__, bins[0, 0])"
     environment = {name: value for name, value in os.environ.items() if "CACHE" not in name} | {"HOME": str(home)}
     result = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, env=environment, capture_output=True, text=True)
-    assert result.stdout.split() == [str(tmp_path / "hepad/trees/binning.py"), "1"], result.stderr
+    assert result.stdout.split() == [str(tmp_path / "hepad/learners/trees/binning.py"), "1"], result.stderr
     assert not list(Path(tmp_path).rglob("*.nbi"))

@@ -1,4 +1,7 @@
+import multiprocessing
 import os
+import subprocess
+import sys
 import time
 
 import numpy as np
@@ -24,6 +27,32 @@ def test_items_are_taken_lazily():
     assert next(items) < 20
 
 
+@pytest.mark.slow
+def test_a_script_needs_no_guard_and_can_send_its_own_class(tmp_path):
+    (script := tmp_path / "script.py").write_text(
+        "import os\n"
+        "from hepad.core.parallel import processes\n"
+        "class Scaled:\n"
+        "    def __call__(self, x): return 3 * x, os.getpid()\n"
+        "with processes(2) as mapper:\n"
+        "    values, workers = zip(*mapper(Scaled(), range(9)))\n"
+        "print(*values, os.getpid() in workers)\n"
+    )
+    result = subprocess.run([sys.executable, script], capture_output=True, text=True, timeout=60)
+    assert (result.stdout, result.stderr) == ("0 3 6 9 12 15 18 21 24 False\n", "")
+
+
+@pytest.mark.slow
+def test_an_error_in_a_worker_is_raised_as_it_is_and_ends_the_others():
+    def fail_or_sleep(item):
+        return time.sleep(600) if item else 1 / item
+
+    with pytest.raises(ZeroDivisionError), processes(2) as mapper:
+        list(mapper(fail_or_sleep, range(4)))
+    assert not multiprocessing.active_children()
+
+
+@pytest.mark.slow
 def test_a_dead_worker_is_an_error_and_no_hang():
     with pytest.raises(HepadError, match="worker process died"), processes(2) as mapper:
         list(mapper(os._exit, [1, 1, 1]))
