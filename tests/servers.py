@@ -15,6 +15,7 @@ class _Handler(BaseHTTPRequestHandler):
         content, script = self.server.content, self.server.script
         action = script.pop(0) if script else "serve"
         self.server.requests.append((self.path, self.headers.get("Range")))
+        self.server.agents.add(self.headers.get("User-Agent"))
         if isinstance(action, int):
             self.send_response(action)
             self.send_header("Retry-After", "0")
@@ -42,6 +43,7 @@ def web_server(content, script=()):
     """Serves `content` at every path. `script` answers the first requests, each with a status or a fault."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         server.content, server.script, server.requests = content, list(script), []
+        server.agents = set()
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:

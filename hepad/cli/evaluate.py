@@ -64,7 +64,7 @@ def run(options: Namespace) -> Report:
     numbers = {"max_sic": first.curve.max_sic, "auc": first.curve.auc, "curves": curves} | record
     if first.best:
         numbers["significance"] = first.best.to_json()
-    _write(outputs, results, numbers, record, options.title)
+    _write(outputs, results, numbers, record, options.title, force=options.force)
 
     lines = [
         f"{name}: max SIC {result.curve.max_sic:.2f}, AUC {result.curve.auc:.4f}" for name, result in results.items()
@@ -81,6 +81,8 @@ def _write(
     numbers: provenance.Record,
     record: provenance.Record,
     title: str | None,
+    *,
+    force: bool,
 ) -> None:
     from hepad import plot
     from hepad.io.root import branch_name, create
@@ -88,7 +90,7 @@ def _write(
     from hepad.report.style import save
 
     curves = {name if len(results) > 1 else "": result.curve for name, result in results.items()}
-    with atomic(outputs) as (sic_pdf, sic_png, roc_pdf, roc_png, json_file, root_file, *z_files):
+    with atomic(outputs, force=force) as (sic_pdf, sic_png, roc_pdf, roc_png, json_file, root_file, *z_files):
         save(plot.sic(curves, title=title), sic_pdf, sic_png)
         save(plot.roc(curves, title=title), roc_pdf, roc_png)
         if scans := {name: result.scan.points() for name, result in results.items() if result.scan}:

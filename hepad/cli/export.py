@@ -43,7 +43,7 @@ def run(options: Namespace) -> Report:
             f"Add the variables {', '.join(model.features)}. The score is the mean of (output + 1)/2 over the files."
         )
     check_free(outputs, [options.model], force=options.force)
-    with atomic(outputs) as drafts:
+    with atomic(outputs, force=options.force) as drafts:
         for draft, content in zip(drafts, contents, strict=True):
             draft.write_bytes(content)
     return Report.of(result | {"outputs": outputs}, f"Wrote {listing(outputs, most=2)}", usage)

@@ -58,14 +58,13 @@ def run(options: Namespace) -> Report:
         return Report.of(plan.to_json(), *scaled, counts, cost)
 
     outputs = [options.output / f"{options.config.stem}.{form}" for form in ("json", "pdf", "png")]
-    check_free(
-        outputs, [options.config, *study.plan.paths], force=options.force or _is_from(outputs[0], options.config)
-    )
+    force = options.force or _is_from(outputs[0], options.config)
+    check_free(outputs, [options.config, *study.plan.paths], force=force)
 
     from hepad.report.studies import study_figure
     from hepad.report.style import save
 
-    with atomic(outputs) as (numbers, pdf, png), progress_bar("fits") as progress:
+    with atomic(outputs, force=force) as (numbers, pdf, png), progress_bar("fits") as progress:
         result = study.run(options.jobs, options.scheduler, progress)
         numbers.write_text(provenance.to_json(result.to_json()) + "\n", encoding="utf-8")
         save(study_figure(result, options.title), pdf, png)

@@ -86,14 +86,14 @@ def run(options: Namespace) -> Report:
     settings = {name: getattr(options, name) for name in ("features", "weight", "tune", "holdout")}
     total = None if options.tune else getattr(classifier, "members", None)
     # The draft is made first, so that a folder that cannot be written is found before the training.
-    with atomic([options.output]) as (draft,), progress_bar("members") as progress:
+    with atomic([options.output], force=options.force) as (draft,), progress_bar("members") as progress:
         done = count(1)
         with reporting_members(lambda: progress(next(done), total)):
             model = train_on(data, template, classifier=classifier, window=window(options), **settings)
         write_model(model, draft)
     if (cut := model.provenance["diagnostics"].get("svm", {}).get("cut")) and cut["doubt"]:
         warnings.warn(f"{cut['doubt']}; give more background", HepadWarning, stacklevel=2)
-    written = [options.output, *(_draw(model, plots) if plots else [])]
+    written = [options.output, *(_draw(model, plots, force=options.force) if plots else [])]
     result = {"output": options.output, "features": model.features} | model.provenance
     return Report.of(result, *_summary(model), f"Wrote {', '.join(map(str, written))}")
 
@@ -112,7 +112,7 @@ def _classifier(options: Namespace) -> Any:
     return classifier
 
 
-def _draw(model: "Model", places: dict[str, list[Path]]) -> list[Path]:
+def _draw(model: "Model", places: dict[str, list[Path]], *, force: bool) -> list[Path]:
     from hepad.report.models import available
     from hepad.report.style import save
 
@@ -120,7 +120,7 @@ def _draw(model: "Model", places: dict[str, list[Path]]) -> list[Path]:
     if "overtraining" not in figures:
         warnings.warn("the overtraining plot needs unseen rows; give --holdout 0.2", HepadWarning, stacklevel=2)
     for name, figure in figures.items():
-        with atomic(places[name]) as drafts:
+        with atomic(places[name], force=force) as drafts:
             save(figure, *drafts)
     return [path for name in figures for path in places[name]]
 

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from hepad.core import provenance
-from hepad.io.outputs import atomic
+from hepad.io.outputs import atomic, remove_stale_drafts
 
 
 class Checkpoints:
@@ -12,6 +12,8 @@ class Checkpoints:
 
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
+        if folder is not None:
+            remove_stale_drafts(folder)
 
     def get(self, key: str) -> Any:
         if self._folder is None:
@@ -28,6 +30,6 @@ class Checkpoints:
         result = provenance.plain(result)
         if self._folder is not None:
             record = provenance.record("checkpoint", **settings, result=result, check=provenance.digest([key, result]))
-            with atomic([self._folder / f"{key}.json"]) as (draft,):
+            with atomic([self._folder / f"{key}.json"], shared=True) as (draft,):
                 draft.write_text(provenance.to_json(record), encoding="utf-8")
         return result

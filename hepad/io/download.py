@@ -1,10 +1,14 @@
-"""Fetch the public LHC Olympics files into a cache."""
+"""Fetch the public LHC Olympics files into a cache.
+
+The files are gigabytes long, so a broken transfer must go on from where it stopped, in this run or the next. pooch
+starts such a transfer again from its first byte, and urllib3 repeats a streamed request only until its body begins. So
+the resuming is done here, with requests for the transfer and urllib3's `Retry` for the pauses and the attempts.
+"""
 
 import hashlib
 import logging
 import os
 import re
-import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -12,11 +16,15 @@ from typing import NamedTuple
 import platformdirs
 
 from hepad.core.errors import HepadError, suggestion
+from hepad.io.inputs import USER_AGENT
+from hepad.io.outputs import reserved
 
 HOST = "https://zenodo.org"
 
+Progress = Callable[[int, int | None], object]
+
 _ATTEMPTS = 6  # in a row without progress
-_LONGEST_WAIT = 120.0
+_LONGEST_WAIT = 120  # seconds
 _BLOCK = 1 << 16
 _log = logging.getLogger(__name__)
 
@@ -48,7 +56,7 @@ FILES = {
 
 
 def public_file(name: str) -> PublicFile:
-    """By its short name or its file name."""
+    """Return the public file with this short name or file name, in any letter case."""
     for short, file in FILES.items():
         if name.lower() in (short, file.name.lower()):
             return file
@@ -56,6 +64,7 @@ def public_file(name: str) -> PublicFile:
 
 
 def cache_folder() -> Path:
+    """Return the folder for downloads: $HEPAD_CACHE, or else the user's cache folder."""
     return Path(os.environ.get("HEPAD_CACHE") or platformdirs.user_cache_path("hepad"))
 
 
@@ -65,38 +74,68 @@ def fetch(
     *,
     host: str = HOST,
     force: bool = False,
-    progress: Callable[[int, int | None], object] = lambda done, total: None,
+    progress: Progress = lambda done, total: None,
     timeout: float = 30.0,
     first_wait: float = 1.0,
 ) -> Path:
-    """The file's path in `folder`, downloaded unless it is there with the right checksum.
+    """Return the file's path in `folder`, after downloading it unless it is there with the right checksum.
 
-    The files are gigabytes long, so a broken transfer goes on from where it stopped, in this run or the next.
+    Parameters
+    ----------
+    file
+        The file to fetch, as `public_file` gives it.
+    folder
+        Where to keep it.
+    host
+        The address of Zenodo, or of a mirror.
+    force
+        Whether to replace a file of that name that has another checksum.
+    progress
+        Called with the bytes that have arrived, and with the file's size if the server tells it.
+    timeout
+        The seconds of silence after which a transfer counts as broken.
+    first_wait
+        The scale of the pauses between attempts, in seconds. Each pause is twice the one before.
     """
     target, partial = folder / file.name, folder / f".{file.name}.part"
     url = f"{host.rstrip('/')}/records/{file.record}/files/{file.name}?download=1"
-    try:
-        if target.exists() and _md5(target) == file.md5:
-            return target
-        if target.exists() and not force:
-            raise HepadError(f"{target}: it exists, but its checksum is not the published one; replace it with --force")
-        folder.mkdir(parents=True, exist_ok=True)
+    if _is_there(target, file.md5, force=force):  # this takes no lock, so a read-only cache serves too
+        return target
+    with reserved(target):
         for _ in range(2):  # the second time from the start, in case the bytes of an earlier run were wrong
             _download(url, partial, progress, timeout, first_wait)
             if _md5(partial) == file.md5:
                 return partial.replace(target)
             partial.unlink()
-    except OSError as error:
-        raise HepadError(f"{target}: it cannot be written ({error.strerror}); choose another --output") from error
     raise HepadError(f"{url}: what it sends does not have the published checksum; try again later")
 
 
-def _download(
-    url: str, partial: Path, progress: Callable[[int, int | None], object], timeout: float, first_wait: float
-) -> None:
-    import requests  # late, because the command line reads FILES at every start
+def _is_there(target: Path, md5: str, *, force: bool) -> bool:
+    """Tell whether the target is the published file. Another file of that name is refused, except with `force`."""
+    try:
+        if not target.exists():
+            return False
+        matches = _md5(target) == md5
+    except OSError as error:
+        raise HepadError(f"{target}: it cannot be read ({error.strerror}); choose another `output=`") from error
+    if not matches and not force:
+        raise HepadError(
+            f"{target}: it exists, but its checksum is not the published one; replace it with `force=True`"
+        )
+    return matches
 
-    failures = furthest = 0
+
+def _download(url: str, partial: Path, progress: Progress, timeout: float, first_wait: float) -> None:
+    """Complete the partial file. The count of failures starts afresh whenever an attempt has brought more of it."""
+    # These are imported late, because the command line reads FILES at every start.
+    import requests
+    from urllib3.exceptions import InvalidHeader, MaxRetryError
+    from urllib3.util import Retry
+
+    retry = fresh = Retry(
+        _ATTEMPTS - 1, backoff_factor=first_wait, backoff_max=_LONGEST_WAIT, retry_after_max=_LONGEST_WAIT
+    )
+    furthest = 0
     while True:
         try:
             return _append(url, partial, progress, timeout)
@@ -105,23 +144,27 @@ def _download(
             cause = f"HTTP {status}" if status else type(error).__name__
             if isinstance(error, ValueError) or (status and status < 500 and status not in (408, 429)):
                 raise HepadError(f"{url}: the request was refused ({cause}); check the address") from None
-            size = _size(partial)
-            failures, furthest = 1 if size > furthest else failures + 1, max(size, furthest)
-            if failures >= _ATTEMPTS:
-                raise HepadError(
-                    f"{url}: {_ATTEMPTS} attempts failed ({cause}); run it again later to resume"
-                ) from None
-            asked = "" if error.response is None else error.response.headers.get("Retry-After", "")
-            wait = min(float(asked) if asked.isdecimal() else first_wait * 2 ** (failures - 1), _LONGEST_WAIT)
-            _log.info("%s; trying again in %g s", cause, wait)
-            time.sleep(wait)
+            if _size(partial) > furthest:
+                retry, furthest = fresh, _size(partial)
+            try:
+                retry = retry.increment()
+                _log.info("%s; trying again", cause)
+                retry.sleep(None if error.response is None else error.response.raw)
+            except InvalidHeader:  # the server's Retry-After is neither a number nor a date
+                retry.sleep()
+            except MaxRetryError:
+                failed = f"{_ATTEMPTS} attempts failed ({cause})"
+                raise HepadError(f"{url}: {failed}; run it again later to resume") from None
 
 
-def _append(url: str, partial: Path, progress: Callable[[int, int | None], object], timeout: float) -> None:
+def _append(url: str, partial: Path, progress: Progress, timeout: float) -> None:
+    """Ask once for the bytes that the partial file lacks. A server that ignores the range sends the whole file."""
     import requests
 
     have = _size(partial)
-    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={have}-"} if have else {})
+    headers = {"User-Agent": USER_AGENT, "Accept-Encoding": "identity"}
+    if have:
+        headers["Range"] = f"bytes={have}-"
     with requests.get(url, headers=headers, stream=True, timeout=timeout) as response:
         if response.status_code == requests.codes.range_not_satisfiable and have:
             return

@@ -7,12 +7,16 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from hepad.core.errors import HepadError
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
+USER_AGENT = f"hepad/{version('hepad')}"
+"""How hepad names itself to web servers. Zenodo is reported to throttle or refuse the libraries' default names."""
 
 _MAX_LIST_BYTES = 64 << 20
 _LISTED = re.compile(r".+\.(root|h5|hdf5?|parquet|pq|csv|tsv|np[yz])(\?.*|:[\w/]+)?", re.IGNORECASE)

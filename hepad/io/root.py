@@ -19,7 +19,7 @@ from hepad.core.arrays import Columns
 from hepad.core.cutflow import Count, CutFlow
 from hepad.core.errors import HepadError
 from hepad.core.provenance import Record
-from hepad.io.inputs import is_url
+from hepad.io.inputs import USER_AGENT, is_url
 from hepad.io.sink import Sink
 from hepad.io.source import OTHER, Column, Source, column_of, leaves
 
@@ -56,8 +56,9 @@ class RootSource(Source):
             if (size := Path(path).stat().st_size) < file.file.fEND:
                 raise self.error(f"it is truncated ({size:,} of {file.file.fEND:,} bytes); copy or make it again")
             return file
+        web = {"headers": {"User-Agent": USER_AGENT}} if path.lower().startswith("http") else {}
         try:
-            return uproot.open({path: None}, handler=None, timeout=60, **options)
+            return uproot.open({path: None}, handler=None, timeout=60, **options, **web)
         except ImportError:
             raise self.error("reading root:// needs the XRootD client; install hepad's extra [xrootd]") from None
         except Exception as error:

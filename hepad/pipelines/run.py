@@ -98,7 +98,7 @@ class Run:
         self._settings = provenance.digest(self._record)
         self._folder = self.output.with_name(f".{self.output.name}.parts")
         with ExitStack() as stack:
-            (draft,) = stack.enter_context(atomic([self.output]))
+            (draft,) = stack.enter_context(atomic([self.output], force=force))
             stack.callback(release_file)
             self._cluster = None if self.scheduler is None else stack.enter_context(cluster(self.scheduler))
             plans = self._plan([file.absolute() for file in inputs] if self._cluster else inputs)
@@ -107,7 +107,7 @@ class Run:
                     written = self._write(draft, plans, lambda plan: results, conclude)
             else:
                 written = self._write(draft, self._fill_parts(plans), self._read_part, conclude)
-        shutil.rmtree(self._folder, ignore_errors=True)
+            shutil.rmtree(self._folder, ignore_errors=True)  # while the output's lock still covers the parts
         return written
 
     def _mapper(self, workers: int) -> AbstractContextManager[Mapper]:
@@ -184,7 +184,10 @@ class Run:
 
     def _write_part(self, plan: Plan, results: Iterable[Chunk | HepadError]) -> None:
         cutflow, tallies = plan.empty.cutflow, Counter[str]()
-        with atomic([self._part(plan)]) as (draft,), table_writer(draft, ".parquet", plan.empty.columns) as writer:
+        with (
+            atomic([self._part(plan)], shared=True) as (draft,),
+            table_writer(draft, ".parquet", plan.empty.columns) as writer,
+        ):
             for chunk in results:
                 if isinstance(chunk, HepadError):
                     raise _BadFile(chunk)

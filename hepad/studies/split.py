@@ -103,7 +103,7 @@ def split(
         tables=counts,
         s_over_sqrt_b=counts["data"]["signal"] / np.sqrt(counts["data"]["background"]),
     )
-    _write(surveys, part, outputs, record)
+    _write(surveys, part, outputs, record, force=force)
     return record
 
 
@@ -139,13 +139,13 @@ def _columns(table: Table, names: Iterable[str], start: int, stop: int) -> Colum
     return {"source": None, "entry": None, "label": np.zeros(stop - start, np.int8)} | columns | table.ids(start, stop)
 
 
-def _write(surveys: list[_Survey], part: Array, outputs: list[Path], record: Record) -> None:
+def _write(surveys: list[_Survey], part: Array, outputs: list[Path], record: Record, *, force: bool) -> None:
     empty = common_columns([(survey.file.path, survey.empty) for survey in surveys])
     if dropped := dict.fromkeys(name for survey in surveys for name in survey.empty if name not in empty):
         warnings.warn(
             f"some inputs lack the columns {listing(dropped)}, which are left out", HepadWarning, stacklevel=3
         )
-    with atomic(outputs) as drafts, ExitStack() as stack:
+    with atomic(outputs, force=force) as drafts, ExitStack() as stack:
         writers = [stack.enter_context(table_writer(draft, ".root", empty)) for draft in drafts]
         cutflows, first_row, first_source = [dijet_cutflow(empty, 0)] * len(PARTS), 0, 0
         for survey in surveys:

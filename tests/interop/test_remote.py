@@ -12,13 +12,14 @@ import pytest
 from servers import web_server
 from support import assert_same_columns, optional_module, optional_program, write_tree
 
-from hepad import read_table
+from hepad import __version__, read_table
 
 
 def test_http(cli, events, features):
     with web_server(write_tree(Path("local.root"), {"cand": events}).read_bytes()) as server:
         result = cli.json("features", "--input", f"{server.url}/store/remote.root")
     assert result["sources"][0]["path"] == f"{server.url}/store/remote.root"
+    assert server.agents == {f"hepad/{__version__}"}
     assert_same_columns(read_table("remote.features.root"), features, rtol=1e-6)
 
 

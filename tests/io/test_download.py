@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from servers import web_server
 
+import hepad
 from hepad import HepadError
 from hepad.io.download import FILES, PublicFile, fetch
 
@@ -48,9 +49,29 @@ def test_a_failure_leaves_nothing(tmp_path, script, cause):
 def test_a_users_own_file_of_that_name_is_kept(tmp_path):
     (tmp_path / FILE.name).write_text("mine")
     with web_server(CONTENT) as server:
-        with pytest.raises(HepadError, match="--force"):
+        with pytest.raises(HepadError, match="`force=True`"):
             download(server, tmp_path)
         assert download(server, tmp_path, force=True).read_bytes() == CONTENT
+
+
+def test_it_names_itself_to_the_server(tmp_path):
+    with web_server(CONTENT, ["cut"]) as server:
+        download(server, tmp_path)
+    assert server.agents == {f"hepad/{hepad.__version__}"}
+
+
+def test_a_second_download_of_the_file_is_refused_while_the_first_runs(tmp_path):
+    refusals = []
+
+    def download_again(done, total):
+        if not refusals:
+            with pytest.raises(HepadError) as refusal:
+                download(server, tmp_path)
+            refusals.append(refusal)
+
+    with web_server(CONTENT) as server:
+        assert download(server, tmp_path, progress=download_again).read_bytes() == CONTENT
+    assert refusals[0].match("another run is writing it")
 
 
 def test_the_command(cli, monkeypatch):
