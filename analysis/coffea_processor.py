@@ -22,6 +22,8 @@ class AnomalyScores(ProcessorABC):
 
     def process(self, events: ak.Array) -> dict:
         candidates, puppi = events.PFCands, events.PFCands.puppiWeight
+        if self.model.provenance.get("feature_settings", {}).get("puppi") is False:  # trained without these weights
+            puppi = 1
         particles = ak.zip(
             {"pt": candidates.pt * puppi, "eta": candidates.eta, "phi": candidates.phi, "mass": candidates.mass * puppi}
         )

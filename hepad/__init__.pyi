@@ -11,6 +11,7 @@ from .core.errors import HepadError as HepadError
 from .core.errors import HepadWarning as HepadWarning
 from .features.dijet import dijet_features as dijet_features
 from .features.table import read_table as read_table
+from .jets.observable import Observable as Observable
 from .jets.subjettiness import nsubjettiness as nsubjettiness
 from .models.model import Model as Model
 from .models.model import load_model as load_model

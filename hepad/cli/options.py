@@ -51,9 +51,9 @@ def add_scheduler(parser: Any) -> None:
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler's workers")
 
 
-def add_window(parser: ArgumentParser, purpose: str, *, optional: bool) -> None:
+def add_window(parser: ArgumentParser, purpose: str, *, optional: bool, usual: str = "") -> None:
     group = parser.add_mutually_exclusive_group()
-    text = f"{purpose}, in GeV (default: {SIGNAL_REGION.low:g} {SIGNAL_REGION.high:g})"
+    text = f"{purpose}, in GeV (default: {usual}{SIGNAL_REGION.low:g} {SIGNAL_REGION.high:g})"
     group.add_argument("--window", type=float, nargs=2, default=SIGNAL_REGION, metavar=("LOW", "HIGH"), help=text)
     if optional:
         group.add_argument("--no-window", dest="window", action="store_const", const=None, help="use rows of any mjj")
@@ -76,8 +76,9 @@ def add_particles(parser: ArgumentParser) -> None:
     group.add_argument("--no-puppi", dest="puppi", action="store_false", help="ignore the branch of PUPPI weights")
 
 
-def add_streaming(parser: ArgumentParser) -> None:
-    """What `features` and `score` share."""
+def add_streaming(parser: ArgumentParser, *, from_model: bool = False) -> None:
+    """Add the options that `features` and `score` share. With `from_model`, those not given are left to the model."""
+    usual = "the model's, or else " if from_model else ""
     add_tree(parser)
     parser.add_argument("--output-tree", default="Events", metavar="NAME", help="the output's tree (default: Events)")
     parser.add_argument("--keep", **FILES, metavar="COLUMN", help="more columns to pass through; wildcards work")
@@ -85,15 +86,17 @@ def add_streaming(parser: ArgumentParser) -> None:
         "--labels", **FILES, metavar="FILE", help="one label a line, a file for each input of particles"
     )
     parser.add_argument(
-        "--trigger", type=float, default=TRIGGER, metavar="PT", help="of the leading jet (default: 1200)"
+        "--trigger", type=float, default=TRIGGER, metavar="PT", help=f"of the leading jet (default: {usual}1200)"
     )
-    add_window(parser, "the range of mjj that sets in_sr for particles", optional=False)
+    add_window(parser, "the range of mjj that sets in_sr for particles", optional=False, usual=usual)
     parser.add_argument(
         "--skip-bad", action="store_true", help="list bad files and leave them out, instead of stopping"
     )
     add_scheduler(parser)
     add_particles(parser)
     add_common(parser)
+    if from_model:
+        parser.set_defaults(trigger=None, window=None, puppi=None)
 
 
 def streaming(options: Namespace) -> dict[str, Any]:

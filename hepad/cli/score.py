@@ -19,7 +19,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--variations", **FILES, metavar="NAME", help="also write score_NAME, from the columns <x>_NAME in place of <x>"
     )
-    add_streaming(parser)
+    add_streaming(parser, from_model=True)
 
 
 def run(options: Namespace) -> Report:

@@ -33,6 +33,11 @@ def recipe_for(name: str) -> Recipe | None:
     return None
 
 
+def with_inputs(name: str) -> tuple[str, ...]:
+    """Return a column's name, followed by those of the columns that it can be derived from."""
+    return (name, *recipe.inputs) if (recipe := recipe_for(name)) else (name,)
+
+
 def _ratio(top: Array, bottom: Array) -> Array:
     """0 where the denominator is, as for a jet with too few particles."""
     with np.errstate(all="ignore"):

@@ -1,6 +1,7 @@
 """From particles to the dijet table."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -10,16 +11,19 @@ import awkward as ak
 import numpy as np
 
 from hepad.core.arrays import Array, Columns, Mask
-from hepad.core.columnar import eagerly
+from hepad.core.columnar import eagerly, is_dask
 from hepad.core.errors import HepadError
 from hepad.core.regions import SIGNAL_REGION, TRIGGER, SignalRegion
-from hepad.features.kinematics import JETS, by_mass, kinematics, tau_name
+from hepad.features.kinematics import JETS, KINEMATICS, by_mass, kinematics
+from hepad.features.settings import FeatureSettings
 from hepad.io.memory import with_jet_definition
+from hepad.io.source import folded
+from hepad.jets.built_in.tau import BETAS, Subjettiness
 from hepad.jets.cluster import leading_jets
+from hepad.jets.observable import Observable, checked_observables, record_of, values_of
 from hepad.jets.particles import BadParticle, Particles, coordinates, momenta
-from hepad.jets.subjettiness import MAX_N, checked_axes, checked_betas, checked_ns, taus
+from hepad.jets.subjettiness import MAX_N
 
-BETAS = (0.5, 1.0, 2.0)
 _MASS_RESOLUTION = 3e-8  # of E² − p² in double precision, relative to E
 
 
@@ -32,80 +36,117 @@ def dijet_features(
     n: Iterable[int] = range(1, MAX_N + 1),
     beta: Iterable[float] | float = BETAS,
     axes: str = "one-pass",
+    observables: Iterable[Observable | str] = (),
 ) -> Any:
     """Cluster each event with anti-kT, and describe its two hardest jets.
 
     Parameters
     ----------
-    particles
-        Awkward events × particles in GeV, with pt, eta, phi and optionally mass, or any Lorentz vectors.
-    radius
+    particles : awkward.Array or dask_awkward.Array
+        Events × particles in GeV, with pt, eta, phi and optionally mass, or any Lorentz vectors.
+    radius : float
         The anti-kT radius.
-    trigger
-        An event is `selected` if it has two jets and the harder one's pT is above this.
-    window
-        A selected event is `in_sr` if its mjj is inside this.
-    n, beta, axes
-        Which τN to compute; see `nsubjettiness`.
+    trigger : float
+        An event is `selected` if it has two jets and the harder one's pT is above this, in GeV.
+    window : pair of float
+        A selected event is `in_sr` if its dijet mass `mjj` is between these two, in GeV.
+    n : iterable of int
+        The values of N, from 1 to 9, for which the N-subjettiness τN is computed.
+    beta : float or iterable of float
+        The angular exponents for which each τN is computed.
+    axes : {"one-pass", "kt"}
+        How the axes of τN are found; see `nsubjettiness`.
+    observables : list of Observable or str
+        What to compute for both jets besides τN: objects of your own, or the names of hepad's.
 
     Returns
     -------
-    One record an event. With fewer than two jets its numbers are NaN.
+    awkward.Array or dask_awkward.Array
+        One record for each event, with the jets named `light` and `heavy` by their mass. With fewer than two jets its
+        numbers are NaN. The array remembers these settings, and so does a model that is trained on it.
+
+    Examples
+    --------
+    >>> import awkward as ak, hepad
+    >>> event = ak.zip({"pt": [[900.0, 900.0, 1700.0]], "eta": [[0.2, -0.2, 0.0]], "phi": [[0.0, 0.0, 3.1]]})
+    >>> (row,) = hepad.dijet_features(event, n=[1, 2], beta=1)
+    >>> print(f"{row.mjj:.0f} {row.heavy_mass:.0f} {row.heavy_tau1_b1:.0f} {row.in_sr}")
+    3534 362 360 True
     """
-    settings = DijetSettings.of(radius, trigger, window, n, beta, axes)
+    settings = DijetSettings.with_taus(radius, trigger, window, Subjettiness.of(n, beta, axes), observables)
     events = coordinates(particles)
     if events.ndim != 2:
         raise HepadError(f"particles must be events × particles, not {events.ndim}-dimensional")
-    return eagerly(partial(_records, settings), events)
+    records = eagerly(partial(_records, settings), events)
+    remember = partial(with_jet_definition, jets=settings.described().to_json())
+    return records.map_partitions(remember, label="hepad") if is_dask(records) else remember(records)
 
 
 @dataclass(frozen=True)
 class DijetSettings:
+    """All that decides the dijet table of given particles. The fields mean what they do in `dijet_features`."""
+
     radius: float
     trigger: float
     window: SignalRegion
-    n: tuple[int, ...]
-    beta: tuple[float, ...]
     axes: str
+    observables: tuple[Observable, ...]  # τN among them
 
     @classmethod
-    def of(
-        cls,
-        radius: float,
-        trigger: float,
-        window: Sequence[float],
-        n: Iterable[int],
-        beta: Iterable[float] | float,
-        axes: str,
-    ) -> Self:
-        """From users' values, which are checked."""
-        if not 0.01 <= radius <= 10:
-            raise HepadError(f"the radius must be from 0.01 to 10, not {radius}")
-        if not 0 <= trigger < math.inf:
-            raise HepadError(f"the trigger must be a pT in GeV of 0 or more, not {trigger}")
-        ns, betas = tuple(dict.fromkeys(checked_ns(n))), tuple(dict.fromkeys(checked_betas(beta)))
-        return cls(float(radius), float(trigger), SignalRegion.of(window), ns, betas, checked_axes(axes))
+    def with_taus(cls, radius: float, trigger: float, window: Sequence[float], taus: Subjettiness, others: Any) -> Self:
+        """Return the settings for these `taus` and a user's `observables=`, among which "tau" adds nothing."""
+        further = [one for one in checked_observables(others) if not isinstance(one, Subjettiness)]
+        return cls(radius, trigger, SignalRegion.of(window), taus.axes, (taus, *further))
+
+    def __post_init__(self) -> None:
+        if not 0.01 <= self.radius <= 10:
+            raise HepadError(f"the radius must be from 0.01 to 10, not {self.radius}")
+        if not 0 <= self.trigger < math.inf:
+            raise HepadError(f"the trigger must be a pT in GeV of 0 or more, not {self.trigger}")
+        for name, count in Counter(observable.name for observable in self.observables).items():
+            if count > 1:
+                raise HepadError(f"{count} observables are named '{name}'; give each a name of its own")
+        taken = {*KINEMATICS, "light_n"}
+        for observable in self.observables:
+            for column in observable.columns:
+                if (name := folded(f"light_{column}")) in taken:
+                    raise HepadError(f"the observable '{observable.name}' gives '{column}', which is taken; rename it")
+                taken.add(name)
 
     @property
-    def jet_definition(self) -> dict[str, Any]:
-        """What must agree between the tables that one model sees."""
-        return {"radius": self.radius, "axes": self.axes}
+    def observable_columns(self) -> list[str]:
+        """The names that the observables' columns have in the table."""
+        return [f"{jet}_{column}" for one in self.observables for jet in JETS for column in one.columns]
+
+    def described(self) -> FeatureSettings:
+        """Return the settings in the form that tables and models record."""
+        return FeatureSettings(
+            radius=float(self.radius),
+            axes=self.axes,
+            trigger=float(self.trigger),
+            window=(self.window.low, self.window.high),
+            observables={observable.name: record_of(observable) for observable in self.observables},
+        )
 
 
 def dijet_columns(events: ak.Array, settings: DijetSettings, *, only: str | None = None) -> Columns:
-    """The table of events of `coordinates`. With `only`, a flag's name, just the events that have it get their τN."""
+    """Return the dijet table of `events`, which are lists of particles as `coordinates` gives them.
+
+    With `only`, which is "selected" or "in_sr", the observables are computed just for the events that have that flag.
+    """
     parts = [_describe(batch, settings, only) for batch in Particles.of(events).batches()]
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 def _records(settings: DijetSettings, events: ak.Array) -> ak.Array:
     try:
-        return with_jet_definition(ak.zip(dijet_columns(events, settings)), settings.jet_definition)
+        return ak.zip(dijet_columns(events, settings))
     except BadParticle as bad:
         raise HepadError(f"event {bad.index} {bad.fault}") from None
 
 
 def _describe(events: Particles, settings: DijetSettings, only: str | None) -> Columns:
+    """Return the dijet table of one batch of events."""
     found, p4, constituents = leading_jets(events, settings.radius)
     jets = momenta(p4.reshape(-1, 4))
     mass = _spread(np.where(jets.mass > _MASS_RESOLUTION * jets.E, jets.mass, 0).reshape(-1, 2), found, np.nan)
@@ -114,16 +155,17 @@ def _describe(events: Particles, settings: DijetSettings, only: str | None) -> C
         columns[f"{jet}_n"] = counts.astype(np.int32)
 
     wanted = found if only is None else columns[only]
-    values = taus(constituents.subset(wanted[found].repeat(2)), settings.n, settings.beta, settings.axes)
-    values = _spread(values.reshape(-1, 2, *values.shape[1:]), wanted, np.nan)
-    for jet, of_jet in zip(JETS, by_mass(values, mass), strict=True):
-        for b, beta in enumerate(settings.beta):
-            columns |= {tau_name(jet, n, beta): of_jet[:, b, k] for k, n in enumerate(settings.n)}
+    constituents = constituents.subset(wanted[found].repeat(2))
+    for observable in settings.observables:
+        named = values_of(observable, constituents)
+        values = np.column_stack(list(named.values())).reshape(-1, 2, len(named))  # events × jets × columns
+        for jet, of_jet in zip(JETS, by_mass(_spread(values, wanted, np.nan), mass), strict=True):
+            columns |= {f"{jet}_{name}": of_jet[:, k] for k, name in enumerate(named)}
     return columns
 
 
 def _spread(values: Array, rows: Mask, fill: float) -> Array:
-    """`values` in the given rows, and `fill` in the others."""
+    """Return an array as long as the mask `rows`, with `values` where that is true and `fill` elsewhere."""
     spread = np.full((len(rows), *values.shape[1:]), fill, values.dtype)
     spread[rows] = values
     return spread

@@ -12,9 +12,11 @@ import numpy as np
 from hepad.core.arrays import Array, Columns
 from hepad.core.errors import HepadError, listing, suggestion
 from hepad.core.provenance import Record
+from hepad.core.regions import TRIGGER
 from hepad.features.derived import TAU, Recipe, published_recipes, recipe_for
 from hepad.features.kinematics import KINEMATICS
 from hepad.features.sets import FEATURE_SETS
+from hepad.features.settings import FeatureSettings, agreed_settings, settings_in
 from hepad.io.formats import open_source
 from hepad.io.inputs import Input, expand
 from hepad.io.memory import MemorySource, with_jet_definition
@@ -29,7 +31,7 @@ OWN_COLUMNS = ("source", "entry", *KINEMATICS, "light_n", "heavy_n")
 CHUNK_ROWS = 1 << 17
 
 _SPELLINGS = {folded(name): name for name in (*PASSED_THROUGH, *KINEMATICS, "light_n", "heavy_n", "score")}
-_PUBLISHED_JETS = {"radius": 1.0, "axes": "one-pass"}
+_PUBLISHED = {"feature_settings": {"radius": 1.0, "axes": "one-pass", "trigger": TRIGGER}}
 
 
 def read_table(
@@ -45,7 +47,7 @@ def read_table(
     for file in expand(path, tree):
         with open_table(file) as table:
             parts.append((table.name, table.read(table.names if wanted is None else wanted)))
-            definitions.append((table.name, table.jet_definition))
+            definitions.append((table.name, table.settings))
     types = common_columns([(name, {key: values[:0] for key, values in part.items()}) for name, part in parts])
     if not types:
         raise HepadError(f"{path}: there is no column to read; check that this is the right file")
@@ -53,7 +55,7 @@ def read_table(
     for name, like in types.items():
         cast = {"dtype": like.dtype, "casting": "unsafe"} if isinstance(like, np.ndarray) else {}
         joined[name] = np.concatenate([part[name] for _, part in parts], **cast)
-    return with_jet_definition(ak.zip(joined, depth_limit=1), agreed_jets(definitions))
+    return with_jet_definition(ak.zip(joined, depth_limit=1), agreed_settings(definitions, joined=True).to_json())
 
 
 @contextmanager
@@ -160,8 +162,12 @@ class Table:
     @property
     def jet_definition(self) -> Record | None:
         """The radius and axes with which the features were made, where that is known."""
-        known = [record.get("jets") for record in self.source.provenance]
-        return agreed_jets((self.name, jets) for jets in known) or (_PUBLISHED_JETS if self._published else None)
+        return self.settings.jet_definition
+
+    @property
+    def settings(self) -> FeatureSettings:
+        """How the features were made, as far as that is known."""
+        return settings_in(self.source.provenance or ([_PUBLISHED] if self._published else []), self.name)
 
     @property
     def is_traced(self) -> bool:

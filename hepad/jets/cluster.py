@@ -18,7 +18,8 @@ _TILED_UP_TO = 1000
 _FAR_RAPIDITY = 10
 
 # The banner is written past sys.stdout, into the results. FastJet is credited in the provenance of each output.
-fastjet._swig.ClusterSequence.set_fastjet_banner_stream(None)
+# The setting is shared by all of FastJet's sequences, and this class is the public way to it.
+fastjet.ClusterSequenceArea.set_fastjet_banner_stream(None)
 
 
 class Dijets(NamedTuple):

@@ -8,6 +8,7 @@ from typing import Any, Self
 import awkward as ak
 import numpy as np
 import vector
+import vector.backends.awkward
 
 from hepad.core.arrays import Array, Floats, Ints, Mask
 from hepad.core.columnar import is_dask
@@ -88,6 +89,12 @@ class Particles:
         _check(flat, owner)
         return cls(_cartesian(flat), counts)
 
+    @classmethod
+    def of_vectors(cls, lists: ak.Array) -> Self:
+        """Return awkward `lists` of px, py, pz and E, as FastJet and `to_vectors` give them, without a check."""
+        packed = ak.to_packed(lists, highlevel=False).to_ListOffsetArray64(start_at_zero=True)
+        return cls(np.column_stack([packed.content[name].data for name in _CARTESIAN]), np.diff(packed.offsets.data))
+
     def __len__(self) -> int:
         return len(self.counts)
 
@@ -105,6 +112,10 @@ class Particles:
         """Packed lists of records, which is the layout that fastjet reads correctly."""
         records = ak.contents.RecordArray(list(map(ak.contents.NumpyArray, self.p4.T.copy())), _CARTESIAN)
         return ak.Array(ak.contents.ListOffsetArray(ak.index.Index64(np.r_[0, self.counts.cumsum()]), records))
+
+    def to_vectors(self) -> ak.Array:
+        """Return a copy as awkward lists of four-vectors, which have `pt`, `mass`, `deltaR` and the like."""
+        return ak.with_name(self.to_awkward(), "Momentum4D", behavior=vector.backends.awkward.behavior)
 
 
 def stacked(records: ak.Array) -> Floats:

@@ -14,7 +14,7 @@ from hepad.core.columnar import eagerly, over_flattened
 from hepad.core.errors import HepadError, listing
 from hepad.jets.cluster import exclusive_kt_subjets
 from hepad.jets.one_pass import one_pass_taus
-from hepad.jets.particles import BadParticle, Particles, coordinates, momenta, stacked
+from hepad.jets.particles import BadParticle, Particles, coordinates, momenta
 
 MAX_N = 9
 AXES = ("one-pass", "kt")
@@ -70,7 +70,7 @@ def taus(jets: Particles, ns: Sequence[int], betas: Sequence[float], axes: str) 
         jets = jets.subset(filled)
         particles = _directions(jets)
         for k, subjets in enumerate(exclusive_kt_subjets(jets, ns)):
-            directions = _directions(Particles(stacked(ak.flatten(subjets)), ak.to_numpy(ak.num(subjets))))
+            directions = _directions(Particles.of_vectors(subjets))
             for b, beta in enumerate(betas):
                 values[filled, b, k] = np.where(jets.counts > ns[k], tau(particles, directions, beta), 0)
     return values

@@ -15,6 +15,7 @@ from hepad.core.arrays import Array, Floats
 from hepad.core.columnar import eagerly, is_dask, over_flattened
 from hepad.core.errors import HepadError, HepadWarning, listing
 from hepad.core.provenance import Record
+from hepad.features.settings import FeatureSettings, check_against_model
 from hepad.features.table import open_table
 from hepad.io.formats import format_of
 from hepad.io.outputs import atomic
@@ -63,7 +64,9 @@ class Model:
         rows = ak.Array(form.length_zero_array())
         while rows.ndim > 1:
             rows = ak.flatten(rows)
-        with open_table(rows) as empty:
+        with open_table(ak.Array(rows, attrs=dict(table.attrs))) as empty:
+            for message in check_against_model((empty.name, empty.settings), ("the model", settings_of(self))):
+                warnings.warn(message, HepadWarning, stacklevel=2)
             needed = ak.zip({name: table[name] for name in empty.inputs_of(self.features)}, depth_limit=table.ndim)
         compute = partial(over_flattened, partial(self._score_records, n_jobs=jobs), levels=table.ndim - 1)
         scores = eagerly(compute, needed)
@@ -86,6 +89,11 @@ class Model:
         if trained_on := rows_trained_on(self, sum(matches for _, matches in chunks), table.rows):
             warnings.warn(overlap_warning("the model", trained_on, table.rows), HepadWarning, stacklevel=3)
         return np.concatenate([scores for scores, _ in chunks])
+
+
+def settings_of(model: Model) -> FeatureSettings:
+    """Return how the tables that the model was trained on were made, as far as it recorded that."""
+    return FeatureSettings.from_record(model.provenance, "the model")
 
 
 def flat_form(model: Model) -> FlatClassifier:
@@ -121,6 +129,7 @@ def load_model(path: str | os.PathLike[str]) -> Model:
         if not (fits and hashes.dtype == np.uint64 and hashes.ndim == 1):
             raise ValueError("its header is not a model's")
         ModelRecord.model_validate(header["provenance"])
+        FeatureSettings.from_record(header["provenance"], name)
         try:
             flat = _KINDS[settings.pop("kind")](**settings | arrays)
         except HepadError as fault:

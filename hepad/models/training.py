@@ -23,7 +23,8 @@ from hepad.core.provenance import Record
 from hepad.core.regions import SignalRegion
 from hepad.features.selection import check_not_empty, check_weight_column, cuts_of, passing, weights_of
 from hepad.features.sets import feature_names
-from hepad.features.table import agreed_jets, open_table, origin
+from hepad.features.settings import FeatureSettings, agreed_settings
+from hepad.features.table import open_table, origin
 from hepad.io.inputs import Input
 from hepad.io.source import folded
 from hepad.models.diagnostics import diagnose
@@ -81,7 +82,7 @@ class _Part:
     weights: Floats | None  # of the used rows
     cutflow: CutFlow
     precision: np.dtype[Any]
-    jets: Record | None
+    settings: FeatureSettings
     derived: list[str]
     origin: Record
 
@@ -109,7 +110,7 @@ def train_on(
     }
     parts = [*sides["data"], *sides["template"]]
     check_weight_column(weight, {part.name: part.weights is not None for part in parts})
-    jets = agreed_jets((part.name, part.jets) for part in parts)
+    made_with = agreed_settings((part.name, part.settings) for part in parts)
     summaries = {side: _summary(of_side, window) for side, of_side in sides.items()}
 
     X = _features(parts, names)
@@ -134,7 +135,7 @@ def train_on(
         window=window,
         weight=weight,
         negative_weights={"rows": fitted.n_negative_weights_, "policy": fitted.negative_weights},
-        jets=jets,
+        **made_with.to_record(),
         derived=[name for name in names if all(name in part.derived for part in parts)],
         tuning=trials,
         diagnostics=diagnose(fitted, names, X, y, weights, held, rng),
@@ -165,7 +166,8 @@ def _survey(given: Any, name: str, features: Sequence[str], weight: str | None, 
         where = origin(given, table.source) if isinstance(given, Input) else {"rows": table.rows}
         kept = None if weights is None else weights[used]
         derived = list(filter(table.is_derived, features))
-        return _Part(given, table.name, used, kept, cutflow, precision, table.jet_definition, derived, where)
+        settings = table.settings.for_features(features)
+        return _Part(given, table.name, used, kept, cutflow, precision, settings, derived, where)
 
 
 def _summary(parts: list[_Part], window: SignalRegion | None) -> Record:

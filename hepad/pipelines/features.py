@@ -3,20 +3,22 @@
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from hepad.core.errors import HepadError, listing
 from hepad.core.provenance import Record
 from hepad.core.regions import SIGNAL_REGION, TRIGGER
-from hepad.features.dijet import BETAS, DijetSettings
+from hepad.features.dijet import DijetSettings
 from hepad.features.events import EventFile
 from hepad.features.selection import dijet_cutflow
 from hepad.io.inputs import Input, Paths, expand, labelled, several
 from hepad.io.particles import ParticleOptions
 from hepad.io.source import Source
 from hepad.io.writer import TREE
+from hepad.jets.built_in.tau import BETAS, Subjettiness
+from hepad.jets.observable import Observable
 from hepad.jets.subjettiness import MAX_N
 from hepad.pipelines.job import Chunk, Traits
 from hepad.pipelines.run import Progress, Run, Written
@@ -35,6 +37,7 @@ def write_features(
     n: Iterable[int] = range(1, MAX_N + 1),
     beta: Iterable[float] | float = BETAS,
     axes: str = "one-pass",
+    observables: Iterable[Observable | str] = (),
     keep: Sequence[str] = (),
     labels: Paths = (),
     tree: str | None = None,
@@ -55,8 +58,9 @@ def write_features(
     """
     if select not in _FLAGS:
         raise HepadError(f"unknown selection '{select}'; choose from: {listing(_FLAGS)}")
-    settings = DijetSettings.of(radius, trigger, window, n, beta, axes)
-    job = _FeatureJob(settings, ParticleOptions(particles, dict(branches or {}), unit, puppi), select, several(keep))
+    taus = Subjettiness.of(n, beta, axes)
+    dijet = DijetSettings.with_taus(radius, trigger, window, taus, observables)
+    job = _FeatureJob(dijet, taus, ParticleOptions(particles, dict(branches or {}), unit, puppi), select, several(keep))
     run = Run(
         job=job,
         kind="features",
@@ -73,15 +77,19 @@ def write_features(
 @dataclass(frozen=True)
 class _FeatureJob:
     dijet: DijetSettings
+    taus: Subjettiness
     particles: ParticleOptions
     select: str
     keep: tuple[str, ...]
 
     def settings(self) -> Record:
-        return {"settings": asdict(self)}
+        described = self.dijet.described()
+        dijet = {"radius": described.radius, "trigger": described.trigger, "window": described.window}
+        options = {"particles": asdict(self.particles), "select": self.select, "keep": self.keep}
+        return {"settings": {"dijet": dijet | asdict(self.taus)} | options} | described.to_record()
 
     def open(self, file: Input, source: Source) -> "_FeatureReader":
-        return _FeatureReader(self, EventFile(file, source, self.particles, self.keep))
+        return _FeatureReader(self, EventFile(file, source, self.particles, self.dijet, self.keep))
 
 
 class _FeatureReader:
@@ -91,12 +99,12 @@ class _FeatureReader:
             step=events.step,
             origins=[events.origin],
             clusters_jets=True,
-            jets=job.dijet.jet_definition,
+            settings=replace(events.settings, skims=(job.dijet.window[:],) if job.select == "sr" else ()),
         )
 
     def process(self, start: int, stop: int, threads: int | None) -> Chunk:
         flag = _FLAGS[self._job.select]
-        features = self._events.features(self._job.dijet, start, stop, only=flag)
+        features = self._events.features(start, stop, only=flag)
         columns = self._events.passed_through(start, stop) | features
         cutflow = dijet_cutflow(columns, stop - start)
         if flag:

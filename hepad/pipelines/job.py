@@ -11,6 +11,7 @@ from hepad.core.arrays import Columns
 from hepad.core.cutflow import CutFlow
 from hepad.core.errors import HepadError
 from hepad.core.provenance import Record, digest
+from hepad.features.settings import FeatureSettings
 from hepad.io.formats import open_source
 from hepad.io.inputs import Input, is_url
 from hepad.io.source import Source
@@ -29,7 +30,7 @@ class Traits:
     step: int  # rows a task
     origins: list[Record]  # the files that its column `source` counts; none if that column is the user's own
     clusters_jets: bool  # which holds the GIL, and so needs processes
-    jets: Record | None = None
+    settings: FeatureSettings = field(default_factory=FeatureSettings)  # how its features are made
     cutflow: CutFlow | None = None  # one that the file brings, in place of the chunks'
     counters: dict[str, str] = field(default_factory=dict)
     warnings: Sequence[str] = ()

@@ -22,7 +22,7 @@ from hepad.core.cutflow import CutFlow
 from hepad.core.errors import HepadError, HepadWarning, listing
 from hepad.core.parallel import Mapper, cluster, processes, worker_count
 from hepad.core.provenance import Record
-from hepad.features.table import agreed_jets
+from hepad.features.settings import agreed_settings, check_alike
 from hepad.io.formats import open_source
 from hepad.io.inputs import Input
 from hepad.io.outputs import atomic, check_free
@@ -135,7 +135,7 @@ class Run:
         return plans
 
     def _columns(self, plans: list[Plan]) -> dict[str, Any]:
-        agreed_jets((plan.file.path, plan.traits.jets) for plan in plans)
+        check_alike((plan.file.path, plan.traits.settings) for plan in plans)
         return common_columns([(plan.file.path, plan.empty.columns) for plan in plans])
 
     @contextmanager
@@ -225,7 +225,7 @@ class Run:
                 sources += [own | origin for origin in origins]
             record = self._record | provenance.plain(conclude(tallies, writer.rows))
             record |= {"sources": sources, "skipped": [str(error) for error in self._skipped]}
-            record["jets"] = agreed_jets((plan.file.path, plan.traits.jets) for plan in plans)
+            record |= agreed_settings([(p.file.path, p.traits.settings) for p in plans], joined=True).to_record()
             writer.finish(record, total := reduce(add, cutflows))
         self._warn(plans, columns, total)
         return Written(self.output, writer.rows, total, record)

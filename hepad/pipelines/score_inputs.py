@@ -1,19 +1,24 @@
 """The features that models ask for, from a table that has them or from particles."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-
-import numpy as np
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 from hepad.core.arrays import Columns
+from hepad.core.errors import HepadError
 from hepad.core.provenance import Record
-from hepad.core.regions import TRIGGER, SignalRegion
-from hepad.features.derived import TAU, recipe_for
-from hepad.features.table import CHUNK_ROWS, OWN_COLUMNS, PASSED_THROUGH, Table, agreed_jets, open_table
+from hepad.core.regions import SIGNAL_REGION, TRIGGER, SignalRegion
+from hepad.features.derived import TAU
+from hepad.features.settings import FeatureSettings, Named, check_against_model, settings_of_models
+from hepad.features.table import CHUNK_ROWS, OWN_COLUMNS, PASSED_THROUGH, Table, open_table
 from hepad.io.inputs import Input
 from hepad.io.particles import NoParticles, ParticleOptions, find_particles
 from hepad.io.source import Source, folded
+from hepad.jets.observable import Observable, record_of
 from hepad.pipelines.job import Traits
+
+if TYPE_CHECKING:
+    from hepad.features.dijet import DijetSettings
 
 SUMMARY = ("selected", "in_sr", "mjj")
 
@@ -23,37 +28,91 @@ Features = dict[str | None, Columns]
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
-    features: tuple[str, ...]
-    jets: Record | None  # as the models were trained
+    """What `write_scores` needs of each input. The options are as the user gave them, and None if they were not."""
+
+    features: tuple[str, ...]  # of all models together
+    models: tuple[Named, ...]  # each model's name, and how the tables that it was trained on were made
     variations: tuple[str, ...]
     keep: tuple[str, ...]
     weights: tuple[str, ...]  # kept if the input has them
     particles: ParticleOptions
-    trigger: float
-    window: SignalRegion
+    puppi: bool | None
+    trigger: float | None
+    window: SignalRegion | None
+    observables: tuple[Observable, ...]
+
+    @property
+    def trained_with(self) -> FeatureSettings:
+        """The settings that the models share."""
+        return settings_of_models(self.models)
+
+    def window_or(self, recorded: tuple[float, float] | None) -> SignalRegion:
+        """Return the window that the user gave, or else the `recorded` one, or else the usual signal region."""
+        return self.window or SignalRegion.of(recorded or SIGNAL_REGION)
+
+    def check(self, name: str, settings: FeatureSettings) -> list[str]:
+        """Refuse the input `name` if its features are not what a model expects, and return any lesser doubts."""
+        return [message for model in self.models for message in check_against_model((name, settings), model)]
+
+    def to_json(self) -> Record:
+        """Return the options for the provenance, with those of the models where the user gave none."""
+        trained = self.trained_with
+        return {
+            **{name: getattr(self, name) for name in ("features", "variations", "keep", "weights")},
+            "jets": trained.jet_definition,
+            "particles": vars(self.particles) | {"puppi": _first_given(self.puppi, trained.puppi, True)},
+            "trigger": _first_given(self.trigger, trained.trigger, TRIGGER),
+            "window": self.window_or(trained.window),
+            "observables": {observable.name: record_of(observable) for observable in self.observables},
+        }
+
+
+def _first_given(*values: Any) -> Any:
+    return next(value for value in values if value is not None)
 
 
 def open_features(request: Request, file: Input, source: Source) -> "FromTable | FromParticles":
+    """Return the reader for one input: its stored features if it has all of them, and otherwise its particles."""
     table = Table(source)
     if not (request.particles.collection or request.particles.branches or file.labels):
         if all(map(table.has, request.features)):
             return FromTable(request, file, table)
         try:
-            find_particles(source, request.particles)
+            find_particles(source, _particle_options(request, source))
         except NoParticles:
             table.inputs_of(request.features)  # raises, with the name of the missing column
     return FromParticles(request, file, table)
 
 
+def _particle_options(request: Request, source: Source) -> ParticleOptions:
+    """Return how to read the particles: as the user said, or else as the models' were read if this file allows it."""
+    trained = request.trained_with
+    options = replace(request.particles, puppi=_first_given(request.puppi, trained.puppi, True))
+    if options.collection or options.branches:
+        return options
+    if trained.branches and all(map(source.find, trained.branches.values())):
+        return replace(options, branches=trained.branches)
+    if trained.particles and (trained.pt_branch is None or source.find(trained.pt_branch)):
+        try:
+            find_particles(source, named := replace(options, collection=trained.particles))
+        except HepadError:  # it has no such collection
+            return options
+        return named
+    return options
+
+
 def _refuse_unvaried(source: Source, variations: Iterable[str]) -> None:
     for variation in variations:
-        raise source.error(f"no input of the scores has a twin that ends in '_{variation}'; check --variations")
+        raise source.error(f"no input of the scores has a twin that ends in '_{variation}'; check `variations=`")
 
 
 class FromTable:
+    """Reads the features of a table that has them."""
+
     def __init__(self, request: Request, file: Input, table: Table) -> None:
-        agreed_jets([("the model", request.jets), (table.name, table.jet_definition)])
-        self._table, self._window, self.is_traced = table, request.window, table.is_traced
+        settings = table.settings
+        doubts = request.check(table.name, settings)
+        self._table, self._window, self.is_traced = table, request.window_or(settings.window), table.is_traced
         names = list(dict.fromkeys([*request.features, *filter(table.has, SUMMARY)]))
         varied = {variation: Table(table.source, variation) for variation in request.variations}
         _refuse_unvaried(
@@ -66,69 +125,67 @@ class FromTable:
         ]
         self._kept = list(dict.fromkeys([*usual, *table.matching(request.keep)]))
         if not self.is_traced and (clash := {"source", "entry"}.intersection(self._kept)):
-            raise table.source.error(f"the column '{min(clash)}' has the name of one of hepad's; use --copy-branches")
-        unused = request.particles != ParticleOptions() or request.trigger != TRIGGER
+            cause = f"the column '{min(clash)}' has the name of one of hepad's"
+            raise table.source.error(f"{cause}; use `copy_branches=True`")
+        is_other_trigger = request.trigger not in (None, _first_given(settings.trigger, TRIGGER))
+        if request.particles != ParticleOptions() or request.puppi is False or is_other_trigger:
+            doubts.append(f"{table.name}: it holds features, so the options for particles have no effect")
         self.traits = Traits(
-            warnings=[f"{table.name}: it holds features, so the options for particles have no effect"] * unused,
+            warnings=doubts,
             step=CHUNK_ROWS,
             origins=table.origins(file),
             clusters_jets=False,
-            jets=table.jet_definition,
+            settings=settings,
             cutflow=table.source.cutflow,
         )
 
     def read(self, start: int, stop: int) -> tuple[Columns, Features]:
-        """The columns that pass through, and the features."""
+        """Return the columns that pass through, and the features, of the rows from `start` to `stop`."""
         features = {variation: view.numbers(names, start, stop) for variation, (view, names) in self._views.items()}
         for variation, varied in features.items():
             moved = variation and "in_sr" not in varied and varied.keys() & {"mjj", "selected"}
             if moved and "mjj" in (columns := features[None] | varied):
-                varied["in_sr"] = self._window.contains(columns["mjj"]) & (np.abs(columns.get("selected", 1)) > 0)
+                varied["in_sr"] = self._window.contains(columns["mjj"]) & (columns.get("selected", 1) == 1)
         return self._table.read(self._kept, start, stop) | self._table.ids(start, stop), features
 
 
 class FromParticles:
-    """Computes just the τN that the features need, and rounds as a stored table does, so the scores are the same."""
+    """Computes just the observables that the features need. It rounds as a stored table does, so scores are equal."""
 
     is_traced = False
 
     def __init__(self, request: Request, file: Input, table: Table) -> None:
-        # Scoring a table should not wait for FastJet to load.
-        from hepad.features.dijet import DijetSettings
-        from hepad.features.events import EventFile
+        from hepad.features.events import EventFile  # scoring a table should not wait for FastJet to load
 
-        needed = [name for feature in request.features for name in _with_inputs(folded(feature))]
-        taus = [match for name in needed if (match := TAU.fullmatch(name)) and not match["over"]]
-        jets = request.jets or {}
-        self._settings = DijetSettings.of(
-            radius=jets.get("radius", 1.0),
-            trigger=request.trigger,
-            window=request.window,
-            n=[int(match["n"]) for match in taus] or [1],
-            beta=[float(match["beta"].replace("p", ".")) for match in taus] or [1],
-            axes=jets.get("axes", "one-pass"),
-        )
-        own = [name for name in request.features if folded(name) not in OWN_COLUMNS and not TAU.fullmatch(folded(name))]
+        trained, source = request.trained_with, table.source
+        self._request, self._settings = request, _dijet_settings(request, table.name)
+        computed = {*OWN_COLUMNS, *map(folded, self._settings.observable_columns)}
+        own = [name for name in request.features if folded(name) not in computed and not TAU.fullmatch(folded(name))]
         keep = [*request.keep, *own, *filter(table.has, request.weights)]
-        self._request, self._events = request, EventFile(file, table.source, request.particles, keep)
-        views = {variation: Table(table.source, variation) for variation in request.variations}
+        options = _particle_options(request, source)
+        self._events = EventFile(file, source, options, self._settings, keep, likely_unit=trained.unit)
+        views = {variation: Table(source, variation) for variation in request.variations}
         self._own = {variation: (view, list(filter(view.is_varied, own))) for variation, view in views.items()}
         _refuse_unvaried(
-            table.source, (name for name in views if not (self._events.has_variation(name) or self._own[name][1]))
+            source, (name for name in views if not (self._events.has_variation(name) or self._own[name][1]))
         )
-        unknown = "the model does not record its jets' radius and axes, so R = 1 and one-pass axes are taken"
+        doubts = request.check(table.name, self._events.settings)
+        if trained.radius is None:
+            unknown = "the model does not record its jets' radius and axes, so R = 1 and one-pass axes are taken"
+            doubts.append(f"{unknown}; if it had others, score the output of 'hepad features'")
         self.traits = Traits(
             step=self._events.step,
             origins=[self._events.origin],
             clusters_jets=True,
-            jets=self._settings.jet_definition,
-            warnings=[] if jets else [f"{unknown}; if it had others, score the output of 'hepad features'"],
+            settings=self._events.settings,
+            warnings=doubts,
         )
 
     def read(self, start: int, stop: int) -> tuple[Columns, Features]:
+        """Return the columns that pass through, and the features, of the events from `start` to `stop`."""
         passed, features = self._events.passed_through(start, stop), {}
         for variation in (None, *self._request.variations):
-            columns = passed | self._events.features(self._settings, start, stop, variation=variation)
+            columns = passed | self._events.features(start, stop, variation=variation)
             if variation:
                 view, names = self._own[variation]
                 columns |= view.numbers(names, start, stop)
@@ -137,5 +194,16 @@ class FromParticles:
         return passed, features
 
 
-def _with_inputs(name: str) -> tuple[str, ...]:
-    return recipe.inputs if (recipe := recipe_for(name)) else (name,)
+def _dijet_settings(request: Request, name: str) -> "DijetSettings":
+    """Return the settings that make the models' features from the particles in the file `name`."""
+    from hepad.features.dijet import DijetSettings
+    from hepad.features.observables import observables_for
+
+    trained = request.trained_with
+    return DijetSettings(
+        radius=_first_given(trained.radius, 1.0),
+        trigger=_first_given(request.trigger, trained.trigger, TRIGGER),
+        window=request.window_or(trained.window),
+        axes=trained.axes or "one-pass",
+        observables=observables_for(request.features, trained, request.observables, name),
+    )

@@ -3,22 +3,24 @@
 import os
 import warnings
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from hepad.core.errors import HepadError, HepadWarning, listing
 from hepad.core.provenance import Record
-from hepad.core.regions import SIGNAL_REGION, TRIGGER, SignalRegion
+from hepad.core.regions import SignalRegion
 from hepad.features.selection import dijet_cutflow
-from hepad.features.table import agreed_jets, as_matrix
+from hepad.features.settings import jet_columns_of
+from hepad.features.table import as_matrix
 from hepad.io.inputs import Input, Paths, expand, labelled, several
 from hepad.io.particles import ParticleOptions
 from hepad.io.root import branch_name, fits_ttree
-from hepad.io.source import Source
+from hepad.io.source import Source, folded
 from hepad.io.writer import TREE
-from hepad.models.model import Model, identity, load_model, overlap_warning, rows_trained_on, score_matrix
+from hepad.jets.observable import Observable, checked_observables
+from hepad.models.model import Model, identity, load_model, overlap_warning, rows_trained_on, score_matrix, settings_of
 from hepad.pipelines.job import Chunk
 from hepad.pipelines.run import Progress, Run, Written
 from hepad.pipelines.score_inputs import SUMMARY, Request, open_features
@@ -41,9 +43,10 @@ def write_scores(
     particles: str | None = None,
     branches: Mapping[str, str] | None = None,
     unit: str | None = None,
-    puppi: bool = True,
-    trigger: float = TRIGGER,
-    window: Sequence[float] = SIGNAL_REGION,
+    puppi: bool | None = None,
+    trigger: float | None = None,
+    window: Sequence[float] | None = None,
+    observables: Iterable[Observable | str] = (),
     output_tree: str = TREE,
     skip_bad: bool = False,
     force: bool = False,
@@ -57,14 +60,21 @@ def write_scores(
     weights = (model.provenance.get("weight") for _, model in named)
     request = Request(
         features=tuple(dict.fromkeys(feature for _, model in named for feature in model.features)),
-        jets=agreed_jets((f"the model {name}".strip(), model.provenance.get("jets")) for name, model in named),
+        models=tuple((f"the model {name}".strip(), settings_of(model)) for name, model in named),
         variations=several(variations),
         keep=several(keep),
         weights=tuple(name for name in weights if name),
-        particles=ParticleOptions(particles, dict(branches or {}), unit, puppi),
+        particles=ParticleOptions(particles, dict(branches or {}), unit),
+        puppi=puppi,
         trigger=trigger,
-        window=SignalRegion.of(window),
+        window=None if window is None else SignalRegion.of(window),
+        observables=checked_observables(observables),
     )
+    needed = jet_columns_of(request.features)
+    if idle := [one.name for one in request.observables if not needed.intersection(map(folded, one.columns))]:
+        warnings.warn(
+            f"no model reads the observables {listing(idle)}, so they are not computed", HepadWarning, stacklevel=2
+        )
     job = _ScoreJob(columns, request, copy_branches)
     if len({name for name, _, _ in job.outputs()}) < len(named) * (1 + len(request.variations)):
         raise HepadError("two models or variations would give their scores one name; rename a model's file")
@@ -127,7 +137,7 @@ class _ScoreJob:
             name: {"identity": identity(model), "features": model.features, "provenance": model.provenance}
             for name, model in self.models.items()
         }
-        return {"settings": asdict(self.request) | {"copy_branches": self.copy_branches}, "models": models}
+        return {"settings": self.request.to_json() | {"copy_branches": self.copy_branches}, "models": models}
 
     def open(self, file: Input, source: Source) -> "_ScoreReader":
         return _ScoreReader(self, file, source)
@@ -168,7 +178,7 @@ class _ScoreReader:
         matches = Counter[str]()
         for name, model, variation in self._job.outputs():
             if name in columns:
-                raise self._source.error(f"it has a column '{name}' already; name the scores otherwise with --column")
+                raise self._source.error(f"it has a column '{name}' already; name the scores otherwise with `column=`")
             X = as_matrix([(features[None] | features[variation])[feature] for feature in model.features])
             columns[name], matches[name] = score_matrix(model, X, threads)
         return Chunk(columns, cutflow, matches)

@@ -7,9 +7,8 @@ from typing import NamedTuple
 
 from hepad.core.arrays import Mask
 from hepad.core.errors import HepadError, suggestion
-from hepad.core.provenance import Record
 from hepad.core.regions import SignalRegion
-from hepad.features.table import agreed_jets
+from hepad.features.settings import FeatureSettings, agreed_settings
 from hepad.io.inputs import Paths, expand
 from hepad.studies.config import Config, Point
 from hepad.studies.fits import Fit
@@ -23,7 +22,7 @@ MAX_FITS = 100_000
 class _Survey(NamedTuple):
     rows: int
     inside: Mask
-    jets: Record | None
+    settings: FeatureSettings
     digest: str
 
 
@@ -48,7 +47,7 @@ class Plan:
         self._surveys: dict[Sample, _Survey] = {}
         self.scale: float | None = None
         self.points = [(point, self._fits(point)) for point in points]
-        agreed_jets((str(sample), survey.jets) for sample, survey in self._surveys.items())
+        agreed_settings((str(sample), survey.settings) for sample, survey in self._surveys.items())
 
     @property
     def paths(self) -> list[str]:

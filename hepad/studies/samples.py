@@ -11,10 +11,10 @@ import numpy as np
 
 from hepad.core.arrays import Array, Ints, Mask
 from hepad.core.errors import HepadError, HepadWarning, listing
-from hepad.core.provenance import Record
 from hepad.core.regions import SignalRegion
 from hepad.features.selection import cuts_of, is_signal, passing
-from hepad.features.table import WEIGHTS, agreed_jets, open_table
+from hepad.features.settings import FeatureSettings, agreed_settings
+from hepad.features.table import WEIGHTS, open_table
 from hepad.io.inputs import Input
 from hepad.studies.settings import Settings
 
@@ -35,12 +35,12 @@ class Sample:
 class Pool(NamedTuple):
     X: Array  # of the selected rows inside the window
     inside: Mask  # of all selected rows
-    jets: Record | None
+    settings: FeatureSettings
     digest: str
 
 
 def read_pool(sample: Sample) -> Pool:
-    blocks, inside, jets = [], [], []
+    blocks, inside, settings = [], [], []
     for file in sample.files:
         with open_table(file) as table:
             cuts = cuts_of(table, sample.window)
@@ -56,11 +56,11 @@ def read_pool(sample: Sample) -> Pool:
             used = selected & passing(cuts, table.rows)
             blocks += [table.matrix(sample.features, start, stop)[used[start:stop]] for start, stop in table.chunks()]
             inside.append(used[selected])
-            jets.append((table.name, table.jet_definition))
+            settings.append((table.name, table.settings.for_features(sample.features)))
     X, flags = np.ascontiguousarray(np.concatenate(blocks)), np.concatenate(inside)
     digest = hashlib.sha256(X.data)
     digest.update(flags.data)
-    return Pool(X, flags, agreed_jets(jets), digest.hexdigest()[:32])
+    return Pool(X, flags, agreed_settings(settings), digest.hexdigest()[:32])
 
 
 @lru_cache(maxsize=4)

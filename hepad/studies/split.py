@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import reduce
 from operator import add
 from pathlib import Path
@@ -17,7 +18,8 @@ from hepad.core.errors import HepadError, HepadWarning, listing
 from hepad.core.provenance import Record
 from hepad.core.regions import SignalRegion
 from hepad.features.selection import check_not_empty, cuts_of, dijet_cutflow, is_signal, passing
-from hepad.features.table import Table, agreed_jets, open_table
+from hepad.features.settings import FeatureSettings, agreed_settings
+from hepad.features.table import Table, open_table
 from hepad.io.inputs import Input
 from hepad.io.outputs import atomic, check_free
 from hepad.io.writer import common_columns, table_writer
@@ -37,7 +39,7 @@ class _Survey(NamedTuple):
     cutflow: CutFlow
     empty: Columns
     origins: list[Record]
-    jets: Record | None
+    settings: FeatureSettings
 
 
 def assign(signal: Mask, selected: Mask, inside: Mask, *, inject: int, sizes: Sequence[int] | None, seed: int) -> Array:
@@ -80,6 +82,8 @@ def split(
     check_free(outputs, [file.path for file in (*inputs, *background)], force=force)
     surveys = [_survey(file, window, is_background_only=file in background) for file in (*inputs, *background)]
     names = listing((survey.file.path for survey in surveys), most=3)
+    made_with = agreed_settings([(survey.file.path, survey.settings) for survey in surveys], joined=True)
+    skims = made_with.skims if window is None else (window[:],)
     signal, selected, inside = (np.concatenate(masks) for masks in zip(*(s[1:4] for s in surveys), strict=True))
     if not inside.any():
         check_not_empty(names, surveys[0].cutflow, window)
@@ -98,7 +102,7 @@ def split(
         "split",
         settings={"inject": inject, "sizes": sizes, "window": window, "seed": seed},
         sources=[origin for survey in surveys for origin in survey.origins],
-        jets=agreed_jets((survey.file.path, survey.jets) for survey in surveys),
+        **replace(made_with, skims=skims).to_record(),
         input_cutflow=reduce(add, (survey.cutflow for survey in surveys)).to_json(),
         tables=counts,
         s_over_sqrt_b=counts["data"]["signal"] / np.sqrt(counts["data"]["background"]),
@@ -130,7 +134,7 @@ def _survey(file: Input, window: SignalRegion | None, *, is_background_only: boo
             CutFlow.of(table.rows, cuts),
             _columns(table, [name for name in table.names if table.column(name).is_number], 0, 0),
             table.origins(file),
-            table.jet_definition,
+            table.settings,
         )
 
 

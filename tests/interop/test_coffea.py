@@ -65,6 +65,14 @@ def test_collections_as_they_come(nanoevents, pfnano, events, features, model, m
     assert not multiprocessing.active_children()
 
 
+@pytest.mark.parametrize("mode", MODES)
+def test_a_table_remembers_its_settings(nanoevents, pfnano, model, mode):
+    narrow = hepad.dijet_features(load(nanoevents, pfnano, mode).PFCands, radius=0.8, n=[1, 2], beta=1)
+    for table in (narrow[narrow.selected], computed(narrow)):
+        with pytest.raises(hepad.HepadError, match=r"its jets have radius 0\.8"):
+            model.score(table)
+
+
 def test_no_more_branches_are_read_than_needed(nanoevents, pfnano, model):
     own = hepad.train(
         {"rho": np.arange(99.0)}, {"rho": -np.arange(99.0)}, features="rho", classifier=hepad.HGBDT(members=1)

@@ -93,7 +93,7 @@ def test_copied_branches_keep_their_values_types_and_counters(model, columns, co
         assert new["Events/Muon_id"].count_branch.name == "nMuon"
         assert ak.array_equal(new["Events"].arrays(old["Events"].keys())[-count:], old["Events"].arrays())
     Path("scores.root").rename("once.root")
-    with pytest.raises(HepadError, match="--column"):
+    with pytest.raises(HepadError, match="`column=`"):
         scored(model, "once.root", copy_branches=True)
     again = scored(model, "once.root", copy_branches=True, column="again")
     assert again.again.tolist() == again.score.tolist()
