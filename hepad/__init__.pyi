@@ -9,6 +9,8 @@ from .classifiers.tmva import TMVABDTG as TMVABDTG
 from .core.cutflow import CutFlow as CutFlow
 from .core.errors import HepadError as HepadError
 from .core.errors import HepadWarning as HepadWarning
+from .core.events import Events as Events
+from .core.regions import Window as Window
 from .features.dijet import dijet_features as dijet_features
 from .features.table import read_table as read_table
 from .jets.observable import Observable as Observable
@@ -19,12 +21,26 @@ from .models.training import train as train
 from .pipelines.features import write_features as write_features
 from .pipelines.run import Written as Written
 from .pipelines.scores import write_scores as write_scores
+from .searches.candidate import Candidate as Candidate
+from .searches.config import SearchConfig as SearchConfig
+from .searches.result import SearchResult as SearchResult
 from .searches.run import search as search
+from .searches.statistic import Experiment as Experiment
+from .searches.statistic import Findings as Findings
+from .searches.statistic import Statistic as Statistic
+from .searches.windows.counts import WindowResult as WindowResult
+from .searches.windows.counts import WorkingPoint as WorkingPoint
+from .searches.windows.excess import FeatureExcess as FeatureExcess
+from .searches.windows.injection import Injection as Injection
+from .searches.windows.injection import Limit as Limit
+from .searches.windows.toys import Calibration as Calibration
+from .stats.binned import BinnedModel as BinnedModel
 from .stats.sic import SICCurve as SICCurve
 from .stats.sic import sic_curve as sic_curve
 from .stats.significance import asimov_significance as asimov_significance
 from .studies.result import PointResult as PointResult
 from .studies.result import StudyResult as StudyResult
 from .studies.run import study as study
+from .templates.template import Template as Template
 
 __version__: str

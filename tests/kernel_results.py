@@ -6,7 +6,7 @@ import numpy as np
 
 from hepad.classifiers.kinds import classifier_of
 from hepad.jets.one_pass import one_pass_taus
-from hepad.templates.morph import Morph
+from hepad.templates.quantile_map import QuantileMap
 
 
 def results():
@@ -15,7 +15,7 @@ def results():
     taus = one_pass_taus(np.c_[p, np.linalg.norm(p, axis=1)], np.array([1, 7, 92, 500]), range(1, 10), [0.5, 1, 2])
     X, mass = rng.normal(size=(1000, 3)), np.linspace(0, 1, 1000)
     y = np.abs(X[:, 0] - 1) + 0.3 * rng.normal(size=1000) < 0.5
-    morph = Morph.fit(mass, X + mass[:, None], [slice(500), slice(500, 1000)], 1)
+    morph = QuantileMap.fit(mass, X + mass[:, None], [slice(500), slice(500, 1000)], 1)
     found = {"taus": taus, "morph": morph.move(X, mass, mass[::-1])}
     for kind, settings in {
         "hgbdt": {},

@@ -12,11 +12,11 @@ from hepad.classifiers.kinds import KINDS
 from hepad.cli.parser import parser
 from hepad.features.sets import FEATURE_SETS
 from hepad.pipelines.run import Written
-from hepad.searches.excess import FeatureExcess
-from hepad.searches.injection import Injection, Limit
 from hepad.searches.result import SearchResult
-from hepad.searches.scan import WindowResult, WorkingPoint
-from hepad.searches.toys import Calibration
+from hepad.searches.windows.counts import WindowResult, WorkingPoint
+from hepad.searches.windows.excess import FeatureExcess
+from hepad.searches.windows.injection import Injection, Limit
+from hepad.searches.windows.toys import Calibration
 from hepad.studies.result import PointResult, StudyResult
 from hepad.studies.settings import Settings
 

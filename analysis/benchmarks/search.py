@@ -8,21 +8,19 @@ from common import spectrum, timed, use_one_core
 from training import with_lightgbm
 
 import hepad
-from hepad.core.regions import SignalRegion
-from hepad.searches.counting import window_and_template
+from hepad.core.events import fold_of
 from hepad.searches.inputs import read_inputs
-from hepad.searches.settings import Settings, candidates_of
+from hepad.searches.settings import Settings
 
 
 def lightgbm_seconds(table, result, folds: int) -> float:
     """Fit and score the first `folds` of each window's five, on hepad's templates, which take no time here."""
-    windows = tuple(SignalRegion(window.low, window.high) for window in result.windows)
-    common = {"mass": "mjj", "sideband": 200.0, "folds": 5, "efficiencies": (0.01,), "template": "morph", "seed": 0}
-    settings = Settings(windows=windows, candidates=candidates_of("baseline", "hgbdt", None), **common)
-    observed, seconds = read_inputs(settings, table, "morph", None, None, None, None).observed, 0.0
-    for window in windows:
-        data, template = window_and_template(observed, window, settings)
-        X, fold = np.r_[data.X, template.X][:, :4], np.r_[data.folds(5), template.folds(5)]
+    config, seconds = hepad.SearchConfig(table=table), 0.0
+    inputs = read_inputs(config, Settings(config))
+    observed = hepad.Experiment(inputs.data, inputs.template, (0,))
+    for window in (window.window for window in result.windows):
+        data, template = observed.data.between(*window), observed.background(*window)
+        X, fold = np.r_[data.X, template.X][:, :4], np.r_[fold_of(data, 5), fold_of(template, 5)]
         y = np.arange(len(X)) < len(data)
         seconds += sum(timed(with_lightgbm, X[fold != k], y[fold != k], X[fold == k], 50)[0] for k in range(folds))
     return seconds * 5 / folds

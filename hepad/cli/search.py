@@ -1,29 +1,28 @@
 """Search an unlabelled table for a resonance, and give its p-value."""
 
 import warnings
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import hepad
 from hepad.classifiers.kinds import KINDS
-from hepad.cli.options import FILES, add_common, add_scheduler, add_tree, at_least, listed
+from hepad.cli.options import FILES, add_common, add_scheduler, add_tree, at_least
 from hepad.cli.report import Report, progress_bar
-from hepad.core import provenance
 from hepad.core.errors import HepadError, HepadWarning
-from hepad.io.inputs import expand
-from hepad.io.outputs import atomic, check_free
+from hepad.io.outputs import check_free
 
-_PASSED_ON = (
-    *("features", "classifier", "members", "mass", "sideband", "folds", "toys", "toy_sample", "signal", "repeats"),
-    *("blind", "weight", "sqrt_s", "tree", "seed", "output", "jobs", "scheduler"),
-)
+if TYPE_CHECKING:
+    from hepad.searches.config import SearchConfig
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("--input", **FILES, required=True, metavar="TABLE", help="the data; no label is read")
-    parser.add_argument("--output", type=Path, required=True, metavar="DIR", help="for the report and the fit inputs")
-    parser.add_argument("--blind", action="store_true", help="give flags and sensitivity, but no count after a cut")
+    parser.add_argument("config", nargs="?", type=Path, metavar="SEARCH.toml", help="settings, which flags override")
+    parser.add_argument("--input", **FILES, metavar="TABLE", help="the data; no label is read")
+    parser.add_argument("--output", type=Path, metavar="DIR", help="for the report and the fit inputs")
+    parser.add_argument(
+        "--blind", action=BooleanOptionalAction, help="give flags and sensitivity, but no count after a cut"
+    )
     add_tree(parser)
 
     group = parser.add_argument_group("the classifier; among several sets or kinds, ARGOS chooses in each window")
@@ -69,57 +68,40 @@ def configure(parser: ArgumentParser) -> None:
     group.add_argument("--repeats", type=at_least(1), metavar="N", help="of each injection (default: 5)")
     add_scheduler(group)
     add_common(parser)
+    parser.set_defaults(seed=None)
 
 
 def run(options: Namespace) -> Report:
-    from hepad.cli.search_files import POSSIBLE, writers_of
-    from hepad.searches.settings import TEMPLATES
-    from hepad.searches.summary import sentences, window_rows
+    from hepad.report.folder import possible_files
+    from hepad.report.sentences import sentences, window_rows
+    from hepad.searches.config_file import files_read
 
-    arguments = _arguments(options)
-    templates = [name for name in options.template or [] if name.lower() not in TEMPLATES]
-    inputs = expand(options.input, options.tree)
-    others = [file for paths in (templates, options.toy_sample, options.signal) if paths for file in expand(paths)]
-    possible = [options.output / name for name in ("result.json", *POSSIBLE)]
-    check_free(possible, [file.path for file in inputs + others], force=options.force)
-
-    # The first draft is made at once, so that a folder that cannot be written is found before the training.
-    with atomic(possible[:1]) as (numbers,), progress_bar("windows, toys and injections") as progress:
-        result = hepad.search(options.input, progress=progress, **arguments)
-        numbers.write_text(provenance.to_json(record := result.to_json(), indent=1) + "\n", encoding="utf-8")
-        writers = {options.output / name: write for name, write in writers_of(result).items()}
-        with atomic(list(writers)) as drafts:
-            for draft, write in zip(drafts, writers.values(), strict=True):
-                write(draft)
-    for stale in set(possible[1:]) - set(writers):  # of the result that --force replaced
-        stale.unlink(missing_ok=True)
-
+    config = _config(options)
+    if (folder := config.output) is None:
+        raise HepadError("a search needs a folder for its results; give --output")
+    check_free(possible_files(folder), [*files_read(config), *filter(None, [options.config])], force=options.force)
+    with progress_bar("steps") as progress:
+        result = hepad.search(config, progress=progress)
+        result.write(folder, force=options.force)
     for warning in result.warnings:
         warnings.warn(warning, HepadWarning, stacklevel=2)
     rows = list(window_rows(result))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     table = ["  ".join(map(str.rjust, row, widths)) for row in rows]
-    wrote = f"See {options.output / 'report.html'}"
-    return Report.of(record, "Cut flow:", result.cutflow, "", *table, "", *sentences(result), wrote)
+    wrote = f"See {folder / 'report.html'}"
+    return Report.of(result.to_json(), "Cut flow:", result.cutflow, "", *table, "", *sentences(result), wrote)
 
 
-def _arguments(options: Namespace) -> dict[str, Any]:
-    """Those that were given, so that the defaults are `hepad.search`'s."""
-    from hepad.features.sets import FEATURE_SETS
-    from hepad.searches.settings import scan_windows
+def _config(options: Namespace) -> "SearchConfig":
+    from hepad.searches.config import SearchConfig
+    from hepad.searches.config_file import KEYS, keywords_of
 
-    given = {name: getattr(options, name) for name in _PASSED_ON}
-    is_set = ["," in item or item.lower() in FEATURE_SETS for item in options.features or []]
-    if len(is_set) > 1 and not any(is_set):
-        raise HepadError(f"--features takes sets to choose from; for one set, write {','.join(options.features)}")
-    given["features"] = options.features and [[features] for features in options.features]
-    given["windows"] = scan_windows(*options.scan) if options.scan else options.window
-    given["template"] = options.template[0] if len(options.template or ()) == 1 else options.template
-    for name in ("efficiencies", "strengths"):
-        try:
-            given[name] = [float(item) for item in listed(getattr(options, name))] or None
-        except ValueError:
-            raise HepadError(f"--{name} takes numbers with a decimal point, such as 0.01,0.001") from None
-    if idle := [name for name in ("strengths", "repeats") if given[name] and not options.signal]:
+    if options.config is None and not options.input:
+        raise HepadError("a search needs data; give --input, or a TOML file before the flags")
+    keywords = keywords_of({name: getattr(options, name) for name in KEYS})
+    config = SearchConfig.read(options.config, **keywords) if options.config else SearchConfig(**keywords)
+    if config.signal is None and (
+        idle := [name for name in ("strengths", "repeats") if name in config.model_fields_set]
+    ):
         raise HepadError(f"--{idle[0]} needs a signal to inject; give --signal")
-    return {name: value for name, value in given.items() if value is not None}
+    return config

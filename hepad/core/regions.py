@@ -12,6 +12,8 @@ import numpy as np
 from hepad.core.arrays import Array, Mask
 from hepad.core.errors import HepadError
 
+MAX_WINDOWS = 200
+
 
 class Window(NamedTuple):
     """A range of a search: the masses with low <= mass < high.
@@ -48,6 +50,19 @@ class Window(NamedTuple):
     def rows(self, ascending_mass: Array) -> slice:
         """Return the range of the sorted array `ascending_mass` that is in the window."""
         return slice(*np.searchsorted(ascending_mass, self).tolist())
+
+
+def scan_windows(first: float, last: float, step: float, width: float) -> tuple[Window, ...]:
+    """Return windows of one width, centred from `first` to `last`."""
+    if not (0 < step < np.inf and 0 <= (last - first) / step < MAX_WINDOWS):
+        raise HepadError(f"a scan from {first:g} to {last:g} in steps of {step:g} must give 1 to {MAX_WINDOWS} windows")
+    centres = (first + k * step for k in range(int((last - first) / step + 1e-9) + 1))
+    return tuple(Window.of([float(f"{centre + side * width / 2:.12g}") for side in (-1, 1)]) for centre in centres)
+
+
+def span_of(windows: Sequence[Window]) -> Window:
+    """Return the range from the lowest edge of these windows to the highest."""
+    return Window(min(window.low for window in windows), max(window.high for window in windows))
 
 
 class SignalRegion(NamedTuple):

@@ -58,18 +58,28 @@ def beside(config: Path, path: str) -> str:
 
 def validated(schema: type[Schema], values: Mapping[str, Any]) -> Schema:
     """Return the values as an instance of the pydantic `schema`, or refuse the first wrong one in one line."""
-    try:
+    with one_line_errors(schema):
         return schema.model_validate(values)
+
+
+@contextmanager
+def one_line_errors(schema: type[BaseModel]) -> Iterator[None]:
+    """Turn pydantic's list of what is wrong with the values for a `schema` into a refusal of the first."""
+    try:
+        yield
     except ValidationError as errors:
-        error = errors.errors()[0]
+        raise _refusal(schema, errors.errors()[0]) from None
+
+
+def _refusal(schema: type[BaseModel], error: Mapping[str, Any]) -> HepadError:
     if isinstance(cause := error.get("ctx", {}).get("error"), HepadError):
-        raise cause
+        return cause
     owner, key = _owner_and_key(schema, error["loc"])
     if error["type"] == "extra_forbidden":
-        raise HepadError(f"the key '{key}' is unknown; {suggestion(key, owner.model_fields)}")
+        return HepadError(f"the key '{key}' is unknown; {suggestion(key, owner.model_fields)}")
     if error["type"] == "missing" and key == error["loc"][-1]:
-        raise HepadError(f"the key '{key}' is missing; add it")
-    raise HepadError(f"{key} = {error['input']!r:.60} is not valid: {error['msg'].lower()}")
+        return HepadError(f"the key '{key}' is missing; add it")
+    return HepadError(f"{key} = {error['input']!r:.60} is not valid: {error['msg'].lower()}")
 
 
 def _owner_and_key(schema: type[BaseModel], location: tuple[int | str, ...]) -> tuple[type[BaseModel], str]:

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 
 from hepad.core.provenance import to_json
 from hepad.features.kinematics import JET_MASSES
+from hepad.report.sentences import sentences, window_rows
 from hepad.searches.result import SearchResult
-from hepad.searches.summary import sentences, window_rows
 
 _CSS = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c1c1c; background: #fff; max-width: 62rem; margin: 2rem auto;

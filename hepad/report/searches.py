@@ -13,9 +13,9 @@ from hepad.features.kinematics import JET_MASSES
 from hepad.report.style import MARKERS, StyledFigure, literal, style
 
 if TYPE_CHECKING:
-    from hepad.searches.injection import Injection
     from hepad.searches.result import SearchResult
-    from hepad.searches.toys import Calibration
+    from hepad.searches.windows.injection import Injection
+    from hepad.searches.windows.toys import Calibration
 
 NAMES = ("significance", "sensitivity", "spectra", "features", "closure", "toys", "injection")
 _SHOWN_FEATURES = 4
@@ -23,7 +23,17 @@ _LEAST_P = 1e-300
 
 
 def search(result: "SearchResult") -> dict[str, Figure]:
-    """By name, those that the result has the numbers for."""
+    """Draw the figures of a search.
+
+    Parameters
+    ----------
+    result
+        What `hepad.search` returned.
+
+    Returns
+    -------
+    A matplotlib figure under the name of each plot that the result has the numbers for.
+    """
     with style():
         figures = {"significance": _significance(result)} if result.best else {"sensitivity": _sensitivity(result)}
         figures["spectra"] = _spectra(result)

@@ -1,1 +1,1 @@
-"""A search on unlabelled data: folds, a scan of windows, pseudo-experiments and inputs for fits."""
+"""A search on unlabelled data: config, then inputs, then each statistic, then the result. `run.py` leads through it."""

@@ -1,73 +1,77 @@
 """All tables of a search, read and checked against each other."""
 
-import os
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from sklearn.utils import get_tags
 
 from hepad.classifiers.base import unsigned_weights
-from hepad.core.errors import HepadError, suggestion
-from hepad.core.provenance import Record
+from hepad.core.errors import HepadError
+from hepad.core.events import Events
 from hepad.features.kinematics import JET_MASSES
 from hepad.features.table import agreed_jets
-from hepad.searches.counting import Experiment
-from hepad.searches.events import Events, Loaded, load, shared_columns, tables_of, with_copies_together
-from hepad.searches.settings import TEMPLATES, Settings
+from hepad.searches.config import SearchConfig
+from hepad.searches.settings import Settings, template_table
+from hepad.searches.tables import Loaded, load, shared_columns, tables_of, with_copies_together
+from hepad.templates.kinds import TEMPLATES
+from hepad.templates.table import BackgroundTable
+from hepad.templates.template import Template
 
-_COPIES = 0.01
-_OTHER_ROLES = {"template": "template", "sample for toys": "toy_sample", "signal": "signal"}  # with their JSON keys
+_MOST_COPIES = 0.01
 
 
-class Inputs(NamedTuple):
-    observed: Experiment
-    data: Loaded
-    columns: tuple[str, ...]  # the features, then those that are only shown
-    shown: list[int]  # always, whichever features are chosen
-    names: dict[str, str]  # of the tables, by role
-    copied: dict[str, int]  # the rows that repeat others, for the roles that have many
+@dataclass(frozen=True)
+class Inputs:
+    """What a search has read."""
+
+    tables: dict[str, Loaded]  # by role: "data", and where given "template", "sample for toys" and "signal"
+    data: Events  # with the features, and then the columns that are only shown
+    shown: list[str]  # columns that describe an excess, whichever features are chosen
+    template: Template
     toy_sample: Events | None
-    signal: Loaded | None
-    other_sources: Record
+    flags: dict[str, str]
 
 
-def read_inputs(
-    settings: Settings, table: Any, template: Any, toy_sample: Any, signal: Any, weight: str | None, tree: str | None
-) -> Inputs:
-    given = {"data": table, "template": template if settings.template == "table" else None}
-    if isinstance(name := given["template"], str) and name.isalpha() and not os.path.lexists(name):
-        raise HepadError(f"'{name}' is neither a kind of template nor a file; {suggestion(name, TEMPLATES)}")
-    if weight is not None and given["template"] is None:
-        raise HepadError(
-            "a search counts the data's events, and weights only a table of template; leave out the weight"
-        )
-    main = {role: tables_of(own, tree) for role, own in given.items() if own is not None}
-    shown = shared_columns(
-        [one for own in main.values() for one in own], [name for name in JET_MASSES if name != settings.mass]
-    )
+def read_inputs(config: SearchConfig, settings: Settings) -> Inputs:
+    """Read the config's tables, and make its template."""
+    given = {"data": config.table, "template": template_table(config)}
+    main = {role: tables_of(own, config.tree) for role, own in given.items() if own is not None}
+    shown = _shown_columns(config, [one for own in main.values() for one in own])
     columns = tuple(dict.fromkeys([*settings.features, *shown]))
-    loaded = {role: load(tables, role, settings, columns, weight) for role, tables in main.items()}
-    (data, *tables), copies = with_copies_together(*loaded.values())
-    for role, own in (("sample for toys", toy_sample), ("signal", signal)):
+    tables = {role: load(own, role, settings, columns, config.weight) for role, own in main.items()}
+    events, copies = with_copies_together(*tables.values())
+    for role, own in (("sample for toys", config.toy_sample), ("signal", config.signal)):
         if own is not None:
-            loaded[role] = load(tables_of(own, tree), role, settings, settings.features, None)
-    agreed_jets((own.name, own.jets) for own in loaded.values())
-    _check_values(settings, list(loaded.values()))
-    _check_independent(loaded)
-    for policy in {one.classifier.negative_weights: one.classifier for one in settings.candidates}.values():
-        for own in tables:  # warns or refuses once, and not in each of the many fits
-            unsigned_weights(own.weights, policy.negative_weights)
-    sample = loaded.get("sample for toys")
-    return Inputs(
-        observed=Experiment(data, tables[0] if tables else None, (settings.seed,)),
-        data=loaded["data"],
-        columns=columns,
-        shown=[columns.index(name) for name in shown],
-        names={role: own.name for role, own in loaded.items()},
-        copied={role: n for role, n, own in zip(main, copies, [data, *tables], strict=True) if n > _COPIES * len(own)},
-        toy_sample=None if sample is None else with_copies_together(sample)[0][0],
-        signal=loaded.get("signal"),
-        other_sources={key: loaded[role].sources for role, key in _OTHER_ROLES.items() if role in loaded},
-    )
+            tables[role] = load(tables_of(own, config.tree), role, settings, settings.features, None)
+
+    agreed_jets((own.name, own.jets) for own in tables.values())
+    _check_values(settings, list(tables.values()))
+    _check_independent(tables)
+    if "template" in tables:
+        for policy in dict.fromkeys(scorer.classifier.negative_weights for scorer in settings.scorers):
+            unsigned_weights(events[1].weights, policy)  # warns or refuses once, and not in each of the many fits
+        template: Template = BackgroundTable(events[1], settings.sideband)
+    elif isinstance(config.template, str):
+        template = TEMPLATES[config.template.lower()](settings.sideband)
+    else:
+        template = config.template
+
+    sample = with_copies_together(tables["sample for toys"])[0][0] if "sample for toys" in tables else None
+    copied = {role: n for role, n, own in zip(main, copies, events, strict=True) if n > _MOST_COPIES * len(own)}
+    return Inputs(tables, events[0], shown, template, sample, _flags_of_copies(copied))
+
+
+def _shown_columns(config: SearchConfig, tables: list[Any]) -> list[str]:
+    if isinstance(config.template, Template) and not config.template.keeps_other_columns:
+        return []
+    return shared_columns(tables, [name for name in JET_MASSES if name != config.mass])
+
+
+def _flags_of_copies(copied: dict[str, int]) -> dict[str, str]:
+    rows = " and ".join(f"{count:,} rows of the {role}" for role, count in copied.items())
+    text = f"{rows} are copies of others, but are counted as independent; remove them"
+    return {"duplicate_rows": text} if copied else {}
 
 
 def _check_independent(tables: dict[str, Loaded]) -> None:
@@ -80,10 +84,10 @@ def _check_independent(tables: dict[str, Loaded]) -> None:
 
 
 def _check_values(settings: Settings, tables: list[Loaded]) -> None:
-    for candidate in settings.candidates:
-        if not candidate.classifier.__sklearn_tags__().input_tags.allow_nan:
+    for scorer in settings.scorers:
+        if not get_tags(scorer.classifier).input_tags.allow_nan:
             for table in tables:
-                for name in candidate.features:
+                for name in scorer.features:
                     if not np.isfinite(table.events.X[:, settings.features.index(name)]).all():
-                        cause = f"'{name}' is not finite in some rows, which {candidate.name} cannot take"
+                        cause = f"'{name}' is not finite in some rows, which {scorer.name} cannot take"
                         raise HepadError(f"{table.name}: {cause}; drop those rows, or use another classifier")

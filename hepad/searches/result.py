@@ -1,6 +1,8 @@
 """What a search found."""
 
+import os
 from dataclasses import dataclass, fields, is_dataclass
+from pathlib import Path
 from typing import Any
 
 from hepad.core.arrays import Columns
@@ -8,33 +10,73 @@ from hepad.core.cutflow import CutFlow
 from hepad.core.errors import HepadError
 from hepad.core.provenance import Record, plain
 from hepad.core.regions import Window
-from hepad.searches import fit_inputs
-from hepad.searches.excess import FeatureExcess
-from hepad.searches.injection import Injection
-from hepad.searches.scan import WindowResult
-from hepad.searches.spectrum import Spectrum
-from hepad.searches.toys import Calibration
+from hepad.searches.candidate import Candidate
+from hepad.searches.windows.counts import WindowResult, model_of
+from hepad.searches.windows.excess import FeatureExcess
+from hepad.searches.windows.injection import Injection
+from hepad.searches.windows.sculpting import Spectrum
+from hepad.searches.windows.toys import Calibration
+from hepad.stats import fit_inputs
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class SearchResult:
-    """`flags` names each reason not to trust it. A blind search has no `best`, `scores` or the like.
+    """What `search` returns. A blind search has no `candidates`, `best`, `features` or `scores`.
 
-    `scores` has one row an input row: the ids, the `fold`, and for each window the out-of-fold `score_<low>_<high>` and
-    `tail_<low>_<high>`, the share of the template that scores higher. `score` and `tail` are those of the best window.
+    Attributes
+    ----------
+    mass
+        The name of the column that was searched.
+    blind
+        Whether the search was blind.
+    candidates
+        The excesses that may be resonances, the most significant first.
+    flags
+        The reasons not to trust the search, each as a sentence under a short name.
+    warnings
+        The same, as a list of lines.
+    windows
+        The counts in each window of mass.
+    best
+        The window with the largest local significance.
+    toys
+        How that significance compares with those of the toys, if there were any.
+    global_p
+        The share of the toys whose best window is as significant, or None without toys. `toys` says whether it is only
+        a bound, and what it assumes.
+    spectrum
+        The mass spectrum before and after the best window's cut.
+    features
+        How the events that pass that cut differ from the template, for each feature.
+    most_anomalous
+        The ids and scores of the best window's 25 most anomalous events.
+    injection
+        The sensitivity to the given signal and a limit on it, if one was given.
+    scores
+        Columns with a row for each input row: the ids, the `fold`, and for each window `score_<low>_<high>` and
+        `tail_<low>_<high>`, the share of the template that scores higher. `score` and `tail` are the best window's.
+    cutflow
+        How many rows of the data remain after each cut.
+    config
+        The text of the TOML file that repeats this search.
+    provenance
+        The settings, the inputs and the libraries' versions.
     """
 
     mass: str
-    windows: tuple[WindowResult, ...]
-    best: WindowResult | None
-    toys: Calibration | None
+    blind: bool
+    candidates: tuple[Candidate, ...]
     flags: dict[str, str]
+    windows: tuple[WindowResult, ...] = ()
+    best: WindowResult | None = None
+    toys: Calibration | None = None
     spectrum: Spectrum
-    features: tuple[FeatureExcess, ...]
-    most_anomalous: tuple[Record, ...]
-    injection: Injection | None
+    features: tuple[FeatureExcess, ...] = ()
+    most_anomalous: tuple[Record, ...] = ()
+    injection: Injection | None = None
     scores: Columns | None
     cutflow: CutFlow
+    config: str
     provenance: Record
 
     def __repr__(self) -> str:
@@ -43,7 +85,6 @@ class SearchResult:
 
     @property
     def global_p(self) -> float | None:
-        """None without toys. See `toys` for whether it is only a bound, and what it assumes."""
         return self.toys.p if self.toys else None
 
     @property
@@ -51,25 +92,60 @@ class SearchResult:
         return [f"{name}: {text}" for name, text in self.flags.items()]
 
     def workspace(self) -> Record:
-        """The best count, for `pyhf.Workspace`."""
-        return fit_inputs.workspace(self._unblinded())
+        """Describe the best window's most significant count for pyhf.
+
+        Returns
+        -------
+        The JSON for `pyhf.Workspace`. Its signal strength is in events after the cut.
+        """
+        return fit_inputs.workspace(model_of(self._unblinded().best_point))
 
     def datacard(self) -> str:
-        """The best count, for Combine."""
-        return fit_inputs.datacard(self._unblinded())
+        """Describe the best window's most significant count for Combine.
+
+        Returns
+        -------
+        The text of a datacard, with the same likelihood as `workspace`.
+        """
+        window, point = (best := self._unblinded()).window, best.best_point
+        title = f"Window {window}, efficiency {point.efficiency:g}. r is in events after the cut."
+        return fit_inputs.datacard(model_of(point), title)
+
+    def write(self, folder: str | os.PathLike[str], *, force: bool = False) -> list[Path]:
+        """Write all that `hepad search` writes: the report, its figures, the numbers, the scores and the config.
+
+        Parameters
+        ----------
+        folder
+            Where the files go. It is made if need be.
+        force
+            Replace the files of an earlier result there. An input is never replaced.
+
+        Returns
+        -------
+        The paths of the files.
+        """
+        from hepad.report.folder import write_search  # a layer above this one, and slow to load
+
+        return write_search(self, Path(folder), force=force)
 
     def to_json(self) -> Record:
-        windows = [_window_json(window) for window in self.windows]
-        parts = {
-            name: _json(getattr(self, name)) for name in ("toys", "spectrum", "features", "most_anomalous", "injection")
-        }
+        """Give the numbers in JSON's types.
+
+        Returns
+        -------
+        The content of `result.json`: everything but `scores` and `config`.
+        """
         headline = {
-            "blind": self.best is None,
+            "blind": self.blind,
+            "candidates": json_of(self.candidates),
             "best": self.best and _window_json(self.best),
             "global_p": self.global_p,
             "flags": self.flags,
-            "windows": windows,
+            "windows": list(map(_window_json, self.windows)),
         }
+        names = ("toys", "spectrum", "features", "most_anomalous", "injection")
+        parts = {name: json_of(getattr(self, name)) for name in names}
         return plain(headline | parts | {"cutflow": self.cutflow.to_json()} | self.provenance)
 
     def _unblinded(self) -> WindowResult:
@@ -79,16 +155,18 @@ class SearchResult:
 
 
 def _window_json(window: WindowResult) -> Record:
-    record = _json(window)
+    record = json_of(window)
     for entry, point in zip(record["working_points"], window.working_points, strict=True):
         entry["excess_for_5_sigma"] = point.excess_for_5_sigma
     return record
 
 
-def _json(value: Any) -> Any:
+def json_of(value: Any) -> Any:
+    """Return nested dataclasses and named tuples as dicts. A window stays a pair."""
     if is_dataclass(value):
-        return {field.name: _json(getattr(value, field.name)) for field in fields(value)}
+        return {field.name: json_of(getattr(value, field.name)) for field in fields(value)}
     if isinstance(value, tuple) and not isinstance(value, Window):
-        items = list(map(_json, value))
-        return dict(zip(value._fields, items, strict=True)) if hasattr(value, "_fields") else items
+        items = list(map(json_of, value))
+        names = getattr(value, "_fields", None)
+        return dict(zip(names, items, strict=True)) if names else items
     return value

@@ -1,45 +1,52 @@
-"""The settings of a search, checked before any data are read."""
+"""A config with its defaults filled in and its names resolved, as the stages of a search use it."""
 
 import math
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+import os
+from typing import TYPE_CHECKING, Any
 
-from sklearn.base import clone
+import numpy as np
 
-from hepad.classifiers.base import Classifier, with_explicit_settings
-from hepad.classifiers.kinds import classifier_of
-from hepad.core.errors import HepadError
+from hepad.core.errors import HepadError, suggestion
 from hepad.core.provenance import Record
-from hepad.core.regions import Window
-from hepad.features.sets import FEATURE_SETS, feature_names
+from hepad.core.regions import MAX_WINDOWS, Window, scan_windows
 from hepad.io.source import folded
+from hepad.searches.scorers import scorers_of
+from hepad.searches.statistic import Statistic
+from hepad.templates.kinds import TEMPLATES
+from hepad.templates.template import Template
 
-TEMPLATES = ("morph", "sidebands")
-MAX_WINDOWS, MAX_FOLDS, MAX_CANDIDATES, MAX_TOYS = 200, 50, 20, 1_000_000
+if TYPE_CHECKING:
+    from hepad.searches.config import SearchConfig
 
-
-class Candidate(NamedTuple):
-    """One way to score events. A search with several picks one for each window."""
-
-    name: str
-    features: tuple[str, ...]
-    classifier: Classifier
+MAX_FOLDS, MAX_TOYS = 50, 1_000_000
 
 
-@dataclass(frozen=True, kw_only=True)
 class Settings:
-    mass: str
-    windows: tuple[Window, ...]
-    sideband: float
-    folds: int
-    efficiencies: tuple[float, ...]  # from the loosest
-    template: str  # "morph", "sidebands" or "table"
-    candidates: tuple[Candidate, ...]
-    seed: int
+    """It holds no table, so it is cheap to send to a worker. Making it refuses a config that cannot be run."""
 
-    def __post_init__(self) -> None:
-        if not 1 <= len(self.windows) <= MAX_WINDOWS or not all(map(math.isfinite, sum(self.windows, ()))):
+    def __init__(self, config: "SearchConfig") -> None:
+        given = scan_windows(3100, 3900, 100, 400) if config.windows is None else map(Window.of, config.windows)
+        self.windows = tuple(dict.fromkeys(given))
+        narrowest = min((window.high - window.low for window in self.windows), default=0)
+        self.sideband = narrowest / 2 if config.sideband is None else float(config.sideband)
+        self.efficiencies = tuple(sorted(set(config.efficiencies), reverse=True))
+        self.strengths = tuple(sorted(set(map(float, config.strengths))))
+        self.scorers = scorers_of(config.features, config.classifier, config.members)
+        self.features = tuple(dict.fromkeys(name for scorer in self.scorers for name in scorer.features))
+        self.mass, self.folds, self.seed, self.blind = config.mass, config.folds, config.seed, config.blind
+        self.toys, self.repeats, self.sqrt_s = config.toys, config.repeats, float(config.sqrt_s)
+        self._check_windows()
+        self._check_columns()
+        self._check_toys(config)
+        _check_parts(config)
+
+    def deciding(self) -> Record:
+        """Return, as JSON, the settings that decide what one toy gives. They are part of its checkpoint's key."""
+        names = ("mass", "windows", "sideband", "folds", "efficiencies", "seed")
+        return {name: getattr(self, name) for name in names} | {"candidates": [one.to_json() for one in self.scorers]}
+
+    def _check_windows(self) -> None:
+        if not 1 <= len(self.windows) <= MAX_WINDOWS or not np.isfinite(self.windows).all():
             raise HepadError(f"a search takes 1 to {MAX_WINDOWS} windows with finite edges, not {len(self.windows)}")
         if not 0 < self.sideband < math.inf:
             raise HepadError(f"the sidebands' width must be above 0, not {self.sideband}")
@@ -47,73 +54,44 @@ class Settings:
             raise HepadError(f"a search needs 2 to {MAX_FOLDS} folds, not {self.folds}")
         if not (1 <= len(self.efficiencies) <= 20 and all(0 < value <= 0.2 for value in self.efficiencies)):
             raise HepadError(f"give 1 to 20 efficiencies above 0 and up to 0.2, such as 0.01, not {self.efficiencies}")
-        if self.seed < 0:
-            raise HepadError(f"the seed must be 0 or more, not {self.seed}")
+        if not 0 < self.sqrt_s < math.inf:
+            raise HepadError(f"the collision energy must be above 0, not {self.sqrt_s}")
+
+    def _check_columns(self) -> None:
         for name in self.features:
             if folded(name) == folded(self.mass):
                 raise HepadError(f"'{name}' alone would tell a window from its sidebands; leave it out of the features")
         if "label" in map(folded, (self.mass, *self.features)):
             raise HepadError("'label' is the truth, which a search never reads; leave it out")
 
-    @property
-    def features(self) -> tuple[str, ...]:
-        """Those of all candidates."""
-        return tuple(dict.fromkeys(name for candidate in self.candidates for name in candidate.features))
-
-    def to_json(self) -> Record:
-        return vars(self) | {"candidates": list(map(_described, self.candidates))}
-
-
-def _described(candidate: Candidate) -> Record:
-    settings = with_explicit_settings(candidate.classifier).get_params()
-    settings = {name: value for name, value in settings.items() if name not in ("n_jobs", "random_state")}
-    classifier = {"name": type(candidate.classifier).__name__, "settings": settings}
-    return {"name": candidate.name, "features": candidate.features, "classifier": classifier}
+    def _check_toys(self, config: "SearchConfig") -> None:
+        if self.seed < 0:
+            raise HepadError(f"the seed must be 0 or more, not {self.seed}")
+        if not 0 <= self.toys <= MAX_TOYS:
+            raise HepadError(f"the number of toys must be from 0 to {MAX_TOYS:,}, not {self.toys}")
+        strengths_fit = 1 <= len(self.strengths) <= 100 and all(0 < value < 1e4 for value in self.strengths)
+        if not (strengths_fit and 1 <= self.repeats <= 1000):
+            raise HepadError("an injection takes 1 to 100 strengths between 0 and 10,000, and 1 to 1,000 repeats")
+        for name, given in (("a sample for toys", config.toy_sample), ("a scheduler", config.scheduler)):
+            if given is not None and not self.toys and config.signal is None:
+                raise HepadError(f"{name} is of no use without toys or a signal; give `toys=100`")
 
 
-def scan_windows(first: float, last: float, step: float, width: float) -> tuple[Window, ...]:
-    """Windows centred from `first` to `last`."""
-    if not (0 < step < math.inf and 0 <= (last - first) / step < MAX_WINDOWS):
-        raise HepadError(f"a scan from {first:g} to {last:g} in steps of {step:g} must give 1 to {MAX_WINDOWS} windows")
-    centres = (first + k * step for k in range(int((last - first) / step + 1e-9) + 1))
-    return tuple(Window.of([float(f"{centre + side * width / 2:.12g}") for side in (-1, 1)]) for centre in centres)
+def template_table(config: "SearchConfig") -> Any:
+    """Return the config's template if it is a table, and None if it is a kind's name or a `Template`."""
+    is_kind = isinstance(config.template, str) and config.template.lower() in TEMPLATES
+    return None if is_kind or isinstance(config.template, Template) else config.template
 
 
-def candidates_of(features: str | Iterable[Any], classifiers: Any, members: int | None) -> tuple[Candidate, ...]:
-    """Each feature set with each classifier."""
-    sets = _feature_sets(features)
-    given = list(classifiers) if isinstance(classifiers, list | tuple) else [classifiers]
-    if not 1 <= len(sets) * len(given) <= MAX_CANDIDATES:
-        raise HepadError(f"a search chooses among 1 to {MAX_CANDIDATES} pairs of features and classifier")
-    kinds = [kind if isinstance(kind, str) else type(kind).__name__ for kind in given]
-    kinds = [f"{kind} {k + 1}" if kinds.count(kind) > 1 else kind for k, kind in enumerate(kinds)]
-    return tuple(
-        Candidate(f"{name} with {kind}", columns, _classifier(classifier, members))
-        for name, columns in sets.items()
-        for kind, classifier in zip(kinds, given, strict=True)
-    )
-
-
-def _feature_sets(features: str | Iterable[Any]) -> dict[str, tuple[str, ...]]:
-    """A flat list is one set, as in `train`. Several sets are a list of lists."""
-    items: Sequence[Any] = [features] if isinstance(features, str) else list(features)
-    if all(isinstance(item, str) for item in items):
-        if sum(item.lower() in FEATURE_SETS for item in items) > 1:
-            remedy = 'to choose between them give [["baseline"], ["extended3"]], and to join them "baseline,extended3"'
-            raise HepadError(f"the features {list(items)} name several sets; {remedy}")
-        items = [items]
-    texts = [item if isinstance(item, str) else ",".join(item) for item in items]
-    return {text: feature_names(text) for text in texts}
-
-
-def _classifier(given: Any, members: int | None) -> Classifier:
-    if not isinstance(given, str | Classifier):
-        raise HepadError(f"{given!r:.60} is not one of hepad's classifiers; wrap it in hepad.Ensemble")
-    classifier = classifier_of(given) if isinstance(given, str) else clone(given)
-    if "members" not in classifier.get_params():
-        raise HepadError("the SVM tunes itself on a known signal, which a search has not; use another classifier")
-    if members is not None:
-        if members < 1:
-            raise HepadError(f"an ensemble needs 1 member or more, not {members}")
-        classifier.set_params(members=members)
-    return classifier
+def _check_parts(config: "SearchConfig") -> None:
+    table = template_table(config)
+    if config.table is None:
+        raise HepadError("a search needs data; give a table as its input")
+    if isinstance(table, str) and table.isalpha() and not os.path.lexists(table):
+        raise HepadError(f"'{table}' is neither a kind of template nor a file; {suggestion(table, TEMPLATES)}")
+    if callable(getattr(table, "background", None)):
+        raise HepadError(f"{table!r:.60} is no template; give an instance of a subclass of hepad.Template")
+    if config.weight is not None and table is None:
+        raise HepadError("a search counts the data's events, and weights only a table of template; omit `weight=`")
+    if strangers := [one for one in config.statistics if not isinstance(one, Statistic)]:
+        raise HepadError(f"{strangers[0]!r:.60} is no statistic; give an instance of a subclass of hepad.Statistic")

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import xlog1py
+from scipy.optimize import brentq
 
 from hepad.core.arrays import Floats, Mask
 from hepad.core.errors import HepadError
 from hepad.core.provenance import plain
+from hepad.stats.likelihood import deviance
 from hepad.stats.sic import MAX_BACKGROUND_ERROR, yields_above
 
 MIN_SIGNAL = 5.0
@@ -18,33 +19,44 @@ _JSON_POINTS = 400
 
 
 def asimov_significance(s: ArrayLike, b: ArrayLike, *, systematic: ArrayLike = 0.0) -> Any:
-    """The median significance of s signal events on b background events, known to a relative error `systematic`.
+    """Compute the median significance of a signal in a counting experiment.
 
-    With n = s + b and σ = systematic·b, as in SVM-HINT (arXiv:1601.02809):
+    With n = s + b and σ = systematic·b, it is as in SVM-HINT (arXiv:1601.02809)::
 
         Z² = 2[n·ln(n(b + σ²)/(b² + nσ²)) − (b²/σ²)·ln(1 + σ²s/(b(b + σ²)))]
 
-    It is 0 at s = 0, and negative for a deficit, down to n = 0. b must be positive. Arrays are broadcast.
+    Parameters
+    ----------
+    s
+        The number of signal events. A negative one, down to -b, is a deficit.
+    b
+        The number of background events, which must be above 0.
+    systematic
+        The relative error of b, such as 0.1 for 10%.
+
+    Returns
+    -------
+    Z in standard deviations: 0 at s = 0, and negative for a deficit. Arrays are broadcast, and give an array.
+
+    Examples
+    --------
+    >>> import hepad
+    >>> round(hepad.asimov_significance(50, 100, systematic=0.1), 3)
+    3.173
     """
     s, b, delta = np.broadcast_arrays(*(np.asarray(value, float) for value in (s, b, systematic)))
     if not (np.all(np.isfinite(s + b + delta)) and np.all((b > 0) & (s + b >= 0) & (delta >= 0))):
         raise HepadError("a significance needs finite numbers with b > 0, s + b >= 0 and systematic >= 0")
-    # The formula cancels badly. It is also the sum of two Poisson deviances, of the count and of the measurement of b,
-    # from the background that fits both best. Neither of those is negative.
-    excess = s / (1 + delta**2 * b)
-    fitted = b * (1 + delta**2 * excess)
-    pull = -(delta**2) * excess / (1 + delta**2 * excess)
-    z = np.sign(s) * np.sqrt(2 * (_deviance(excess, excess / fitted) + _deviance(-excess, pull)))
+    z = np.sign(s) * np.sqrt(deviance(s, np.zeros_like(s), b, delta))
     return z if z.ndim else float(z)
 
 
-def _deviance(difference: Floats, relative: Floats) -> Floats:
-    """n·ln(n/μ) − (n − μ), given n − μ and (n − μ)/μ."""
-    u = relative.clip(-1)
-    with np.errstate(all="ignore"):
-        exact = xlog1py(1 + u, u) / u - 1
-        series = u * (1 / 2 - u * (1 / 6 - u * (1 / 12 - u / 20)))
-    return difference * np.where(np.abs(u) < 1e-3, series, exact)
+def signal_needed(z: float, b: float, error: float) -> float:
+    """Return the excess over a background of b ± error whose median significance is z."""
+    most = 1.0
+    while asimov_significance(most, b, systematic=error / b) < z:
+        most *= 4
+    return float(brentq(lambda s: asimov_significance(s, b, systematic=error / b) - z, 0, most))
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""Background templates from the data's own sidebands."""
+"""Models of the background, a file for each kind. `template.py` has the contract that they all follow."""

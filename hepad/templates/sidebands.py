@@ -1,16 +1,23 @@
-"""A window's template from the events on both sides of it. All masses here are in ascending order."""
+"""The template that takes the data's own events on both sides of a window, as they are."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hepad.core.arrays import Array, Floats, Ints
+from hepad.core.arrays import Floats
+from hepad.core.errors import listing
+from hepad.core.events import Events
 from hepad.core.regions import Window
-from hepad.templates.morph import Morph
+from hepad.templates.template import Template
+from hepad.templates.toys import PermutedMasses
+
+_THIN_ROWS, _THIN_SHARE = 500, 0.05
 
 
-class Regions(NamedTuple):
-    """Ranges of rows. A window holds low <= mass < high, so that adjacent ones share no row and miss none."""
+class Bands(NamedTuple):
+    """The ranges of rows that lie in the lower sideband, in the window and in the upper sideband."""
 
     below: slice
     inside: slice
@@ -21,27 +28,64 @@ class Regions(NamedTuple):
         return tuple(rows.stop - rows.start for rows in self)
 
 
-def regions(mass: Floats, window: Window, sideband: float) -> Regions:
-    edges = np.searchsorted(mass, [window.low - sideband, window.low, window.high, window.high + sideband]).tolist()
-    return Regions(*map(slice, edges, edges[1:]))
+def bands(mass: Floats, window: Window, width: float) -> Bands:
+    """Find a window and its sidebands, each `width` wide, among ascending masses."""
+    below, above = Window(window.low - width, window.low), Window(window.high, window.high + width)
+    return Bands(below.rows(mass), window.rows(mass), above.rows(mass))
 
 
-def balanced_sidebands(mass: Floats, where: Regions) -> tuple[Ints, Floats]:
-    """The rows, with weights that give them the window's mean mass.
+@dataclass(frozen=True)
+class Sidebands(Template):
+    """Both sidebands, each `width` wide, with weights that give them the window's mean mass.
 
     Then whatever changes linearly with the mass cancels between the two sides, correlations included.
     """
-    below, inside, above = (mass[rows].mean() for rows in where)
-    share, (low, _, high) = (above - inside) / (above - below), where.counts
-    weights = np.repeat([share / low, (1 - share) / high], [low, high]) * (low + high)
-    return np.r_[where.below, where.above], weights
 
+    width: float
 
-def morphed(mass: Floats, X: Array, where: Regions, outer: Regions, rng: np.random.Generator) -> Array:
-    """The sidebands' rows, each moved to the mass of a random row of the window. No feature of the window is read.
+    name = "sidebands"
+    keeps_other_columns = True
 
-    The `outer` bands, beyond the sidebands, only tell how the features' drift is curved.
-    """
-    morph = Morph.fit(mass, X, [where.below, where.above], 1, [outer.below, outer.above])
-    rows = np.r_[where.below, where.above]
-    return morph.move(X[rows], mass[rows], rng.choice(mass[where.inside], len(rows)))
+    def background(self, data: Events, window: Window, rng: np.random.Generator) -> Events:
+        where = bands(data.mass, window, self.width)
+        below, inside, above = (data.mass[rows].mean() for rows in where)
+        share_below, (low, _, high) = (above - inside) / (above - below), where.counts
+        weights = np.repeat([share_below / low, (1 - share_below) / high], [low, high]) * (low + high)
+        return replace(data[np.r_[where.below, where.above]], weights=weights)
+
+    def toys(self, data: Events, windows: Sequence[Window]) -> PermutedMasses:
+        return PermutedMasses(data, self)
+
+    def settings(self) -> dict[str, Any]:
+        return {"sideband": self.width}
+
+    def sources(self, data: Events, window: Window) -> dict[str, Events]:
+        where = bands(data.mass, window, self.width)
+        return {"the sideband below": data[where.below], "the sideband above": data[where.above]}
+
+    def doubts(self, data: Events, windows: Sequence[Window]) -> dict[str, str]:
+        found = {}
+        if thin := [window for window in windows if self._is_thin(data, window)]:
+            found["thin_sidebands"] = (
+                f"a sideband of {listing(thin, most=3)} has under 500 rows, or under 5% of the window's;"
+                " widen `sideband=`, or drop that window"
+            )
+        if rising := [window for window in windows if self._is_turning_on(data, window)]:
+            found["trigger_turn_on"] = (
+                f"the spectrum does not yet fall below {listing(rising, most=3)}, as at a trigger's turn-on;"
+                " start the scan higher"
+            )
+        return found
+
+    def _is_thin(self, data: Events, window: Window) -> bool:
+        below, inside, above = bands(data.mass, window, self.width).counts
+        return min(below, above) < max(_THIN_ROWS, _THIN_SHARE * inside)
+
+    def _is_turning_on(self, data: Events, window: Window) -> bool:
+        """Tell whether the spectrum falls under a third as fast in the lower sideband as in the upper, by 3σ."""
+        where = bands(data.mass, window, self.width)
+        below = (data.mass[where.below] - window.low) / self.width + 1
+        above = (data.mass[where.above] - window.high) / self.width
+        # Positions from 0 to 1 with the density 1 + a(x - 1/2) have the mean 1/2 + a/12.
+        slope_below, slope_above = (12 * (positions.mean() - 0.5) for positions in (below, above))
+        return bool(slope_below - min(slope_above, 0) / 3 > 3 * np.sqrt(12 / len(below) + 12 / 9 / len(above)))

@@ -59,7 +59,7 @@ def test_no_row_is_scored_by_a_model_that_saw_it_or_a_copy(table, quick, monkeyp
 
     monkeypatch.setattr(hepad.HGBDT, "fit", remember)
     monkeypatch.setattr(hepad.HGBDT, "_probability", check)
-    monkeypatch.setattr("hepad.searches.findings.feature_excesses", lambda *_: ())
+    monkeypatch.setattr("hepad.searches.windows.statistic.feature_excesses", lambda *_: ())
     result = hepad.search(doubled, template="sidebands", **quick)
     assert len(overlaps) >= 18
     assert sum(overlaps) == 0
@@ -167,13 +167,13 @@ def test_a_blind_search_hides_the_signal(table, quick, found):
 
 
 def test_injections_and_limits(table, signal, quick):
-    more = {"signal": signal, "strengths": [0.3, 1, 2.5], "repeats": 3}
+    more = {"signal": signal, "strengths": [0.3, 1, 2.5, 6], "repeats": 3}
     empty, full = (hepad.search(own, **quick | more).injection for own in (background(20_000, 0), table))
     assert np.median(empty.local_z[0]) < 4 < 8 < np.median(empty.local_z[-1])
     assert 0.3 < empty.strength_for_5_sigma < 2
     assert list(empty.limit.expected) == sorted(empty.limit.expected)
     assert empty.limit.observed < 90
-    assert full.limit.observed is None or full.limit.observed > 130  # it holds 150
+    assert 130 < full.limit.observed < 300  # it holds 150
 
 
 def test_flags_name_a_turn_on_and_thin_sidebands(quick):
@@ -202,6 +202,11 @@ def test_flags_name_a_turn_on_and_thin_sidebands(quick):
             {"toy_sample": background(30_000, 1) | {"mjj": np.full(30_000, 3500)}, "toys": 1},
             "sample for toys: the window",
         ),
+        ({"folds": 2.5}, "folds = 2.5 is not valid"),
+        ({"features": 3}, "names no features"),
+        ({"classifier": 3}, "no classifier"),
+        ({"template": hepad.Template}, "give an instance"),
+        ({"statistics": [print]}, "no statistic"),
         (dict.fromkeys(("toy_sample", "template"), background(30_000, 1)) | {"toys": 1}, "events of the sample"),
         ({"signal": background(100, 0)}, "give more signal"),
     ],

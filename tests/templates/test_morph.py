@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 from scipy.stats import ks_2samp
 
+from hepad.core.events import Events
 from hepad.core.regions import Window
-from hepad.templates.sidebands import balanced_sidebands, morphed, regions
+from hepad.templates.morph import Morph
+from hepad.templates.sidebands import bands
 
 ROWS = 120_000
 
@@ -28,8 +30,10 @@ def sample():
 
 
 def template(mass, X):
-    where, outer = regions(mass, Window(-1, 1), 1), regions(mass, Window(-2, 2), 2)
-    return where, *balanced_sidebands(mass, where), morphed(mass, X, where, outer, np.random.default_rng(1))
+    rows = np.arange(len(mass))
+    data = Events(mass, X, rows.astype(np.uint64), np.ones(len(mass)), rows, tuple(map(str, range(X.shape[1]))))
+    moved = Morph(1).background(data, Window(-1, 1), np.random.default_rng(1))
+    return bands(mass, Window(-1, 1), 1), moved.rows, moved.weights, moved.X
 
 
 @pytest.mark.parametrize("name", ["drifting", "curved", "spiked", "peaked", "rounded", "short", "multiplicity"])

@@ -1,4 +1,4 @@
-"""The files that `hepad search` writes beside its JSON."""
+"""The folder of files that a search ends in."""
 
 from collections.abc import Callable
 from functools import partial
@@ -6,27 +6,49 @@ from pathlib import Path
 
 from hepad.core import provenance
 from hepad.features.table import CHUNK_ROWS
+from hepad.io.outputs import atomic, check_free
 from hepad.io.root import create
 from hepad.io.writer import table_writer
+from hepad.report.histograms import histograms
 from hepad.report.page import html_report
 from hepad.report.searches import NAMES, search
 from hepad.report.style import save_pdf
-from hepad.searches.histograms import histograms
 from hepad.searches.result import SearchResult
 
-POSSIBLE = (
+_FILES = (
+    "result.json",
+    "search.toml",
     "report.html",
     "histograms.root",
     "scores.root",
     "workspace.json",
     "datacard.txt",
-    *(f"{name}.pdf" for name in NAMES),
 )
 
 
-def writers_of(result: SearchResult) -> dict[str, Callable[[Path], object]]:
+def possible_files(folder: Path) -> list[Path]:
+    """Return every file that a search may write into the folder."""
+    return [folder / name for name in (*_FILES, *(f"{name}.pdf" for name in NAMES))]
+
+
+def write_search(result: SearchResult, folder: Path, *, force: bool) -> list[Path]:
+    """Write a result's files all at once, remove those of the result that they replace, and return their paths."""
+    sources = [result.provenance["sources"], *result.provenance["other_sources"].values()]
+    inputs = [source["path"] for own in sources for source in own if "path" in source]
+    check_free(possible_files(folder), inputs, force=force)
+    writers = {folder / name: write for name, write in _writers(result).items()}
+    with atomic(list(writers)) as drafts:
+        for draft, write in zip(drafts, writers.values(), strict=True):
+            write(draft)
+    for stale in set(possible_files(folder)) - set(writers):
+        stale.unlink(missing_ok=True)
+    return list(writers)
+
+
+def _writers(result: SearchResult) -> dict[str, Callable[[Path], object]]:
     figures = search(result)
-    texts = {"report.html": html_report(result, figures)}
+    texts = {"result.json": provenance.to_json(result.to_json(), 1) + "\n", "search.toml": result.config}
+    texts["report.html"] = html_report(result, figures)
     if result.best:
         texts |= {"workspace.json": provenance.to_json(result.workspace(), 1) + "\n", "datacard.txt": result.datacard()}
     return {

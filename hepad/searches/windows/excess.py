@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from hepad.core.arrays import Array, Columns, Floats
+from hepad.core.events import Events, fold_of
 from hepad.core.provenance import Record
-from hepad.searches.counting import Trained
-from hepad.searches.events import Events
-from hepad.searches.scan import WorkingPoint
+from hepad.searches.windows.counts import WorkingPoint
+from hepad.searches.windows.crossfit import CrossFit
 
 _BINS = 30
 _REDRAWN_ROWS = 2000
@@ -18,10 +18,25 @@ _LISTED_EVENTS = 25
 
 @dataclass(frozen=True)
 class FeatureExcess:
-    """`importance` is the share of the passing events that fail once this feature is drawn anew from the template.
+    """How the events that pass the best cut differ from the template in one column.
 
-    It is None for a column that the classifier did not see. `median`, `low` and `high` are the 50%, 16% and 84% points
-    of the passing data less the passing template, and None without an excess.
+    Attributes
+    ----------
+    name
+        The column.
+    importance
+        The share of the passing events that fail once this feature is drawn anew from the template. It is None for a
+        column that the classifier did not see.
+    median, low, high
+        The 50%, 16% and 84% points of the passing data less the passing template. They are None without an excess.
+    edges
+        The edges of the bins of the following histograms.
+    data
+        The passing data.
+    template, template_variance
+        The passing template, scaled to the expected count, and its variance.
+    uncut_template
+        The whole template, scaled to the observed count.
     """
 
     name: str
@@ -31,24 +46,24 @@ class FeatureExcess:
     high: float | None
     edges: Floats
     data: Array
-    template: Floats  # of its passing events, scaled to the expected count
+    template: Floats
     template_variance: Floats
-    uncut_template: Floats  # scaled to the observed count
+    uncut_template: Floats
 
 
 def feature_excesses(
-    data: Events, template: Events, trained: Trained, point: WorkingPoint, names: Sequence[str], shown: Sequence[int]
+    data: Events, template: Events, fit: CrossFit, point: WorkingPoint, shown: Sequence[str]
 ) -> tuple[FeatureExcess, ...]:
-    """The classifier's features, the most important first, and then the other `shown` columns."""
-    passing, like = data[trained.data_tails < point.efficiency], template[trained.template_tails < point.efficiency]
+    """Describe the classifier's features, the most important first, and then the other `shown` columns."""
+    passing, like = data[fit.data_tails < point.efficiency], template[fit.score(template)[1] < point.efficiency]
     weights, rng = like.weights * point.expected / like.weights.sum(), np.random.default_rng(0)
     found = []
-    for column in dict.fromkeys([*trained.columns, *shown]):
-        importance = None
-        if column in trained.columns and len(passing):
+    for name in dict.fromkeys([*fit.features, *shown]):
+        column, importance = data.names.index(name), None
+        if name in fit.features and len(passing):
             rows = passing[np.resize(rng.permutation(len(passing)), _REDRAWN_ROWS)]
             rows.X[:, column] = rng.choice(template.X[:, column], len(rows))
-            importance = float(np.mean(trained.score(rows.X, rows.keys)[1] >= point.efficiency))
+            importance = float(np.mean(fit.score(rows)[1] >= point.efficiency))
         own, others, uncut = (events.X[:, column].astype(np.float64) for events in (passing, like, template))
         edges = _edges(own, uncut)
         histograms = (
@@ -57,7 +72,7 @@ def feature_excesses(
             np.histogram(others, edges, weights=weights**2)[0],
             np.histogram(uncut, edges, weights=template.weights)[0] * len(own) / template.weights.sum(),
         )
-        found.append(FeatureExcess(names[column], importance, *_quantiles(own, others, weights), edges, *histograms))
+        found.append(FeatureExcess(name, importance, *_quantiles(own, others, weights), edges, *histograms))
     return tuple(sorted(found, key=lambda feature: 1 if feature.importance is None else -feature.importance))
 
 
@@ -81,12 +96,12 @@ def _quantiles(data: Floats, template: Floats, weights: Floats) -> tuple[float |
     return median, low, high
 
 
-def most_anomalous(data: Events, trained: Trained, ids: Columns) -> tuple[Record, ...]:
-    """The window's events with the least tails, and among equal tails the highest scores."""
-    near = data[trained.data_tails <= np.sort(trained.data_tails)[:_LISTED_EVENTS][-1]]
-    scores, tails = trained.score(near.X, near.keys)
+def most_anomalous(data: Events, fit: CrossFit, ids: Columns) -> tuple[Record, ...]:
+    """List the window's events with the least tails, and among equal tails the highest scores."""
+    near = data[fit.data_tails <= np.sort(fit.data_tails)[:_LISTED_EVENTS][-1]]
+    scores, tails = fit.score(near)
     return tuple(
         {name: values[near.rows[k]].item() for name, values in ids.items()}
-        | {"fold": int(near.folds(len(trained.models))[k]), "score": float(scores[k]), "tail": float(tails[k])}
+        | {"fold": int(fold_of(near, len(fit.models))[k]), "score": float(scores[k]), "tail": float(tails[k])}
         for k in np.lexsort((-scores, tails))[:_LISTED_EVENTS]
     )

@@ -7,7 +7,7 @@ import numpy as np
 
 from hepad.core.arrays import Floats, Mask
 from hepad.core.regions import Window
-from hepad.searches.counting import Count
+from hepad.searches.windows.tally import Count
 from hepad.stats.significance import asimov_significance
 
 _STANDS_OUT = 3.0
@@ -15,7 +15,17 @@ _NOISE = 1.5  # standard deviations
 
 
 class Closure(NamedTuple):
-    """For each working point, relative to the expected count."""
+    """The non-closure for one window: the relative excess of data over template where there should be none.
+
+    Attributes
+    ----------
+    controls
+        The other windows in which it was measured.
+    measured, error
+        Their pooled excess at each cut, relative to the expected count, and its error. NaN without controls.
+    applied
+        The part of that excess by which the window's expected counts are raised.
+    """
 
     controls: tuple[Window, ...]
     measured: Floats  # NaN without controls

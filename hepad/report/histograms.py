@@ -6,8 +6,8 @@ import hist
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hepad.searches.findings import suffix
 from hepad.searches.result import SearchResult
+from hepad.searches.windows.statistic import suffix
 
 
 def histograms(result: SearchResult) -> dict[str, Any]:

@@ -1,68 +1,33 @@
-"""The rows that a search works on. It reads the mass, the features, the ids and `selected`, and never `label`."""
+"""Read a table into the events of a search. Only the mass, features, ids and `selected` are read, never `label`."""
 
-import hashlib
-import os
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import reduce
 from operator import add
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hepad.core.arrays import Array, Columns, Floats, Ints
 from hepad.core.cutflow import CutFlow
 from hepad.core.errors import HepadWarning, listing
+from hepad.core.events import Events
 from hepad.core.hashes import copies_among, event_keys, row_hashes
 from hepad.core.provenance import Record
 from hepad.features.selection import check_not_empty, cuts_of, passing, weights_of, whole_columns
 from hepad.features.table import IDS, WEIGHTS, Table, agreed_jets, open_table
 from hepad.io.inputs import Input, expand
 from hepad.io.writer import common_columns
+from hepad.searches.config_file import is_paths
 from hepad.searches.settings import Settings
 
 _ROWS_FOR_EACH_ID = 100
 
 
-@dataclass(frozen=True)
-class Events:
-    """In ascending order of mass."""
-
-    mass: Floats
-    X: Array
-    keys: Array  # equal for copies of an event; they decide its fold
-    weights: Floats
-    rows: Ints  # in the input, or -1 for an injected event
-
-    @classmethod
-    def ordered(cls, mass: Floats, X: Array, keys: Array, weights: Floats, rows: Ints) -> Self:
-        return cls(mass, X, keys, weights, rows)[np.lexsort((keys, mass))]
-
-    @classmethod
-    def joined(cls, *parts: Self) -> Self:
-        return cls.ordered(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
-
-    def __len__(self) -> int:
-        return len(self.mass)
-
-    def __getitem__(self, rows: Any) -> Self:
-        return type(self)(*(values[rows] for values in vars(self).values()))
-
-    def folds(self, count: int) -> Ints:
-        return (self.keys % np.uint64(count)).astype(np.int64)
-
-    def between(self, low: float, high: float) -> Self:
-        return self[slice(*np.searchsorted(self.mass, [low, high]))]
-
-    def digest(self) -> str:
-        digest = hashlib.sha256()
-        for values in (self.mass, self.X, self.keys, self.weights):
-            digest.update(np.ascontiguousarray(values).data)
-        return digest.hexdigest()[:32]
-
-
 class Loaded(NamedTuple):
+    """One or more files, or a table in memory, as the events of a search."""
+
     name: str
     events: Events
     contents: Array  # a hash of each event's mass and features
@@ -74,12 +39,12 @@ class Loaded(NamedTuple):
 
 
 def tables_of(given: Any, tree: str | None) -> list[Any]:
-    """Files by path, glob or list, or one table in memory."""
-    items = list(given) if isinstance(given, list | tuple) else [given]
-    return list(expand(items, tree)) if all(isinstance(item, str | os.PathLike) for item in items) else [given]
+    """Return the files that paths, globs or lists name, or else the one table in memory."""
+    return list(expand(given, tree)) if is_paths(given) else [given]
 
 
 def shared_columns(tables: Sequence[Any], names: Sequence[str]) -> list[str]:
+    """Return those of the names that are columns of numbers in all the tables."""
     for given in tables:
         with open_table(given) as table:
             names = [name for name in names if table.has(name) and table.column(name).is_number]
@@ -115,7 +80,7 @@ def load(tables: Sequence[Any], role: str, settings: Settings, columns: Sequence
     contents = row_hashes([masses, looks])
     keys = _id_hashes(name, joined, rows, contents)
     order = np.lexsort((contents, masses))
-    events = Events(masses, X, keys, weights, rows)[order]
+    events = Events(masses, X, keys, weights, rows, tuple(columns))[order]
     return Loaded(name, events, contents[order], looks[order], joined, cutflow, sources, agreed_jets(jets))
 
 

@@ -6,16 +6,16 @@ from typing import Self
 
 import numpy as np
 
-from hepad.core import provenance
 from hepad.core.arrays import Floats
 from hepad.core.errors import HepadError
+from hepad.core.events import Events
 from hepad.core.provenance import Record
 from hepad.core.regions import Window
-from hepad.searches.counting import Count, train_window, window_and_template
-from hepad.searches.events import Events
-from hepad.searches.scan import WindowResult, WorkingPoint, working_points
-from hepad.searches.toys import Toys
-from hepad.stats.limits import expected_cls, observed_cls
+from hepad.searches.tables import Loaded
+from hepad.searches.windows.counts import WindowResult, WorkingPoint, model_of, working_points
+from hepad.searches.windows.crossfit import fit_window
+from hepad.searches.windows.tally import Count, chosen, tallies_of
+from hepad.searches.windows.toys import Toys
 
 _LEVEL = 0.05
 _DISCOVERY = 5.0
@@ -33,45 +33,60 @@ class Injector:
     amounts: tuple[int, ...]  # in the window
 
     @classmethod
-    def of(cls, toys: Toys, signal: Events, name: str, strengths: Sequence[float]) -> Self:
+    def of(cls, toys: Toys, data: Events, table: Loaded) -> Self:
+        signal, name, strengths = table.events, table.name, toys.settings.strengths
         window = max(toys.settings.windows, key=lambda window: len(signal.between(*window)))
-        root = np.sqrt(len(toys.observed.data.between(*window)))
+        root = np.sqrt(len(data.between(*window)))
         amounts = tuple(round(strength * root) for strength in strengths)
         if (inside := len(signal.between(*window))) < max(*amounts, 1):
             cause = f"{inside:,} of its rows are in a window, but S/√B = {strengths[-1]:g} takes {amounts[-1]:,}"
-            raise HepadError(f"{name}: {cause}; give more signal, or lower --strengths")
-        own = replace(signal, X=signal.X[:, : len(toys.settings.features)], rows=np.full(len(signal), -1))
+            raise HepadError(f"{name}: {cause}; give more signal, or lower `strengths=`")
+        own = replace(signal, rows=np.full(len(signal), -1))
         return cls(toys, own, window, tuple(strengths), amounts)
 
-    def key(self) -> str:
-        return provenance.key(self.toys.key(), self.signal.digest(), self.window)
+    @property
+    def tasks(self) -> list[tuple[int, int]]:
+        """Each pair of a repeat and an amount."""
+        return [(repeat, amount) for amount in self.amounts for repeat in range(self.toys.settings.repeats)]
 
     def __call__(self, task: tuple[int, int]) -> Record:
-        """For a repeat and an amount: the chosen candidate's counts, and what the signal adds to each excess."""
+        """Return the chosen scorer's counts in one injection, and what the signal adds to each excess."""
         repeat, amount = task
         experiment, settings = self.toys.experiment(2, repeat), self.toys.settings
         order = np.random.default_rng([*experiment.seed, 1]).permutation(len(self.signal))
         inside = (self.signal.mass[order] >= self.window.low) & (self.signal.mass[order] < self.window.high)
         added = self.signal[order[inside.cumsum() - inside < amount]]
-        experiment = experiment._replace(data=Events.joined(experiment.data, added))
-        trained = max(train_window(experiment, self.window, settings, 1), key=lambda one: one.argos)
-        data, template = window_and_template(experiment, self.window, settings)
+        window = fit_window(replace(experiment, data=experiment.data + added), self.window, settings)
+        tallies = tallies_of(window, settings.efficiencies)
+        data, template, fit, tally = (
+            window.data,
+            window.template,
+            window.fits[chosen(tallies)],
+            tallies[chosen(tallies)],
+        )
         excess = []
-        for efficiency, count in zip(settings.efficiencies, trained.counts, strict=True):
+        for efficiency, count in zip(settings.efficiencies, tally.counts, strict=True):
             # Signal in the sidebands takes the place of background in the template's count, which tightens the cut.
-            passing = trained.template_tails < efficiency
+            passing = fit.template_tails < efficiency
             false = template.weights[passing & (template.rows < 0)].sum() / template.weights[passing].sum()
             background = count.expected * (1 - amount / len(data)) * (1 - false)
-            found = np.count_nonzero((trained.data_tails < efficiency) & (data.rows < 0))
+            found = np.count_nonzero((fit.data_tails < efficiency) & (data.rows < 0))
             excess.append(float(found + background - count.expected))
-        return {"events": len(data), "counts": [list(count) for count in trained.counts], "excess": excess}
+        return {"events": len(data), "counts": [list(count) for count in tally.counts], "excess": excess}
 
 
 @dataclass(frozen=True)
 class Limit:
-    """At 95% CLs, in signal events inside the window before the cut. None lies beyond the strongest injection.
+    """The 95% CLs limit on the signal's events inside the window, before the cut.
 
-    `expected` runs from −2σ to +2σ. The working point is the one with the best median, so the data do not choose it.
+    Attributes
+    ----------
+    efficiency
+        The cut that was used. It is the one with the best median limit, so the data do not choose it.
+    observed
+        The limit. It is None in a blind search, or if it lies beyond the strongest injection.
+    expected
+        The limits without a signal, for counts from 2σ below the median to 2σ above it.
     """
 
     efficiency: float
@@ -81,7 +96,25 @@ class Limit:
 
 @dataclass(frozen=True)
 class Injection:
-    """`local_z` is by strength and repeat, and `excess` also by working point. Strengths are S/√B in the window."""
+    """What the search finds when a given signal is added to toys.
+
+    Attributes
+    ----------
+    low, high
+        The edges of the window that holds most of the signal.
+    share_in_window
+        The share of the signal's events that it holds.
+    strengths, amounts
+        The injected S/√B in the window, and the numbers of events that they stand for.
+    local_z
+        The local significance, by strength and repeat.
+    excess
+        The events that the signal adds to the excess, by strength, repeat and cut.
+    strength_for_5_sigma
+        The S/√B at which the median local significance reaches 5, or None if it never does.
+    limit
+        The limit on this signal.
+    """
 
     low: float
     high: float
@@ -123,13 +156,13 @@ def _limit(amounts: Sequence[int], excess: Floats, point: WorkingPoint) -> Limit
     """Whether a training finds a weak signal is a matter of luck, so CLs is averaged over the repeats."""
     grid = np.linspace(0, amounts[-1], _STEPS)
     signal = np.array([np.interp(grid, [0, *amounts], np.r_[0, repeat]) for repeat in excess.T])
-    b, error = point.expected, point.error
+    model, quiet = model_of(point), model_of(replace(point, observed=None))
 
     def bound(cls: Floats) -> float | None:
         return crossing(grid, -cls.mean(axis=0), -_LEVEL)
 
-    expected = tuple(bound(expected_cls(signal, b, b, error, sigmas)) for sigmas in range(-2, 3))
-    observed = None if point.observed is None else bound(observed_cls(signal, point.observed, b, error))
+    expected = tuple(bound(quiet.expected_cls(signal, sigmas)) for sigmas in range(-2, 3))
+    observed = None if point.observed is None else bound(model.cls(signal))
     return Limit(point.efficiency, observed, expected)
 
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from hepad.features.kinematics import JET_MASSES
-from hepad.searches.injection import Injection
 from hepad.searches.result import SearchResult
+from hepad.searches.windows.injection import Injection
 
 
 def sentences(result: SearchResult) -> Iterator[str]:

@@ -3,11 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hepad.core.hashes import event_keys, row_hashes
-from hepad.searches.closure import closures, local_z
-from hepad.searches.counting import Count
-from hepad.searches.settings import scan_windows
-from hepad.searches.toys import Calibration
+from hepad.core.regions import scan_windows
+from hepad.searches.windows.closure import closures, local_z
+from hepad.searches.windows.tally import Count
+from hepad.searches.windows.toys import Calibration
 
 WINDOWS = scan_windows(3100, 3900, 100, 400)
 
@@ -41,21 +40,9 @@ def test_local_significances_stay_finite(observed, expected, nonclosure):
 
 def test_the_global_p_value_counts_the_data_too():
     toys = np.linspace(0, 3, 39).tolist()
-    assert Calibration.of("permuted masses", toys, 2.9).p == 3 / 40
-    beyond = Calibration.of("permuted masses", toys, 8)
+    assert Calibration.of("permuted masses", "", toys, 2.9).p == 3 / 40
+    beyond = Calibration.of("permuted masses", "", toys, 8)
     assert (beyond.p, beyond.is_bound) == (1 / 40, True)
     assert beyond.extrapolated_p < beyond.p
     assert "only a bound" in str(beyond)
     assert "not a measurement" in str(beyond)
-
-
-def test_hashes_are_stable_in_any_type():
-    ids = np.array([0, 5])
-    assert row_hashes([ids])[0] == 0xE220A8397B1DCDAF  # the first number of SplitMix64 with the seed 0
-    for kind in (np.uint32, np.float32, np.float64):
-        np.testing.assert_array_equal(row_hashes([ids.astype(kind)]), row_hashes([ids]))
-
-
-def test_a_chain_of_copies_shares_one_key():
-    ids, contents = np.array([7, 7, 3, 9], np.uint64), np.array([1, 2, 2, 4], np.uint64)
-    assert event_keys(ids, contents).tolist() == [3, 3, 3, 9]

@@ -25,9 +25,23 @@ class Sculpting:
 
 @dataclass(frozen=True)
 class Spectrum:
+    """The mass spectrum around the best window.
+
+    Attributes
+    ----------
+    edges
+        The edges of the bins.
+    before, after
+        The events in each bin before and after the best cut. A blind search has None for `after`.
+    fit
+        The dijet function, fitted to the spectrum after the cut outside the window, if that was possible.
+    sculpting
+        How much the cut changes the shape of the spectrum outside the window.
+    """
+
     edges: Floats
     before: Array
-    after: Array | None  # None in a blind search
+    after: Array | None
     fit: DijetFit | None
     sculpting: Sculpting | None
 

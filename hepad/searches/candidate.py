@@ -1,0 +1,72 @@
+"""An excess that may be a new particle."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from scipy.special import ndtri_exp
+
+from hepad.core.errors import HepadError
+
+_LEAST_P = 1e-300
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Candidate:
+    """A peak in mass, among all events or among those in a region of the features.
+
+    Attributes
+    ----------
+    mass, mass_error
+        The fitted position of the peak and its statistical error, in the unit of the mass column.
+    width, width_error
+        The peak's standard deviation and its error, in the same unit.
+    signal_events, signal_events_error
+        The fitted number of events in the peak, and its error.
+    global_p
+        The chance of so much evidence anywhere in the search, were there no signal. It is never below 1e-300.
+    log_p
+        The natural logarithm of that chance, which has no such floor. Give either this or `global_p`.
+    global_z
+        The same as a one-sided significance in standard deviations. It is 0 where `global_p` is 0.5 or more.
+    region
+        For each feature that the excess depends on, the range (low, high) that holds it at this mass. None is an open
+        end. It is empty for a peak among all events.
+    flags
+        The reasons to think that this excess is no resonance, or cannot be judged, as sentences under short names.
+    trusted
+        Whether there are no such flags. It says nothing of the significance.
+    statistic
+        The name of the test that found it.
+    """
+
+    mass: float
+    mass_error: float | None = None
+    width: float
+    width_error: float | None = None
+    signal_events: float
+    signal_events_error: float | None = None
+    global_p: float = np.nan
+    log_p: float = np.nan
+    global_z: float = field(init=False)
+    region: dict[str, tuple[float | None, float | None]] = field(default_factory=dict)
+    flags: dict[str, str] = field(default_factory=dict)
+    trusted: bool = field(init=False)
+    statistic: str = ""
+
+    def __post_init__(self) -> None:
+        if np.isnan(self.log_p) and not 0 <= self.global_p <= 1:
+            raise HepadError(f"a candidate's global_p must be from 0 to 1, not {self.global_p}")
+        log_p = float(np.log(max(self.global_p, _LEAST_P)) if np.isnan(self.log_p) else min(self.log_p, 0))
+        derived = {"log_p": log_p, "global_p": max(float(np.exp(log_p)), _LEAST_P), "trusted": not self.flags}
+        derived["global_z"] = max(0.0, -float(ndtri_exp(log_p)))
+        for name, value in derived.items():
+            object.__setattr__(self, name, value)
+
+    def __repr__(self) -> str:
+        verdict = "trusted" if self.trusted else f"flags={list(self.flags)}"
+        return f"Candidate(mass={self.mass:.5g}, global_z={self.global_z:.2f}, region={list(self.region)}, {verdict})"
+
+
+def with_trials(candidate: Candidate, share: float) -> Candidate:
+    """Return the candidate of a statistic that may use only this share of the search's chance of a false alarm."""
+    return replace(candidate, log_p=candidate.log_p - float(np.log(share)))

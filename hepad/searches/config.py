@@ -1,0 +1,145 @@
+"""Everything that defines a search, checked before any data are read."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Strict, model_validator
+
+from hepad.core.errors import HepadError
+from hepad.core.toml import naming, one_line_errors
+from hepad.searches.config_file import Unwritten, keywords_in
+from hepad.searches.settings import Settings
+
+
+def _plain(value: Any) -> Any:
+    """Let NumPy's numbers pass for Python's, and generators and arrays for tuples."""
+    if isinstance(value, np.generic):
+        return value.item()
+    return tuple(map(_plain, value)) if isinstance(value, Iterable) and not isinstance(value, str | dict) else value
+
+
+Whole = Annotated[int, Strict(), BeforeValidator(_plain)]
+Number = Annotated[float, Strict(), BeforeValidator(_plain)]
+Numbers = Annotated[tuple[Number, ...], BeforeValidator(_plain)]
+
+
+class SearchConfig(BaseModel):
+    """The settings of a search. Flags, a TOML file and the keywords of `search` all build one of these.
+
+    A table is a path, a glob, a list of those, awkward records, a dict of arrays or a DataFrame.
+
+    Attributes
+    ----------
+    table
+        The data. Only rows that are `selected` count, if there is such a column, and `label` is never read.
+    features
+        The columns in which a signal may differ from the background: a set's name, columns, or a mix, as in `train`.
+        The default is "baseline". Several sets are a list of lists.
+    classifier
+        The name of a kind ("anomaly" by default), one of hepad's classifiers, or any scikit-learn classifier, such as
+        XGBoost's or LightGBM's. Among several classifiers or sets of features, each window takes the pair with the
+        largest ARGOS, a figure of merit that needs no labels.
+    members
+        The size of each ensemble, in place of the classifier's own. A scikit-learn classifier is trained once on all
+        rows by default, and else that many times on random halves.
+    template
+        The model of the background: "morph" (the default), "sidebands", a table of background events with the same
+        columns, or your own `Template`.
+    weight
+        The column of weights in a template that is a table.
+    mass
+        The column in which a signal would peak. The default is "mjj".
+    windows
+        Pairs (low, high) of masses to count in. The default is nine of 400 GeV, centred at 3100 to 3900 GeV.
+    sideband
+        The width of the bands on each side of a window. The default is half the narrowest window.
+    folds
+        The number of parts into which the rows are divided, 5 by default. Each is scored by a classifier that was
+        trained on the others.
+    efficiencies
+        The cuts to count at, each as the share of the template that passes. The default is 0.01, 0.001 and 0.0001.
+    statistics
+        Your own `Statistic` objects, which run beside hepad's.
+    toys
+        The number of toys, which are data sets without a signal that the whole search is repeated on. The default is 0.
+    toy_sample
+        A large table of background to draw the toys from. Without it they are made from the data.
+    signal
+        A table of signal events to inject, for the sensitivity and a limit.
+    strengths, repeats
+        The values of S/√B at which it is injected (by default 0.5, 1, 1.5, 2, 3 and 4), and how often each (5).
+    blind
+        Give the flags and the expected sensitivity, but nothing that would show an excess.
+    sqrt_s
+        The collision energy, for the dijet function that is fitted as a cross-check. The default is 13000.
+    tree
+        The name of the tree in the files, if they have several.
+    seed
+        The seed of all random choices. The default is 0.
+    output
+        A folder in which each finished toy and injection is kept, so that no later run repeats it.
+    jobs
+        The number of cores to use, by default all. The result does not depend on it.
+    scheduler
+        A Dask scheduler's address or a `dask.distributed.Client`, on which the toys and injections run.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    table: Any = None
+    features: Annotated[Any, BeforeValidator(_plain)] = "baseline"
+    classifier: Any = "anomaly"
+    members: Whole | None = None
+    template: Any = "morph"
+    weight: str | None = None
+    mass: str = "mjj"
+    windows: Annotated[tuple[Numbers, ...], BeforeValidator(_plain)] | None = None
+    sideband: Number | None = None
+    folds: Whole = 5
+    efficiencies: Numbers = (1e-2, 1e-3, 1e-4)
+    statistics: tuple[Any, ...] = ()
+    toys: Whole = 0
+    toy_sample: Any = None
+    signal: Any = None
+    strengths: Numbers = (0.5, 1, 1.5, 2, 3, 4)
+    repeats: Whole = 5
+    blind: bool = False
+    sqrt_s: Number = 13000.0
+    tree: str | None = None
+    seed: Whole = 0
+    output: Path | None = None
+    jobs: Whole | None = None
+    scheduler: Any = None
+
+    def __init__(self, /, **settings: Any) -> None:
+        with one_line_errors(type(self)):
+            super().__init__(**{name: value for name, value in settings.items() if value is not None})
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str], **changes: Any) -> Self:
+        """Read a search's TOML file, whose keys are the names of the command's flags.
+
+        Parameters
+        ----------
+        path
+            The file. Paths in it are relative to its folder.
+        **changes
+            Settings that replace the file's, under the names of this class's attributes.
+
+        Returns
+        -------
+        The checked config, for `search`.
+        """
+        with naming(Path(path)):
+            settings = keywords_in(Path(path)) | {key: value for key, value in changes.items() if value is not None}
+            if lacking := [value for value in settings.values() if isinstance(value, Unwritten)]:
+                raise HepadError(f"its {lacking[0]} was a Python object, which no file can hold; give that again")
+            return cls(**settings)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        Settings(self)
+        return self
