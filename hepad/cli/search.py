@@ -10,7 +10,7 @@ from hepad.classifiers.kinds import KINDS
 from hepad.cli.options import FILES, add_common, add_scheduler, add_tree, at_least
 from hepad.cli.report import Report, progress_bar
 from hepad.core.errors import HepadError, HepadWarning
-from hepad.io.outputs import check_free
+from hepad.io.outputs import check_free, claimed
 
 if TYPE_CHECKING:
     from hepad.searches.config import SearchConfig
@@ -72,17 +72,18 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> Report:
-    from hepad.report.folder import possible_files
+    from hepad.report.folder import possible_files, write_search
     from hepad.report.sentences import sentences, window_rows
     from hepad.searches.config_file import files_read
 
     config = _config(options)
     if (folder := config.output) is None:
         raise HepadError("a search needs a folder for its results; give --output")
-    check_free(possible_files(folder), [*files_read(config), *filter(None, [options.config])], force=options.force)
-    with progress_bar("steps") as progress:
+    read = [*files_read(config), *filter(None, [options.config])]
+    with claimed(folder), progress_bar("steps") as progress:
+        check_free(possible_files(folder), read, force=options.force)
         result = hepad.search(config, progress=progress)
-        result.write(folder, force=options.force)
+        write_search(result, folder, force=options.force)
     for warning in result.warnings:
         warnings.warn(warning, HepadWarning, stacklevel=2)
     rows = list(window_rows(result))

@@ -10,6 +10,7 @@ from hepad.core.cutflow import CutFlow
 from hepad.core.errors import HepadError
 from hepad.core.provenance import Record, plain
 from hepad.core.regions import Window
+from hepad.io.outputs import claimed
 from hepad.searches.candidate import Candidate
 from hepad.searches.windows.counts import WindowResult, model_of
 from hepad.searches.windows.excess import FeatureExcess
@@ -127,7 +128,8 @@ class SearchResult:
         """
         from hepad.report.folder import write_search  # a layer above this one, and slow to load
 
-        return write_search(self, Path(folder), force=force)
+        with claimed(Path(folder)):
+            return write_search(self, Path(folder), force=force)
 
     def to_json(self) -> Record:
         """Give the numbers in JSON's types.

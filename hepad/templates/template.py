@@ -8,7 +8,7 @@ import numpy as np
 
 from hepad.core.events import Events
 from hepad.core.regions import Window
-from hepad.templates.toys import PermutedMasses, ToyMaker
+from hepad.templates.toys import ToyMaker
 
 
 class Template(ABC):
