@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from hepad.classifiers.base import EnsembleClassifier, shares
 from hepad.classifiers.hgbdt import HGBDT, member_trainer
+from hepad.classifiers.parameters import Rule
 from hepad.learners.bumps.island import Bumps, explore
 from hepad.learners.bumps.rows import indexed
 from hepad.learners.bumps.shapes import FLAT
@@ -46,7 +47,7 @@ class AnomalyBDT(EnsembleClassifier):
 
     class_weight = "balanced"
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = HGBDT._parameter_constraints
+    parameter_rules: ClassVar[dict[str, Rule]] = HGBDT.parameter_rules
 
     def __init__(
         self,

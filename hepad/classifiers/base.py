@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.utils import get_tags
-from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from hepad.classifiers.parameters import NONE, Rule, check_rules, instance_of, one_of, whole_number
 from hepad.core.arrays import Array, Floats, Ints, Mask
 from hepad.core.errors import HepadError, HepadWarning, listing
 from hepad.core.parallel import seeds, threads, worker_count
@@ -23,6 +23,7 @@ from hepad.learners.flat import FlatClassifier
 Member = TypeVar("Member")
 
 _FLOATS: dict[str, Any] = {"dtype": [np.float64, np.float32], "ensure_all_finite": False}
+_GENERATORS = (np.random.Generator, np.random.RandomState)
 _on_member: ContextVar[Callable[[], object] | None] = ContextVar("on_member", default=None)
 
 
@@ -45,11 +46,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
     n_jobs: int | None
     _flat: FlatClassifier | None
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "class_weight": [dict, StrOptions({"balanced"}), None],
-        "negative_weights": [StrOptions({"drop", "abs", "error"})],
-        "random_state": ["random_state", np.random.Generator],
-        "n_jobs": [Integral, None],
+    parameter_rules: ClassVar[dict[str, Rule]] = {
+        "class_weight": instance_of("a dict", dict) | one_of(["balanced"]) | NONE,
+        "negative_weights": one_of(["drop", "abs", "error"]),
+        "random_state": whole_number(0, 2**32 - 1) | instance_of("a NumPy generator", *_GENERATORS) | NONE,
+        "n_jobs": instance_of("a whole number", Integral) | NONE,
     }
 
     def __sklearn_tags__(self) -> Any:
@@ -99,7 +100,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None
     ) -> tuple[Array, Mask, Floats, Floats]:
         """Features, whether each row is of class 1, its weight, and its weight in training, which may be 0."""
-        self._validate_params()
+        check_parameters(self)
         features, labels = validate_data(self, X, y, **_FLOATS)
         check_classification_targets(labels)
         self.classes_ = np.unique(labels)
@@ -140,9 +141,7 @@ class EnsembleClassifier(Classifier):
 
     members: int
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = Classifier._parameter_constraints | {
-        "members": [Interval(Integral, 1, None, closed="left")]
-    }
+    parameter_rules: ClassVar[dict[str, Rule]] = Classifier.parameter_rules | {"members": whole_number(1)}
 
     def _training_rows(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> tuple[Array, Mask, Floats]:
         """Checked features, whether each row is of class 1, and positive weights with a mean of 1."""
@@ -164,6 +163,22 @@ class EnsembleClassifier(Classifier):
     def _seeds(self) -> list[int]:
         """One seed for what the members share, then one for each."""
         return seeds(self.random_state, 1 + self.members)
+
+
+def check_parameters(classifier: Classifier) -> None:
+    """Refuse a classifier that has a parameter of the wrong type or out of its range."""
+    check_rules(type(classifier).__name__, classifier.get_params(deep=False), classifier.parameter_rules)
+
+
+def tuning_rows(classifier: Classifier, X: Array, y: Array, weights: Floats) -> tuple[Array, Mask, Floats, Mask]:
+    """Return the rows on which a classifier's settings are chosen, after the checks that its `fit` makes.
+
+    Returns
+    -------
+    The features, whether each row is of class 1, its weight in training, and whether tuning may look at it.
+    """
+    features, is_one, _, unsigned = clone(classifier)._checked_rows(X, y, weights)
+    return features, is_one, unsigned, classifier._may_tune_on(is_one, unsigned)
 
 
 def probability(fitted: Classifier, X: Array) -> Floats:

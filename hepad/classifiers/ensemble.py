@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,16 +10,26 @@ from scipy.special import expit
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
-from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
 from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import ThreadpoolController
 
 from hepad.classifiers.base import EnsembleClassifier, hold_out, shares
 from hepad.classifiers.from_sklearn import flat_ensemble
 from hepad.classifiers.paper import PAPER_CLASSIFIERS
+from hepad.classifiers.parameters import (
+    FRACTION,
+    NONE,
+    Rule,
+    one_of,
+)
 from hepad.core.arrays import Array, Floats
 from hepad.core.errors import HepadError
 from hepad.core.parallel import threads
+
+_CLASSIFIER = Rule(
+    "a classifier with fit, and with predict_proba or decision_function",
+    lambda value: hasattr(value, "fit") and (hasattr(value, "predict_proba") or hasattr(value, "decision_function")),
+)
 
 
 class Ensemble(EnsembleClassifier):
@@ -43,13 +52,9 @@ class Ensemble(EnsembleClassifier):
         The trained members. Their classes are 0 and 1.
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = EnsembleClassifier._parameter_constraints | {
-        "estimator": [
-            HasMethods(["fit", "predict_proba"]),
-            HasMethods(["fit", "decision_function"]),
-            StrOptions(set(PAPER_CLASSIFIERS)),
-        ],
-        "subsample": [Interval(Real, 0, 1, closed="right"), None],
+    parameter_rules: ClassVar[dict[str, Rule]] = EnsembleClassifier.parameter_rules | {
+        "estimator": _CLASSIFIER | one_of(PAPER_CLASSIFIERS),
+        "subsample": FRACTION | NONE,
     }
 
     def __init__(

@@ -1,4 +1,9 @@
-"""scikit-learn's trained classifiers as flat arrays, so that they are saved without pickle."""
+"""scikit-learn's trained classifiers as flat arrays, so that they are saved without pickle.
+
+This is the one place where hepad reads private names of scikit-learn. `HistGradientBoostingClassifier` has no public
+way to its trees or its starting value, so they come from `_predictors` and `_baseline_prediction`. The tests compare
+the flat form's scores with the classifier's own, and so notice if a release changes those.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -26,8 +31,8 @@ def flat_ensemble(members: Sequence[Any]) -> FlatClassifier | None:
 def _flat(member: Any) -> Any:
     kind = type(member)  # a subclass may score in another way
     if kind is HistGradientBoostingClassifier and member.is_categorical_ is None:
-        trees = [_histogram_tree(predictor.nodes) for (predictor,) in member._predictors]
-        return Forest.of_trees(member.n_features_in_, member._baseline_prediction.item(), trees)
+        trees = [_histogram_tree(predictor.nodes) for (predictor,) in member._predictors]  # noqa: SLF001
+        return Forest.of_trees(member.n_features_in_, member._baseline_prediction.item(), trees)  # noqa: SLF001
     if kind is RandomForestClassifier:
         trees = [_tree(tree, _purity(tree) / len(member.estimators_)) for tree in member.estimators_]
         return Forest.of_trees(member.n_features_in_, 0, trees, link="identity")

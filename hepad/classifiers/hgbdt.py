@@ -2,14 +2,21 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import fields
-from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.utils._param_validation import Interval
 
 from hepad.classifiers.base import EnsembleClassifier, hold_out, shares
+from hepad.classifiers.parameters import (
+    BOOLEAN,
+    NONE,
+    NOT_NEGATIVE,
+    POSITIVE,
+    Rule,
+    number,
+    whole_number,
+)
 from hepad.core.arrays import Array, Floats, Mask
 from hepad.learners.trees.binning import MAX_BINS
 from hepad.learners.trees.boosting import BinnedSample, Member, Settings, boost
@@ -53,18 +60,18 @@ class HGBDT(EnsembleClassifier):
         The number of rows that had a negative weight.
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = EnsembleClassifier._parameter_constraints | {
-        "learning_rate": [Interval(Real, 0, None, closed="neither")],
-        "max_iter": [Interval(Integral, 1, None, closed="left")],
-        "max_leaf_nodes": [Interval(Integral, 2, MAX_LEAVES, closed="both")],
-        "max_depth": [Interval(Integral, 1, None, closed="left"), None],
-        "min_samples_leaf": [Interval(Integral, 1, MAX_ROWS, closed="both")],
-        "l2_regularization": [Interval(Real, 0, None, closed="left")],
-        "max_bins": [Interval(Integral, 2, MAX_BINS, closed="both")],
-        "validation_fraction": [Interval(Real, 0, 1, closed="left")],
-        "n_iter_no_change": [Interval(Integral, 1, None, closed="left")],
-        "tol": [Interval(Real, 0, None, closed="left")],
-        "roll_back": ["boolean"],
+    parameter_rules: ClassVar[dict[str, Rule]] = EnsembleClassifier.parameter_rules | {
+        "learning_rate": POSITIVE,
+        "max_iter": whole_number(1),
+        "max_leaf_nodes": whole_number(2, MAX_LEAVES),
+        "max_depth": whole_number(1) | NONE,
+        "min_samples_leaf": whole_number(1, MAX_ROWS),
+        "l2_regularization": NOT_NEGATIVE,
+        "max_bins": whole_number(2, MAX_BINS),
+        "validation_fraction": number("a number of 0 or more and below 1", lambda value: 0 <= value < 1),
+        "n_iter_no_change": whole_number(1),
+        "tol": NOT_NEGATIVE,
+        "roll_back": BOOLEAN,
     }
 
     def __init__(

@@ -20,19 +20,18 @@ KINDS: dict[str, tuple[str, str, dict[str, Any]]] = {
 
 def classifier_of(kind: str, /, **settings: Any) -> Any:
     """A checked classifier. Settings may be its own, or for a scikit-learn kind those of a member."""
+    from hepad.classifiers.base import check_parameters, with_explicit_settings  # it loads scikit-learn
+
     if kind not in KINDS:
         raise HepadError(f"there is no classifier '{kind}'; {suggestion(kind, KINDS)}")
     module, name, defaults = KINDS[kind]
     classifier = getattr(import_module(f"hepad.classifiers.{module}"), name)(**defaults)
     if any(key not in classifier.get_params() for key in settings):
-        classifier = classifier._with_explicit_settings()
+        classifier = with_explicit_settings(classifier)
     known = {key.removeprefix("estimator__"): key for key in sorted(classifier.get_params(), key=len, reverse=True)}
     if unknown := [key for key in settings if key not in known]:
         raise HepadError(f"'{unknown[0]}' is not a setting of {kind}; {suggestion(unknown[0], known)}")
     classifier.set_params(**{known[key]: value for key, value in settings.items()})
-    try:
-        classifier._validate_params()
-    except ValueError as error:
-        raise HepadError(str(error)) from None
-    classifier._with_explicit_settings()  # refuses a bad option string
+    check_parameters(classifier)
+    with_explicit_settings(classifier)  # refuses a bad option string
     return classifier

@@ -3,15 +3,20 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.linear_model import LogisticRegression
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from hepad.classifiers.base import Classifier
+from hepad.classifiers.parameters import (
+    NONE,
+    NOT_NEGATIVE,
+    POSITIVE,
+    Rule,
+    one_of,
+)
 from hepad.core.arrays import Array, Floats, Ints, Mask
 from hepad.core.errors import HepadError, HepadWarning
 from hepad.core.parallel import Mapper, seeds, threads
@@ -27,6 +32,7 @@ MAX_ROWS = 200_000
 _TRAIN, _TUNE, _TEST = range(3)
 _DEAL = np.array([_TRAIN, _TUNE, _TRAIN, _TEST])
 _FOLDS = 5
+_SEVERAL = Rule("a list of them", lambda value: hasattr(value, "__len__") and not np.isscalar(value))
 _GRID_C, _GRID_GAMMA = np.logspace(-3, 2, 6), np.logspace(-1, 2, 7)
 
 
@@ -78,10 +84,10 @@ class SVMHint(Classifier):
         The best `C` and `gamma`, the `cut` with its `threshold`, `s`, `b` and `z`, and all `points` that were tried.
     """
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = Classifier._parameter_constraints | {
-        "systematic": [Interval(Real, 0, None, closed="left")],
-        "search": [StrOptions({"iterative", "grid"})],
-        **{name: [Interval(Real, 0, None, closed="neither"), "array-like", None] for name in ("C", "gamma")},
+    parameter_rules: ClassVar[dict[str, Rule]] = Classifier.parameter_rules | {
+        "systematic": NOT_NEGATIVE,
+        "search": one_of(["iterative", "grid"]),
+        **dict.fromkeys(("C", "gamma"), POSITIVE | _SEVERAL | NONE),
     }
 
     def __init__(

@@ -4,15 +4,23 @@ import warnings
 from collections.abc import Callable
 from dataclasses import fields
 from functools import partial
-from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
-from sklearn.utils._param_validation import Interval
 
-from hepad.classifiers.base import EnsembleClassifier, hold_out, shares
+from hepad.classifiers.base import EnsembleClassifier, check_parameters, hold_out, shares
+from hepad.classifiers.parameters import (
+    BOOLEAN,
+    FRACTION,
+    NONE,
+    POSITIVE,
+    Rule,
+    instance_of,
+    number,
+    whole_number,
+)
 from hepad.classifiers.tmva_options import parse_options
 from hepad.core.errors import HepadError, HepadWarning
 from hepad.learners.trees.binning import MAX_BINS
@@ -40,19 +48,19 @@ class _TMVAStyle(EnsembleClassifier):
     skip_normalization: bool
     _boost_type: ClassVar[str]
 
-    _parameter_constraints: ClassVar[dict[str, Any]] = EnsembleClassifier._parameter_constraints | {
-        "options": [str, None],
-        "skip_normalization": ["boolean"],
-        "n_trees": [Interval(Integral, 1, 10**6, closed="both")],
-        "max_depth": [Interval(Integral, 1, 10**6, closed="both")],
-        "min_node_size": [Interval(Real, 0, 50, closed="left")],
-        "n_cuts": [Interval(Integral, -1, 10**4, closed="both")],
-        "bagged_sample_fraction": [Interval(Real, 0, 1, closed="right"), None],
+    parameter_rules: ClassVar[dict[str, Rule]] = EnsembleClassifier.parameter_rules | {
+        "options": instance_of("text", str) | NONE,
+        "skip_normalization": BOOLEAN,
+        "n_trees": whole_number(1, 10**6),
+        "max_depth": whole_number(1, 10**6),
+        "min_node_size": number("a percentage of 0 or more and below 50", lambda value: 0 <= value < 50),
+        "n_cuts": whole_number(-1, 10**4),
+        "bagged_sample_fraction": FRACTION | NONE,
     }
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Train on rows of two classes. Rows of weight 0 are as good as absent."""
-        self._validate_params()
+        check_parameters(self)
         resolved = self._with_explicit_settings()
         features, is_one, weights = resolved._training_rows(X, y, sample_weight)
         self.__dict__.update({name: value for name, value in vars(resolved).items() if name.endswith("_")})
@@ -94,7 +102,7 @@ class _TMVAStyle(EnsembleClassifier):
             raise HepadError(f"'{twice[0]}' is set beside an option string; put it into the string")
         resolved.set_params(options=None, **{name: value for name, value in settings.items() if name in own})
         try:
-            resolved._validate_params()
+            check_parameters(resolved)
         except ValueError as error:
             raise HepadError(f"the TMVA options '{self.options}' are out of range: {error}") from None
         return resolved
@@ -111,9 +119,9 @@ class TMVABDT(_TMVAStyle):
         TMVA's AdaBoostBeta and UseYesNoLeaf.{_SHARED_DOCS}"""
 
     _boost_type = "adaboost"
-    _parameter_constraints: ClassVar[dict[str, Any]] = _TMVAStyle._parameter_constraints | {
-        "beta": [Interval(Real, 0, None, closed="neither")],
-        "yes_no_leaves": ["boolean"],
+    parameter_rules: ClassVar[dict[str, Rule]] = _TMVAStyle.parameter_rules | {
+        "beta": POSITIVE,
+        "yes_no_leaves": BOOLEAN,
     }
 
     def __init__(
@@ -160,9 +168,7 @@ class TMVABDTG(_TMVAStyle):
         TMVA's Shrinkage.{_SHARED_DOCS}"""
 
     _boost_type = "grad"
-    _parameter_constraints: ClassVar[dict[str, Any]] = _TMVAStyle._parameter_constraints | {
-        "shrinkage": [Interval(Real, 0, None, closed="neither")]
-    }
+    parameter_rules: ClassVar[dict[str, Rule]] = _TMVAStyle.parameter_rules | {"shrinkage": POSITIVE}
 
     def __init__(
         self,

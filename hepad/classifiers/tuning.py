@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
-from hepad.classifiers.base import Classifier, balanced_log_loss, hold_out
+from hepad.classifiers.base import Classifier, balanced_log_loss, hold_out, tuning_rows, with_explicit_settings
 from hepad.core.arrays import Array, Floats, Mask
 from hepad.core.errors import HepadError
 from hepad.core.parallel import seeds
@@ -62,7 +62,8 @@ def tuned(
         import optuna
     except ImportError:
         raise HepadError("tuning needs optuna; install hepad's extra [tune]") from None
-    base, prefix = classifier._with_explicit_settings(), "estimator__" if hasattr(classifier, "estimator") else ""
+    base: Any
+    base, prefix = with_explicit_settings(classifier), "estimator__" if hasattr(classifier, "estimator") else ""
     kind = type(getattr(base, "estimator", base)).__name__
     space = {prefix + name: span for name, span in _SPACES.get(kind, {}).items()}
     if not space or not space.keys() <= base.get_params().keys():
@@ -71,14 +72,13 @@ def tuned(
     if not isinstance(base.random_state, Integral):  # the final fit must set the same rows aside
         base.set_params(random_state=seeds(base.random_state, 1)[0])
     split_seed, trial_seed, sampler_seed = seeds(base.random_state, 3)
-    features, is_one, _, unsigned = clone(base)._checked_rows(X, y, weights)
-    usable = base._may_tune_on(is_one, unsigned)
+    features, is_one, unsigned, usable = tuning_rows(base, X, y, weights)
     halves = (
         hold_out(np.flatnonzero(side & usable), 0.5, np.random.default_rng(split_seed)) for side in (is_one, ~is_one)
     )
     training, validation = map(np.concatenate, zip(*halves, strict=True))
     if len(np.unique(is_one[validation])) < 2:
-        raise HepadError("there are too few rows to tune on; give more, or leave out --tune")
+        raise HepadError("there are too few rows to tune on; give more, or leave out `tune=`")
     cheaper: dict[str, Any] = {"members": min(base.members, _TRIAL_MEMBERS)} if hasattr(base, "members") else {}
     history: list[Record] = []
     whole = unsigned[training] * (unsigned.sum() / unsigned[training].sum())  # an SVM's weights are yields

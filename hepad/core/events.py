@@ -68,7 +68,7 @@ class Events:
         if not np.isfinite(masses + factors).all():
             raise HepadError("a generated event has a mass or a weight that is not finite; leave such events out")
         rows = np.full(len(masses), -1)
-        return type(self)(masses, features, row_hashes(features.T), factors, rows, self.names)._sorted()
+        return type(self)(masses, features, row_hashes(features.T), factors, rows, self.names)._sorted()  # noqa: SLF001
 
     def between(self, low: float, high: float) -> Self:
         """Take the events in a range of mass.

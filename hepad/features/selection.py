@@ -37,9 +37,8 @@ def weights_of(table: Table, column: str | None, used: Mask) -> Floats | None:
     """The named column, which must be finite in the used rows."""
     if column is None:
         if present := [name for name in WEIGHTS if table.has(name)]:
-            message = (
-                f"{table.name}: its column '{present[0]}' is not used; to weight the rows, give --weight {present[0]}"
-            )
+            remedy = f'to weight the rows, give `weight="{present[0]}"`'
+            message = f"{table.name}: its column '{present[0]}' is not used; {remedy}"
             warnings.warn(message, HepadWarning, stacklevel=2)
         return None
     weights = whole_columns(table, [column])[column].astype(np.float64)
@@ -74,9 +73,9 @@ def check_not_empty(name: str, cutflow: CutFlow, window: SignalRegion | None) ->
     if step == "all":
         raise HepadError(f"{name}: it has no rows; check that this is the right table")
     if step == "selected":
-        raise HepadError(f"{name}: no row is 'selected' (two jets and the trigger); make it with a lower --trigger")
+        raise HepadError(f"{name}: no row is 'selected' (two jets and the trigger); make it with a lower `trigger=`")
     if step == str(window):
-        raise HepadError(f"{name}: no row has {window} GeV; give another --window, or --no-window as for sidebands")
+        raise HepadError(f"{name}: no row has {window} GeV; give another `window=`, or `window=None` as for sidebands")
     if step is not None:
         raise HepadError(f"{name}: no row is {step}; check that this is the right table")
 

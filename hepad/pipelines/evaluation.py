@@ -107,7 +107,7 @@ def _read(
     recorded = [record.get("scores", {}) for record in table.source.provenance]
     named = (name for name in table.names if folded(name).partition("_")[0] == "score")
     if not (columns := columns or list(dict.fromkeys([*(name for scores in recorded for name in scores), *named]))):
-        raise table.source.error("it has no column 'score'; run 'hepad score' first, or name the column with --column")
+        raise table.source.error("it has no column 'score'; run 'hepad score' first, or name the column with `column=`")
     signal = is_signal(table, "a SIC curve needs the truth of simulation")
     found = []
     for column, scores in whole_columns(table, columns).items():

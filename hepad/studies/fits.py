@@ -65,7 +65,7 @@ class Fit:
             sample = self.samples[1]
             return Parts(*background, *draw_signal(self.sizes, signal_inside, self._rng(_SIGNAL)))
         except HepadError as error:
-            raise HepadError(f"{sample}: {error}; change the sizes, or scale them with --tables") from None
+            raise HepadError(f"{sample}: {error}; change the sizes, or scale them with `tables=`") from None
 
     def run(self, jobs: int) -> Record:
         start = time.perf_counter()

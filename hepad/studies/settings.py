@@ -88,7 +88,7 @@ class Settings(Strict):
         elif self.classifier not in KINDS:
             raise HepadError(f"there is no classifier '{self.classifier}'; {suggestion(self.classifier, KINDS)}")
         elif own := [name for name in ("members", "random_state", "n_jobs") if name in self.parameters]:
-            raise HepadError(f"'{own[0]}' cannot be among the parameters; use members, seed or --jobs")
+            raise HepadError(f"'{own[0]}' cannot be among the parameters; use members, seed or `jobs=`")
         elif self.single_members and type(self.estimator()).__name__ not in ("HGBDT", "Ensemble"):
             raise HepadError(f"{self.classifier} has no single members to show; leave single_members out")
         else:

@@ -9,6 +9,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from support import two_classes
 
 from hepad import HGBDT, TMVABDT, TMVABDTG, AnomalyBDT, Ensemble, HepadError, HepadWarning, SVMHint
+from hepad.classifiers.base import check_parameters
 
 # scikit-learn's own booster is excused from this one too: repeating a row changes the bins and the random halves.
 EXCUSED = {"check_sample_weight_equivalence_on_dense_data": "a weight is not a repetition"}
@@ -97,6 +98,39 @@ def test_negative_weights_follow_the_policy(scores):
         np.testing.assert_array_equal(scores(X, y, weights, negative_weights="abs"), scores(X, y))
     with pytest.raises(HepadError, match="negative weight"):
         scores(X, y, weights, negative_weights="error")
+
+
+@pytest.mark.parametrize("kind", [HGBDT, AnomalyBDT, Ensemble, TMVABDT, TMVABDTG, SVMHint])
+def test_every_parameter_is_checked(kind):
+    for name in kind().get_params(deep=False):
+        for wrong in (object(), np.nan, np.inf, -2.5):
+            with pytest.raises(HepadError, match=f"the '{name}' parameter of {kind.__name__} must be") as caught:
+                check_parameters(kind(**{name: wrong}))
+            assert isinstance(caught.value, TypeError)
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "good", "bad"),
+    [
+        (HGBDT, "members", [1, np.int8(3)], [0, 2.0, "2", None]),
+        (HGBDT, "max_bins", [2, 255], [1, 256]),
+        (HGBDT, "learning_rate", [1e-9, 2, np.float32(0.1)], [0]),
+        (HGBDT, "validation_fraction", [0, 0.99], [1]),
+        (HGBDT, "roll_back", [True, np.False_], [1, "yes"]),
+        (HGBDT, "class_weight", [None, {0: 2}, "balanced"], ["equal", np.ones(2)]),
+        (HGBDT, "random_state", [0, 2**32 - 1, np.random.default_rng(0), np.random.RandomState(0)], [-1, 2**32]),
+        (Ensemble, "subsample", [1, 0.1, None], [0, 1.1]),
+        (Ensemble, "estimator", ["nn", SMALL], ["svm"]),
+        (TMVABDT, "min_node_size", [0, 49.9], [50]),
+        (SVMHint, "C", [3, [1, 2], np.ones(2), None], [0, "1"]),
+    ],
+)
+def test_the_ends_of_a_parameters_range(kind, name, good, bad):
+    for value in good:
+        check_parameters(kind(**{name: value}))
+    for value in bad:
+        with pytest.raises(HepadError, match=f"'{name}'"):
+            kind(**{name: value}).fit(*two_classes(rows=20))
 
 
 def test_unusable_labels_and_weights_are_refused(scores):
