@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from hepad.cli.options import add_common, add_particles, add_tree
 from hepad.cli.report import Report
+from hepad.cli.wording import with_flags
 from hepad.core.cutflow import CutFlow
 from hepad.core.errors import listing
 from hepad.core.provenance import Record
@@ -34,7 +35,7 @@ def _lines(facts: Record) -> Iterator[str]:
     yield f"{facts['file']}: {facts['kind']} ({facts['format']})"
     for key, value in facts.items():
         if key not in ("file", "kind", "format", "commands", "cutflow", "provenance") and value not in (None, "", []):
-            yield _line(key, value)
+            yield _line(key, with_flags(value) if key == "note" else value)
     for record in facts["provenance"][:1]:
         yield from _history(record)
     if facts.get("cutflow"):

@@ -37,7 +37,7 @@ def run(arguments: Sequence[str]) -> int:
     except (HepadError, MemoryError) as error:
         if _signals:
             raise KeyboardInterrupt from error
-        _say(f"error: {error}" if isinstance(error, HepadError) else "error: out of memory; use fewer --jobs or rows")
+        _say(f"error: {error}" if isinstance(error, HepadError) else "error: out of memory; use fewer `jobs=` or rows")
         return _BAD_INPUT
     finally:
         log.removeHandler(handler)

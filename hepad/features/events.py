@@ -11,7 +11,7 @@ from hepad.core.errors import HepadError
 from hepad.features.derived import TAU
 from hepad.features.dijet import DijetSettings, dijet_columns
 from hepad.features.settings import FeatureSettings
-from hepad.features.table import OWN_COLUMNS, PASSED_THROUGH, Table, origin, own_ids
+from hepad.features.table import OWN_COLUMNS, Table, origin, own_ids
 from hepad.io.formats import open_source
 from hepad.io.inputs import Input
 from hepad.io.particle_layouts import UNITS, Collections, in_gev
@@ -67,8 +67,7 @@ class EventFile:
         self.source, self._dijet, self._table = source, dijet, Table(source)
         self.layout = find_particles(source, options)
         self.origin = origin(file, source) | {"particles": str(self.layout), "clustered_by": FASTJET}
-        stored = [name for name in PASSED_THROUGH if source.find(name) and not self._table.column(name).shape]
-        self.kept = list(dict.fromkeys([*stored, *self._table.matching(keep)]))
+        self.kept = list(dict.fromkeys([*self._table.passed_through, *self._table.matching(keep)]))
         computed = set(map(folded, dijet.observable_columns))
         if clash := [
             name for name in self.kept if name in OWN_COLUMNS or TAU.fullmatch(name) or folded(name) in computed
@@ -113,7 +112,7 @@ class EventFile:
     def passed_through(self, start: int, stop: int) -> Columns:
         columns = own_ids(start, stop) | self._table.read(self.kept, start, stop)
         for name, branch in _DELPHES_EVENT.items():
-            if name not in columns and branch in self.source.columns:
+            if name not in columns and not self._table.has(name) and branch in self.source.columns:
                 first = ak.firsts(self.source.read([branch], start, stop)[branch])
                 columns[name] = ak.to_numpy(ak.fill_none(first, np.int8(name == "weight")))
         if labels := self._labels or (self.layout.label and (self.source, self.layout.label)):

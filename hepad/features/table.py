@@ -1,12 +1,11 @@
 """Any table under hepad's column names, with derived columns computed as they are asked for."""
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Any
 
-import awkward as ak
 import numpy as np
 
 from hepad.core.arrays import Array, Columns
@@ -14,59 +13,40 @@ from hepad.core.errors import HepadError, listing, suggestion
 from hepad.core.provenance import Record
 from hepad.core.regions import TRIGGER
 from hepad.features.derived import TAU, Recipe, published_recipes, recipe_for
+from hepad.features.ids import IDS, id_columns
 from hepad.features.kinematics import KINEMATICS
 from hepad.features.sets import FEATURE_SETS
-from hepad.features.settings import FeatureSettings, agreed_settings, settings_in
+from hepad.features.settings import FeatureSettings, settings_in
 from hepad.io.formats import open_source
-from hepad.io.inputs import Input, expand
-from hepad.io.memory import MemorySource, with_jet_definition
+from hepad.io.inputs import Input
+from hepad.io.memory import MemorySource
 from hepad.io.source import Column, Source, folded
-from hepad.io.writer import common_columns
 
-IDS = ("run", "luminosityBlock", "event")
 WEIGHTS = ("weight", "genWeight")
 PASSED_THROUGH = (*IDS, "label", *WEIGHTS)
 OWN_COLUMNS = ("source", "entry", *KINEMATICS, "light_n", "heavy_n")
-"""Those that hepad computes, besides the τN."""
+"""The columns that hepad computes, besides the τN."""
 CHUNK_ROWS = 1 << 17
 
 _SPELLINGS = {folded(name): name for name in (*PASSED_THROUGH, *KINEMATICS, "light_n", "heavy_n", "score")}
 _PUBLISHED = {"feature_settings": {"radius": 1.0, "axes": "one-pass", "trigger": TRIGGER}}
 
 
-def read_table(
-    path: str | os.PathLike[str], *, columns: Iterable[str] | None = None, tree: str | None = None
-) -> ak.Array:
-    """Read a table from ROOT, Parquet, HDF5, NumPy or CSV as awkward records.
-
-    The published LHC Olympics feature layouts come back under hepad's names. `columns` may name derived ones, such as
-    `light_tau21_b1`. `path` can be a glob or a list file; the columns that all its files have are then joined.
-    """
-    wanted = None if columns is None else [columns] if isinstance(columns, str) else list(columns)
-    parts, definitions = [], []
-    for file in expand(path, tree):
-        with open_table(file) as table:
-            parts.append((table.name, table.read(table.names if wanted is None else wanted)))
-            definitions.append((table.name, table.settings))
-    types = common_columns([(name, {key: values[:0] for key, values in part.items()}) for name, part in parts])
-    if not types:
-        raise HepadError(f"{path}: there is no column to read; check that this is the right file")
-    joined = {}
-    for name, like in types.items():
-        cast = {"dtype": like.dtype, "casting": "unsafe"} if isinstance(like, np.ndarray) else {}
-        joined[name] = np.concatenate([part[name] for _, part in parts], **cast)
-    return with_jet_definition(ak.zip(joined, depth_limit=1), agreed_settings(definitions, joined=True).to_json())
-
-
 @contextmanager
 def open_table(table: Any, name: str = "the table") -> Iterator["Table"]:
-    """From an `Input`, or from a table in memory, which messages call by `name`."""
+    """Open a file, given as an `Input`, or a table in memory. Messages call a table in memory by `name`."""
     with open_source(table) if isinstance(table, Input) else MemorySource(table, name) as source:
         yield Table(source)
 
 
 class Table:
-    """With a `variation`, a column `x` is read from `x_<variation>` where there is one, and derived ones follow it."""
+    """An open table, whose columns can be asked for by hepad's names whatever the file calls them.
+
+    A name can mean a stored column in any letter case, an id under another experiment's name (`event` for
+    `eventNumber`), or a column that is derived from stored ones, such as a ratio of two τN.
+
+    With a `variation`, a column `x` is read from `x_<variation>` where there is one, and derived ones follow it.
+    """
 
     def __init__(self, source: Source, variation: str | None = None) -> None:
         self.source, self.name, self.rows, self._variation = source, source.name, source.rows, variation
@@ -74,32 +54,48 @@ class Table:
 
     @property
     def names(self) -> list[str]:
-        """All columns but the derived ones."""
+        """The names of all columns of numbers or text, without those that are derived only when asked for."""
         translated = {self.source.find(name) for recipe in self._published.values() for name in recipe.inputs}
         readable = (name for name, column in self.source.columns.items() if column.kind != "other")
         own = (_spelling(name, self.source) for name in readable if name not in translated)
         return list(dict.fromkeys([*self._published, *own]))
 
+    def readable_names(self, pattern: str = "*") -> list[str]:
+        """Return those of `names` that match a wildcard and can be read. The source's `notes` name any others."""
+        matches = {name: self._stored(name) for name in self.names if fnmatchcase(name, pattern)}
+        objects = [name for name, c in self.source.columns.items() if c.kind == "other" and fnmatchcase(name, pattern)]
+        readable = {None, *self.source.readable([*filter(None, matches.values()), *objects])}
+        return [name for name, stored in matches.items() if stored in readable]
+
+    @property
+    def passed_through(self) -> list[str]:
+        """The columns that go from this table into every output: its ids, under their own names, label and weights."""
+        names = [self._ids.get(name, name) for name in PASSED_THROUGH]
+        return [name for name in names if self.has(name) and not self.column(name).shape]
+
     def has(self, name: str) -> bool:
+        """Tell whether the column is stored or can be derived."""
         return self._stored(name) is not None or self._recipe(name) is not None
 
     def column(self, name: str) -> Column:
+        """Describe what one row of the column holds. A derived column holds one number."""
         return self.source.columns[stored] if (stored := self._stored(name)) else Column()
 
     def matching(self, patterns: Iterable[str]) -> list[str]:
-        """The columns that these names or wildcards mean. Each must mean at least one."""
+        """Return the columns that these names or wildcards mean. One that means none is refused."""
         names = []
         for pattern in patterns:
-            if not (matches := [name for name in self.names if fnmatchcase(name, pattern)]):
+            if not (matches := self.readable_names(pattern)):
                 self.inputs_of([pattern])
             names += matches or [pattern]
         return list(dict.fromkeys(names))
 
     def is_derived(self, name: str) -> bool:
-        """Whether it is a ratio or a difference that the table has no column for."""
+        """Tell whether the column is a ratio or a difference that the table does not store."""
         return self._stored(name) is None and folded(name) not in self._published
 
     def is_varied(self, name: str) -> bool:
+        """Tell whether the table's variation changes this column, or one that it is derived from."""
         if self._variation is None:
             return False
         recipe = self._recipe(name)
@@ -108,7 +104,7 @@ class Table:
         )
 
     def inputs_of(self, names: Iterable[str]) -> list[str]:
-        """The stored columns that reading these takes."""
+        """Return the stored columns that must be read to give these. A column that the table lacks is refused."""
         stored = []
         for name in names:
             if found := self._stored(name):
@@ -121,6 +117,7 @@ class Table:
         return list(dict.fromkeys(stored))
 
     def check_numbers(self, names: Iterable[str]) -> None:
+        """Refuse any of these columns that holds text or lists."""
         for name in names:
             if not self.column(name).is_number:
                 raise self.source.error(
@@ -128,6 +125,7 @@ class Table:
                 )
 
     def read(self, names: Iterable[str], start: int = 0, stop: int | None = None) -> Columns:
+        """Return these columns' rows from `start` up to, but not including, `stop`."""
         names = list(names)
         stored = self.source.read(self.inputs_of(names), start, self.rows if stop is None else stop)
         computed: Columns = {}
@@ -142,21 +140,24 @@ class Table:
         return computed[folded(name)]
 
     def numbers(self, names: Sequence[str], start: int = 0, stop: int | None = None) -> dict[str, Array]:
+        """Like `read`, for columns that must hold one number in each row."""
         self.check_numbers(names)
         return self.read(names, start, stop)
 
     def matrix(self, names: Sequence[str], start: int, stop: int) -> Array:
+        """Like `numbers`, with the result as one array of rows × columns."""
         return as_matrix(list(self.numbers(names, start, stop).values()))
 
     def chunks(self, step: int = CHUNK_ROWS) -> list[tuple[int, int]]:
+        """Return the `start` and `stop` of ranges of `step` rows that cover the table."""
         return [(start, min(start + step, self.rows)) for start in range(0, self.rows, step)]
 
     def origins(self, file: Input) -> list[Record]:
-        """The files that the column `source` of `ids` counts."""
+        """Return a record of each original file, in the order in which the column `source` of `ids` numbers them."""
         return self.source.provenance[0]["sources"] if self.is_traced else [origin(file, self.source)]
 
     def ids(self, start: int, stop: int) -> Columns:
-        """`source` and `entry`: those that hepad stored, or else this file and the row in it."""
+        """Return the columns `source` and `entry`: those that hepad stored, or else this file and the row in it."""
         return self.numbers(["source", "entry"], start, stop) if self.is_traced else own_ids(start, stop)
 
     @property
@@ -171,12 +172,19 @@ class Table:
 
     @property
     def is_traced(self) -> bool:
+        """Whether hepad wrote the table, and its columns `source` and `entry` still lead to the original files."""
         # After hadd, `source` no longer says which of the merged files' records it counts in.
         records = self.source.provenance
         return len(records) == 1 and "sources" in records[0] and self.has("source") and self.has("entry")
 
     def _stored(self, name: str) -> str | None:
-        return self.source.find(f"{name}_{self._variation}" if self.is_varied(name) else name)
+        if self.is_varied(name):
+            return self.source.find(f"{name}_{self._variation}")
+        return self.source.find(name) or (self._ids.get(name) if name in IDS else None)
+
+    @cached_property
+    def _ids(self) -> dict[str, str]:
+        return id_columns(self.source)
 
     def _recipe(self, name: str) -> Recipe | None:
         if published := self._published.get(folded(name)):
@@ -193,11 +201,13 @@ class Table:
             return (
                 f"make the table with 'hepad features', or use other features than that; it has: {listing(self.names)}"
             )
+        if members := [other for other in self.names if other.endswith(f".{name}")]:
+            return f"give its full name: {listing(members)}"
         return suggestion(name, [*self.names, *FEATURE_SETS] if name.startswith(("base", "ext")) else self.names)
 
 
 def as_matrix(columns: Sequence[Array]) -> Array:
-    """Rows × features, in single precision if that loses nothing."""
+    """Return the columns as one array of rows × columns, in single precision if that loses nothing."""
     return np.stack(columns, dtype=np.result_type(np.float32, *columns)).T
 
 
@@ -207,11 +217,13 @@ def _spelling(name: str, source: Source) -> str:
 
 
 def origin(file: Input, source: Source) -> Record:
+    """Return the file's entry in the `sources` of a provenance."""
     details = {"path": file.absolute().path, "tree": source.tree, "dataset": file.dataset, "rows": source.rows}
     return {key: value for key, value in details.items() if value is not None}
 
 
 def own_ids(start: int, stop: int) -> Columns:
+    """Return the columns `source` and `entry` for these rows of a file that is its own origin."""
     return {"source": np.zeros(stop - start, np.int32), "entry": np.arange(start, stop, dtype=np.int64)}
 
 

@@ -76,7 +76,7 @@ def open_source(file: Input) -> Source:
     """The table in a file. Use it in a `with` block."""
     kind = format_of(file.path)
     if kind in MODEL_FORMATS:
-        raise HepadError(f"{file.path}: it is a model, not a table; give it to --model")
+        raise HepadError(f"{file.path}: it is a model, not a table; give it where a model is asked for")
     source: Source = getattr(import_module(f"hepad.io.{kind}"), _READERS[kind])(file.path)
     with ExitStack() as on_failure, damage_reported(file.path):
         on_failure.enter_context(source).open(file.tree)

@@ -34,9 +34,10 @@ class ParquetSource(Source):
         self._paths: dict[str, tuple[str, ...]] = {}
         self.columns = {}
         self._distinct(self._file.schema_arrow.names)
-        for field in self._file.schema_arrow:
-            for parts, column in _describe(field):
-                self._paths[".".join(parts)], self.columns[".".join(parts)] = parts, column
+        described = [leaf for field in self._file.schema_arrow for leaf in _describe(field)]
+        names = self._distinct([".".join(parts) for parts, _ in described])
+        for name, (parts, column) in zip(names, described, strict=True):
+            self._paths[name], self.columns[name] = parts, column
         self._cursors: dict[tuple[str, ...], _Cursor] = {}
         self._with_gaps = self._columns_with_nulls()
         stored = metadata.metadata or {}
@@ -62,8 +63,9 @@ class ParquetSource(Source):
             values = table[top].combine_chunks()
             values = values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
             if self.columns[name].is_number and not inner:
+                has_gaps = name in self._with_gaps or pa.types.is_null(values.type)  # the type of an untyped column
                 try:
-                    values = values.cast(pa.float64()) if name in self._with_gaps else values
+                    values = values.cast(pa.float64()) if has_gaps else values
                 except pa.ArrowInvalid:
                     raise self.error(f"the column '{name}' has gaps among 64-bit integers; fill them in") from None
                 columns[name] = values.to_numpy(zero_copy_only=False)

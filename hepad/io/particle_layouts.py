@@ -29,7 +29,7 @@ class Collections:
         return "; ".join(", ".join(f"{role}={name}" for role, name in part.items()) for part in self.parts)
 
     def varied(self, source: Source, variation: str) -> "Collections":
-        """With the branches `<name>_<variation>` in place of those that have one."""
+        """Return the layout with the branch `<name>_<variation>` in place of each `<name>` that has such a twin."""
         parts = [
             {role: source.find(f"{name}_{variation}") or name for role, name in part.items()} for part in self.parts
         ]
@@ -44,9 +44,22 @@ class Collections:
             for name, other in others:
                 if (differ := other != counts).any():
                     cause = f"'{name}' and '{first}' differ in length in event {start + differ.argmax()}"
-                    raise source.error(f"{cause}; name branches of one collection with --branches")
+                    raise source.error(f"{cause}; name branches of one collection with `branches=`")
             joined.append(_weighted(lists))
         return joined[0] if len(joined) == 1 else ak.concatenate(joined, axis=1)
+
+
+class NoEvents(Collections):
+    """Stands for the particles of a file that has no events, and so has not always the branches for them."""
+
+    def __init__(self) -> None:
+        super().__init__([{"pt": "pt", "eta": "eta", "phi": "phi"}])
+
+    def __str__(self) -> str:
+        return "none"
+
+    def read(self, source: Source, start: int, stop: int) -> ak.Array:
+        return ak.zip(dict.fromkeys(self.parts[0], ak.unflatten(np.empty(0), np.empty(0, np.int64))))
 
 
 @dataclass(frozen=True)
@@ -79,13 +92,14 @@ class Padded:
 
 
 def in_gev(particles: ak.Array, unit: str | None) -> ak.Array:
+    """Return the particles with their momenta, masses and energies converted from `unit` to GeV."""
     if (factor := UNITS[unit or "GeV"]) == 1:
         return particles
     return ak.zip({role: particles[role] * factor if role in _SCALED else particles[role] for role in particles.fields})
 
 
 def _weighted(roles: dict[str, ak.Array]) -> ak.Array:
-    """Particles from an array for each role, with the momenta scaled by the weight if there is one."""
+    """Return particles made of an array for each role, with the momenta scaled by the weight if there is one."""
     if (weight := roles.pop("weight", None)) is not None:
         roles = {role: values * weight if role in _SCALED else values for role, values in roles.items()}
     return ak.zip(roles)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import product
 
 from hepad.core.errors import HepadError, listing
-from hepad.io.particle_layouts import UNITS, Collections, Padded
+from hepad.io.particle_layouts import UNITS, Collections, NoEvents, Padded
 from hepad.io.source import Source, folded
 
 ROLES = ("pt", "eta", "phi", "mass", "px", "py", "pz", "E", "weight")
@@ -23,8 +23,10 @@ _FEWEST_SLOTS = 10  # narrower tables hold features: the published ones have 15 
 
 @dataclass(frozen=True)
 class ParticleOptions:
+    """What the user has said of where a file's particles are, and how to read them."""
+
     collection: str | None = None  # the common start of the branches' names
-    branches: Mapping[str, str] = field(default_factory=dict)  # by role
+    branches: Mapping[str, str] = field(default_factory=dict)  # the branch for each of ROLES that the user names
     unit: str | None = None  # GeV if not given, and then checked for sense
     puppi: bool = True
 
@@ -36,10 +38,25 @@ class ParticleOptions:
 
 
 class NoParticles(HepadError):
-    """The table holds something else."""
+    """The table holds something else than particles, or it is not clear which of its columns are the particles."""
+
+
+class UnclearParticles(NoParticles):
+    """The table has columns that could be particles, but they cannot be taken as they are."""
 
 
 def find_particles(source: Source, options: ParticleOptions) -> Collections | Padded:
+    """Return the columns that hold the particles, or refuse the table. One without events needs no such columns."""
+    try:
+        return stored_particles(source, options)
+    except HepadError:
+        if source.rows:
+            raise
+        return NoEvents()
+
+
+def stored_particles(source: Source, options: ParticleOptions) -> Collections | Padded:
+    """Return the columns that hold the particles. `NoParticles` is raised if the table seems to hold something else."""
     if options.branches:
         return Collections([_named(source, options.branches)])
     lists = _collections(source, options.puppi)
@@ -55,21 +72,19 @@ def find_particles(source: Source, options: ParticleOptions) -> Collections | Pa
     if padded := _padded(source, options.puppi):
         return padded
     if not lists:
-        raise NoParticles(f"{source.name}: it holds features or other columns, not particles; {_next_step(source)}")
+        cause = f"{source.name}: it holds features or other columns, not particles"
+        if any(len(column.shape) == 1 for column in source.columns.values()):
+            raise UnclearParticles(f"{cause}; name the lists that hold their pt, eta and phi with `branches=`")
+        raise NoParticles(f"{cause}; give it to 'hepad split', 'train' or 'score'")
     complete = [name for name, part in lists.items() if _system(part)] or list(lists)
     if len(complete) > 1 or _NOT_PARTICLES.search(complete[0]):
         cause = f"it is not clear which collection, if any, holds all particles ({listing(complete)})"
-        raise NoParticles(f"{source.name}: {cause}; name one with --particles")
+        raise UnclearParticles(f"{source.name}: {cause}; name one with `particles=`")
     return Collections([_complete(source, lists[complete[0]])])
 
 
-def _next_step(source: Source) -> str:
-    if any(len(column.shape) == 1 for column in source.columns.values()):
-        return "name the particles' branches with --branches pt=...,eta=...,phi=..."
-    return "give it to 'hepad split', 'train' or 'score'"
-
-
 def _collections(source: Source, puppi: bool) -> dict[str, dict[str, str]]:
+    """Group the lists whose names end like a role (`_pt`, `Eta`) by how they start, and give each group's by role."""
     found: dict[str, dict[str, str]] = defaultdict(dict)
     for name, column in source.columns.items():
         # Also splits partPt and PFCandsEta.
@@ -85,12 +100,12 @@ def _system(part: Mapping[str, str]) -> tuple[str, ...] | None:
 
 
 def _complete(source: Source, part: Mapping[str, str]) -> dict[str, str]:
-    """The roles that make a four-vector, and the weight."""
+    """Return a collection's branches that make a four-vector, and its weight. Refuse it if some are missing."""
     if (system := _system(part)) is None:
         nearest = max((_POLAR, _CARTESIAN), key=lambda roles: len(part.keys() & roles))
         lacking = listing(role for role in nearest if role not in part)
         cause = f"the particles have {listing(part.values())} but no {lacking}"
-        raise NoParticles(f"{source.name}: {cause}; name the branches with --branches")
+        raise UnclearParticles(f"{source.name}: {cause}; name the branches with `branches=`")
     fourth = [role for role in (("mass", "E") if system == _POLAR else ("E", "mass")) if role in part][:1]
     return {role: part[role] for role in (*system, *fourth, "weight") if role in part}
 
@@ -99,17 +114,20 @@ def _named(source: Source, branches: Mapping[str, str]) -> dict[str, str]:
     part = {role: source.require(name) for role, name in branches.items()}
     for name in part.values():
         if source.columns[name].kind != "numbers" or len(source.columns[name].shape) != 1:
-            raise source.error(f"'{name}' does not hold a list of numbers for each event; name another with --branches")
+            raise source.error(
+                f"'{name}' does not hold a list of numbers for each event; name another with `branches=`"
+            )
     return _complete(source, part)
 
 
 def _padded(source: Source, puppi: bool) -> Padded | None:
+    """Look for a fixed number of slots for particles: in one array, or in many numbered columns."""
     arrays = {name: column.shape for name, column in source.columns.items() if len(column.shape) == 2}
     wide = [name for name, column in source.columns.items() if len(column.shape) == 1 and (column.shape[0] or 0) > 100]
     if len(triplets := [name for name, shape in arrays.items() if shape[0] and shape[1] == 3]) == 1:
         return Padded(triplets, arrays[triplets[0]][0] or 0)
     if len(triplets) > 1 or (len(wide) > 1 and not _collections(source, puppi=False)):
-        raise source.error(f"more than one array could hold the particles ({listing(triplets or wide)}); use --tree")
+        raise source.error(f"more than one array could hold the particles ({listing(triplets or wide)}); use `tree=`")
 
     numbered: dict[str, dict[int, str]] = defaultdict(dict)
     for name, column in source.columns.items():
@@ -126,7 +144,11 @@ def _padded(source: Source, puppi: bool) -> Padded | None:
 
 
 def _by_name(numbered: Mapping[str, Mapping[int, str]], puppi: bool) -> Padded | None:
-    """The extra QCD sample names its columns px0, py0, pz0, but they hold pT, η and φ. True momenta fail the checks."""
+    """Look for slots in columns such as `pt_0`, `eta_0` and `phi_0`.
+
+    Columns named px0, py0 and pz0 are taken as pT, η and φ, which is what they hold in the LHC Olympics' extra QCD
+    sample. If they do hold momenta, reading them fails, because their third column is then no angle.
+    """
     for first, system in product(numbered, (_POLAR, _CARTESIAN)):
         stem, slots = first.removesuffix(system[0]), sorted(numbered[first])
         found = {
@@ -142,10 +164,11 @@ def _by_name(numbered: Mapping[str, Mapping[int, str]], puppi: bool) -> Padded |
 
 
 def _by_position(source: Source, names: list[str]) -> Padded | None:
+    """Take columns that are only numbered as triplets of pT, η and φ, with a label after them if one is left over."""
     slots, rest = divmod(len(names), 3)
     if slots < _FEWEST_SLOTS or len(names) < len(source.columns) / 2:
         return None
     if rest == 2 or (rest == 1 and source.find("label")):
         cause = f"its {len(names)} numbered columns are not triplets of (pt, eta, phi) with at most a label after them"
-        raise NoParticles(f"{source.name}: {cause}; check how it was saved")
+        raise UnclearParticles(f"{source.name}: {cause}; check how it was saved")
     return Padded(names[: 3 * slots], slots, names[-1] if rest else None)

@@ -1,5 +1,6 @@
 """ROOT files, local or remote: TTrees and RNTuples in, TTrees and histograms out."""
 
+import logging
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
@@ -17,15 +18,17 @@ import uproot
 from hepad.core import provenance
 from hepad.core.arrays import Columns
 from hepad.core.cutflow import Count, CutFlow
-from hepad.core.errors import HepadError
+from hepad.core.errors import HepadError, listing
 from hepad.core.provenance import Record
 from hepad.io.inputs import USER_AGENT, is_url
+from hepad.io.root_branches import free_name, named_branches
 from hepad.io.sink import Sink
-from hepad.io.source import OTHER, Column, Source, column_of, leaves
+from hepad.io.source import OTHER, Column, Source, column_of, damage_reported, leaves
 
 _TABLES = ("TTree", "TNtuple", "TNtupleD", "ROOT::RNTuple")
-_BOOKKEEPING = (".fBits", ".fUniqueID")  # of TObject; uproot cannot read the first
 _USUAL_TREES = ("Events", "Delphes")
+_SLOW_BRANCHES = 1000  # the time of uproot's `mktree` grows with the square of their number
+_log = logging.getLogger(__name__)
 
 
 class RootSource(Source):
@@ -37,6 +40,8 @@ class RootSource(Source):
         table = file[self.tree]
         self.rows, self.columns = int(table.num_entries), {}
         self._readers: dict[str, _Buffered] = {}
+        self._branches: dict[str, Any] = {}  # uproot's, for each column of a TTree
+        self._numbered: set[str] = set()  # the columns whose names had to be given a number
         if isinstance(table, uproot.TTree):
             self._open_ttree(table)
         else:
@@ -68,21 +73,25 @@ class RootSource(Source):
     def _open_ttree(self, tree: Any) -> None:
         self.format = "ROOT TTree"
         empties: dict[str, ak.Array | None] = {}  # NanoAOD has 1800 branches of a dozen types
-        for branch in tree.itervalues(recursive=True):
-            if branch.branches or branch.name.endswith(_BOOKKEEPING):
-                continue
-            name = branch.name if branch.name not in self.columns else f"{branch.parent.name}.{branch.name}"
+        for named in named_branches(tree):
+            branch = named.branch
             if (kind := repr(branch.interpretation)) not in empties:
                 empties[kind] = _empty_array(branch)
             if (empty := empties[kind]) is None:
-                self.columns[name] = OTHER
+                self.columns[free_name(named.name, self.columns)] = OTHER
                 continue
             reader = _Buffered(partial(_branch_rows, branch), partial(getattr, branch, "entry_offsets"), empty)
-            if empty.fields and empty.ndim == 1:  # a leaf list
-                for parts, column in leaves(empty):
-                    self._add(".".join((name, *parts)), column, reader, parts)
+            if empty.fields and empty.ndim == 1:  # a leaf list, or an object that is not split
+                members = list(leaves(empty))
             else:
-                self._add(name, column_of(empty.type.content)._replace(counter=_counter(branch, tree)), reader, ())
+                members = [((), column_of(empty.type.content)._replace(counter=named.counter))]
+            for parts, column in members:
+                name = self._add(".".join((named.name, *parts)), column, reader, parts)
+                self._branches[name] = branch
+                if named.is_numbered:
+                    self._numbered.add(name)
+                if named.other_name:
+                    self.other_names[".".join((named.other_name.rstrip("."), *parts))] = name
 
     def _open_rntuple(self, ntuple: Any) -> None:
         self.format = "ROOT RNTuple"
@@ -92,11 +101,50 @@ class RootSource(Source):
             reader = _Buffered(partial(_field_rows, ntuple, parts), lambda: clusters, empty[parts])
             self._add(".".join(parts), column, reader, ())
 
-    def _add(self, name: str, column: Column, reader: "_Buffered", field: tuple[str, ...]) -> None:
+    def _add(self, wanted: str, column: Column, reader: "_Buffered", field: tuple[str, ...]) -> str:
+        """Add a column, and return the name that it gets."""
+        if (name := free_name(wanted, self.columns)) != wanted:
+            self._numbered.add(name)
         self.columns[name], self._readers[name] = column, reader.of_field(field)
+        return name
+
+    def readable(self, names: Sequence[str]) -> list[str]:
+        if numbered := [name for name in names if name in self._numbered]:
+            cause = "some of its branches have the same name, so the later ones get a number"
+            self.notes.append(f"{self.name}: {cause}: {listing(numbered, most=3)}")
+        with damage_reported(self.name):
+            return super().readable(names)
+
+    def _can_read(self, name: str) -> bool:
+        """Try the first basket of a branch of C++ objects. uproot describes bitsets, say, but cannot read them."""
+        branch = self._branches.get(name)
+        if branch is None or not branch.num_baskets or _holds_plain_numbers(branch):
+            return True
+        first = branch.basket(0)  # if its bytes cannot be unpacked, the file is damaged
+        try:
+            branch.array(entry_stop=first.num_entries)
+        except (OSError, MemoryError):
+            raise
+        except Exception:  # uproot raises errors of many kinds for a layout that it does not understand
+            return False
+        return True
 
     def _read(self, names: list[str], start: int, stop: int) -> Columns:
-        return {name: self._readers[name].take(start, stop) for name in names}
+        columns = {}
+        for name in names:
+            try:
+                columns[name] = self._readers[name].take(start, stop)
+            except Exception:
+                if self._can_read(name):
+                    raise
+                kind = self._branches[name].typename
+                raise self.error(f"uproot cannot read its branch '{name}' ({kind}); use another") from None
+        return columns
+
+
+def _holds_plain_numbers(branch: Any) -> bool:
+    kind = branch.interpretation
+    return type(kind.content if isinstance(kind, uproot.AsJagged) else kind) is uproot.AsDtype
 
 
 def _empty_array(branch: Any) -> ak.Array | None:
@@ -104,13 +152,6 @@ def _empty_array(branch: Any) -> ak.Array | None:
         return ak.Array(branch.interpretation.awkward_form(branch.file).length_zero_array())
     except Exception:  # a class that uproot cannot make an array of
         return None
-
-
-def _counter(branch: Any, tree: Any) -> str | None:
-    """The members of a split class are counted by their parent, and a plain array by a branch of its own."""
-    if branch.count_leaf is None:
-        return None
-    return branch.count_leaf.member("fName") if branch.parent is tree else f"n{branch.parent.name}"
 
 
 def _branch_rows(branch: Any, start: int, stop: int) -> ak.Array:
@@ -159,6 +200,8 @@ class RootSink(Sink):
         taken = set(types)
         # Any other list gets a counter of its own, under a name that no column has.
         own = {name: next(free for k in count() if (free := f"n{name}{'_' * k}") not in taken) for name in types}
+        if len(types) >= _SLOW_BRANCHES:
+            _log.info("uproot is slow to start a tree of %d branches; a .parquet output is not", len(types))
         with ExitStack() as stack:
             self._file = stack.enter_context(create(path))
             try:
@@ -168,7 +211,11 @@ class RootSink(Sink):
             self._resources = stack.pop_all()
 
     def append(self, columns: Columns) -> None:
-        self._tree.extend({self._names[name]: values for name, values in columns.items()})
+        branches = {self._names[name]: values for name, values in columns.items()}
+        try:
+            self._tree.extend(branches)
+        except ValueError as error:  # such as lists that share a counter in one input, and differ in another
+            raise HepadError(f"these columns do not fit a TTree ({error}); write .parquet") from None
 
     def describe(self, record: Record, cutflow: CutFlow) -> None:
         self._file["provenance"] = provenance.to_json(record)

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
@@ -28,6 +28,7 @@ class Column(NamedTuple):
 
 
 OTHER = Column("other")
+_NAMES_IN_A_NOTE = 40
 
 
 def folded(name: str) -> str:
@@ -48,6 +49,8 @@ class Source(ABC):
         self.provenance: list[Record] = []  # several, if hadd merged the file
         self.cutflow: CutFlow | None = None
         self.identity = ""  # what changes with the content of a remote file
+        self.other_names: dict[str, str] = {}  # further names by which columns can be asked for
+        self.notes: list[str] = []  # what the user must be told of how the table was read
         self.resources = ExitStack()
 
     def __enter__(self) -> Self:
@@ -63,15 +66,24 @@ class Source(ABC):
         return HepadError(f"{self.name}: {message}")
 
     def find(self, name: str) -> str | None:
-        """The stored column that `name` means, if any."""
+        """Return the stored column that `name` means, in any letter case, or None if there is none."""
         if name in self.columns:
             return name
         matches = self._by_folded.get(folded(name), [])
         if len(matches) > 1:
             raise self.error(f"the columns {listing(matches)} could all be '{name}'; rename all but one")
-        return matches[0] if matches else None
+        return matches[0] if matches else self._by_other_name.get(folded(name))
+
+    def readable(self, names: Sequence[str]) -> list[str]:
+        """Return those of these stored columns that can be read, and name the others in `notes`."""
+        readable = {name: self.columns[name].kind != "other" and self._can_read(name) for name in names}
+        if left_out := [name for name, can in readable.items() if not can]:
+            cause = f"{len(left_out)} of its columns cannot be read as numbers or text, and are left out"
+            self.notes.append(f"{self.name}: {cause}: {listing(left_out, most=_NAMES_IN_A_NOTE)}")
+        return [name for name, can in readable.items() if can]
 
     def require(self, name: str) -> str:
+        """Return the stored column that `name` means, or refuse the table if there is none."""
         if (found := self.find(name)) is None:
             raise self.error(f"it has no column '{name}'; {suggestion(name, self.columns)}")
         return found
@@ -94,6 +106,15 @@ class Source(ABC):
 
     @abstractmethod
     def _read(self, names: list[str], start: int, stop: int) -> Columns: ...
+
+    def _can_read(self, name: str) -> bool:
+        """Tell whether a column that looks like numbers or text can really be read. This may try it."""
+        return True
+
+    @cached_property
+    def _by_other_name(self) -> dict[str, str]:
+        uses = Counter(map(folded, self.other_names))
+        return {folded(other): name for other, name in self.other_names.items() if uses[folded(other)] == 1}
 
     @cached_property
     def _by_folded(self) -> dict[str, list[str]]:
@@ -119,7 +140,7 @@ class Source(ABC):
         if not candidates:
             raise self.error(f"it holds no {what}; check that this is the right file")
         if len(preferred := [name for name in candidates if name in usual] or candidates) > 1:
-            raise self.error(f"it holds more than one {what} ({listing(preferred)}); pick one with --tree")
+            raise self.error(f"it holds more than one {what} ({listing(preferred)}); pick one with `tree=`")
         return preferred[0]
 
 

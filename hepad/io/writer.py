@@ -1,19 +1,18 @@
 """Write a table a chunk at a time, in the format that its suffix picks."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
-from typing import Any
 
-import awkward as ak
 import numpy as np
 
 from hepad.core.arrays import Columns
 from hepad.core.cutflow import CutFlow
 from hepad.core.errors import HepadError
 from hepad.core.provenance import Record
+from hepad.io.joining import common_columns, converted  # noqa: F401
 from hepad.io.sink import Sink
 
 TREE = "Events"
@@ -40,9 +39,10 @@ class TableWriter:
         self._chunks: list[Columns] = []
         self._bytes = self.rows = 0
 
-    def append(self, columns: Columns) -> None:
+    def append(self, columns: Columns, *, table: str | None = None) -> None:
+        """Add rows. `table` names the file that they come from, for messages."""
         if rows := len(next(iter(columns.values()))):
-            chunk = {name: _converted(name, columns[name], like) for name, like in self._empty.items()}
+            chunk = {name: converted(name, columns[name], like, table=table) for name, like in self._empty.items()}
             self._chunks.append(chunk)
             self.rows += rows
             self._bytes += sum(values.nbytes for values in chunk.values())
@@ -50,6 +50,7 @@ class TableWriter:
             self._flush()
 
     def finish(self, record: Record, cutflow: CutFlow) -> None:
+        """Write the last rows, the provenance and the cut flow."""
         self._flush()
         self._sink.describe(record, cutflow)
 
@@ -63,7 +64,10 @@ class TableWriter:
 def table_writer(
     draft: Path, suffix: str, empty: Columns, *, tree: str = TREE, counters: Mapping[str, str] | None = None
 ) -> Iterator[TableWriter]:
-    """A writer of the columns of `empty`. Call its `finish` last."""
+    """Give a writer of the columns that `empty` has, into the file `draft` in the format of `suffix`.
+
+    Call its `finish` last. `counters` names, for columns of lists, the ROOT branch that holds their lengths.
+    """
     if not re.fullmatch(r"\w+(/\w+)*", tree):
         raise HepadError(f"'{tree}' cannot name a tree; use letters, digits and underscores")
     module, name = _SINKS[suffix.lower()]
@@ -75,39 +79,3 @@ def table_writer(
             sink.close()
         raise
     sink.close()
-
-
-def common_columns(tables: Sequence[tuple[str, Columns]]) -> Columns:
-    """Empty columns for the rows of all these named tables: those that all have, in a type that loses nothing."""
-    first = tables[0][1]
-    common = {name: values for name, values in first.items() if all(name in table for _, table in tables)}
-    for file, table in tables[1:]:
-        for name, values in common.items():
-            if ak.type(table[name]) == ak.type(values):
-                continue
-            flat = all(isinstance(array, np.ndarray) and array.ndim == 1 for array in (values, table[name]))
-            if not flat:
-                kinds = f"{ak.type(table[name]).content} here and {ak.type(values).content} in {tables[0][0]}"
-                raise HepadError(f"{file}: the column '{name}' is {kinds}; run these inputs apart")
-            dtypes = values.dtype, table[name].dtype
-            # NumPy joins signed with unsigned 64-bit integers as floats, which would round event ids.
-            whole = all(dtype.kind in "iu" for dtype in dtypes) and np.result_type(*dtypes).kind == "f"
-            common[name] = np.empty(0, np.uint64 if whole else np.result_type(*dtypes))
-    return common
-
-
-def _converted(name: str, values: Any, like: Any) -> Any:
-    if isinstance(like, ak.Array) or isinstance(values, ak.Array):
-        try:
-            values = ak.enforce_type(ak.to_packed(values), ak.type(like).content)
-        except ValueError:
-            raise HepadError(f"the column '{name}' has gaps or changes its type; leave it out") from None
-        return values if isinstance(like, ak.Array) else ak.to_numpy(values)
-    if values.dtype == like.dtype:
-        return values
-    with np.errstate(invalid="ignore"):
-        converted = values.astype(like.dtype)
-        exact = np.array_equal(converted.astype(values.dtype), values, equal_nan=True)
-    if not exact or np.any((converted < 0) != (values < 0)):
-        raise HepadError(f"the inputs' types for the column '{name}' cannot be joined exactly; run these inputs apart")
-    return converted

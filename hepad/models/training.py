@@ -26,6 +26,7 @@ from hepad.features.sets import feature_names
 from hepad.features.settings import FeatureSettings, agreed_settings
 from hepad.features.table import open_table, origin
 from hepad.io.inputs import Input
+from hepad.io.joining import with_rows
 from hepad.io.source import folded
 from hepad.models.diagnostics import diagnose
 from hepad.models.fingerprints import Fingerprints
@@ -105,7 +106,7 @@ def train_on(
     if not 0 <= holdout <= 0.5:
         raise HepadError(f"the part to hold out must be from 0 to 0.5, not {holdout}")
     sides = {
-        side: [_survey(table, f"the {side}", names, weight, window) for table in tables]
+        side: [_survey(table, f"the {side}", names, weight, window) for table in with_rows(tables)]
         for side, tables in (("data", data), ("template", template))
     }
     parts = [*sides["data"], *sides["template"]]

@@ -28,6 +28,7 @@ from hepad.features.selection import (
 )
 from hepad.features.table import Table, open_table
 from hepad.io.inputs import Input
+from hepad.io.joining import with_rows
 from hepad.io.source import folded
 from hepad.stats.sic import SICCurve, sic_curve
 from hepad.stats.significance import Cut, CutScan
@@ -85,7 +86,7 @@ def evaluate(
     """One result for each column of scores. Files are joined, unless different models scored them."""
     groups: dict[tuple[str, str | None], list[_Rows]] = defaultdict(list)
     weighted = {}
-    for file in inputs:
+    for file in with_rows(inputs):
         with open_table(file) as table:
             weighted[table.name] = weight is not None and table.has(weight)
             for column, model, rows in _read(table, columns, weight, window):

@@ -9,12 +9,13 @@ from hepad.features.sets import FEATURE_SETS
 from hepad.features.table import Table, open_table
 from hepad.io.formats import MODEL_FORMATS, format_of
 from hepad.io.inputs import Input
-from hepad.io.particles import NoParticles, ParticleOptions, find_particles
+from hepad.io.particles import NoParticles, ParticleOptions, UnclearParticles, stored_particles
 
 _MAX_LABELS = 10
 
 
 def inspect_file(file: Input, options: ParticleOptions) -> Record:
+    """Return the facts that `hepad inspect` prints of a table or a model. `options` say where to look for particles."""
     if model_format := MODEL_FORMATS.get(format_of(file.path)):
         return _model(file.path, model_format)
     with open_table(file) as table:
@@ -34,13 +35,14 @@ def _model(path: str, model_format: str) -> Record:
 
 
 def _contents(table: Table, options: ParticleOptions) -> Record:
+    """Tell whether a table holds scores, particles or features, and which commands take it."""
     names, note = table.names, None
     if table.has("score") or any(record.get("scores") for record in table.source.provenance):
         return {"kind": "scores", "columns": names, "commands": ["evaluate"]} | _counts(table)
     try:
-        layout = find_particles(table.source, options)
+        layout = stored_particles(table.source, options)
     except NoParticles as doubt:
-        note = str(doubt).removeprefix(f"{table.name}: ") if "--" in str(doubt) or "triplets" in str(doubt) else None
+        note = str(doubt).removeprefix(f"{table.name}: ") if isinstance(doubt, UnclearParticles) else None
     else:
         others = [name for name in table.source.columns if name not in {*layout.names, layout.label}]
         found = {"particles": str(layout), "has_labels": bool(layout.label or table.has("label"))}
@@ -52,6 +54,7 @@ def _contents(table: Table, options: ParticleOptions) -> Record:
 
 
 def _counts(table: Table) -> Record:
+    """Count the rows of each label, and those in the usual signal region."""
     names = [name for name in ("label", "selected", "mjj") if table.has(name) and table.column(name).is_number]
     columns, counts = whole_columns(table, names), {}
     if "label" in columns:

@@ -3,7 +3,7 @@
 import threading
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -12,12 +12,15 @@ from hepad.core.cutflow import CutFlow
 from hepad.core.errors import HepadError
 from hepad.core.provenance import Record, digest
 from hepad.features.settings import FeatureSettings
+from hepad.features.table import origin
 from hepad.io.formats import open_source
 from hepad.io.inputs import Input, is_url
 from hepad.io.source import Source
 
 
 class Chunk(NamedTuple):
+    """The result of one task."""
+
     columns: Columns
     cutflow: CutFlow
     tallies: Counter[str]  # whatever else the job counts
@@ -37,33 +40,41 @@ class Traits:
 
 
 class Reader(Protocol):
+    """A job's view of one open file. `process` computes the output for a range of its rows."""
+
     traits: Traits
 
     def process(self, start: int, stop: int, threads: int | None) -> Chunk: ...
 
 
 class Job(Protocol):
-    """It is pickled for each task."""
+    """What to make of each input, such as features or scores. It is sent to the workers, so it must pickle."""
 
     def settings(self) -> Record:
-        """All that decides the output, besides the inputs."""
+        """Return all that decides the output, besides the inputs."""
 
     def open(self, file: Input, source: Source) -> Reader: ...
 
 
 @dataclass(frozen=True)
 class Plan:
+    """What a first look at one input has found: enough to divide it into tasks, and to lay out the output."""
+
     file: Input
     key: str  # changes with the file, the settings and the versions
     rows: int
     traits: Traits
     empty: Chunk  # the result for no rows, which has the output's types
+    fault: HepadError | None = None  # what the job would say of a file without rows, if it is the only input
 
     def ranges(self) -> list[tuple[int, int]]:
+        """Return the `start` and `stop` of each task's rows."""
         return [(start, min(start + self.traits.step, self.rows)) for start in range(0, self.rows, self.traits.step)]
 
 
 class Task(NamedTuple):
+    """A range of rows of one file. `key` is that of the file's plan, and shows whether the file has changed since."""
+
     file: Input
     key: str
     start: int
@@ -88,32 +99,51 @@ _last = _LastOpened()
 release_file = _last.release
 
 
-def _open(job: Job, settings: str, file: Input) -> str:
-    _last.release()
-    _last.source = source = open_source(file)
+def _open(job: Job, key: str, file: Input, source: Source) -> None:
+    """Make the source this thread's open file, or close it if the job refuses it."""
     try:
         _last.reader = job.open(file, source)
     except BaseException:
         source.resources.close()
         raise
-    stamps = [Path(path).stat() for path in (file.path, file.labels) if path and not is_url(path)]
+    _last.key, _last.source = key, source
+
+
+def _key(settings: str, file: Input, source: Source) -> str:
+    paths = [Path(path) for path in (file.path, file.labels) if path and not is_url(path)]
+    stamps = [path.stat() for path in paths if path.exists()]  # the job reports a missing file of labels
     changes = [(stamp.st_size, stamp.st_mtime_ns, stamp.st_ctime_ns) for stamp in stamps]
-    _last.key = digest([settings, vars(file.absolute()), source.identity, changes])
-    return _last.key
+    return digest([settings, vars(file.absolute()), source.identity, changes])
 
 
 def plan_file(job: Job, settings: str, file: Input) -> Plan | HepadError:
-    """Bad input is returned rather than raised, since the run may go on without that file."""
+    """Look at one input. Its fault is returned rather than raised, since the run may go on without that file."""
+    _last.release()
     try:
-        key = _open(job, settings, file)
-        return Plan(file, key, _last.source.rows, _last.reader.traits, _last.reader.process(0, 0, 1))
+        source = open_source(file)
     except HepadError as error:
         return error
+    key = _key(settings, file, source)
+    try:
+        _open(job, key, file, source)
+        empty, traits = _last.reader.process(0, 0, 1), _last.reader.traits
+    except HepadError as error:
+        if source.rows or source.cutflow or file.labels:
+            return error
+        # A batch job that selected nothing often writes none of the usual columns. Its file just adds no rows.
+        traits = Traits(step=1, origins=[origin(file, source)], clusters_jets=False)
+        return Plan(file, key, 0, traits, Chunk({}, CutFlow.of(0, {}), Counter()), fault=error)
+    return Plan(file, key, source.rows, replace(traits, warnings=[*traits.warnings, *source.notes]), empty)
 
 
 def run_task(job: Job, settings: str, threads: int | None, task: Task) -> Chunk | HepadError:
+    """Process one range of rows. As in `plan_file`, a fault of the input is returned."""
     try:
-        if _last.key != task.key and _open(job, settings, task.file) != task.key:
+        if _last.key != task.key:
+            _last.release()
+            source = open_source(task.file)
+            _open(job, _key(settings, task.file, source), task.file, source)
+        if _last.key != task.key:
             raise HepadError(f"{task.file.path}: it changed during the run; run again when it is complete")
         return _last.reader.process(task.start, task.stop, threads)
     except HepadError as error:

@@ -19,14 +19,15 @@ from typing import Any
 
 from hepad.core import provenance
 from hepad.core.cutflow import CutFlow
-from hepad.core.errors import HepadError, HepadWarning, listing
+from hepad.core.errors import HepadError, HepadWarning
 from hepad.core.parallel import Mapper, cluster, processes, worker_count
 from hepad.core.provenance import Record
 from hepad.features.settings import agreed_settings, check_alike
 from hepad.io.formats import open_source
 from hepad.io.inputs import Input
+from hepad.io.joining import common_columns, warn_of_left_out
 from hepad.io.outputs import atomic, check_free
-from hepad.io.writer import TREE, check_suffix, common_columns, table_writer
+from hepad.io.writer import TREE, check_suffix, table_writer
 from hepad.pipelines.job import Chunk, Job, Plan, Task, plan_file, release_file, run_task
 
 Progress = Callable[[int, int], object]
@@ -72,6 +73,8 @@ class Written:
 
 @dataclass(kw_only=True)
 class Run:
+    """One job's way from its inputs to one output. The fields are the options of `write_features` of those names."""
+
     job: Job
     kind: str
     output: Path
@@ -89,7 +92,11 @@ class Run:
         also_read: Iterable[str] = (),
         conclude: Callable[[Counter[str], int], Record] = lambda tallies, rows: {},
     ) -> Written:
-        """`conclude` turns the summed tallies and the number of rows into entries of the provenance."""
+        """Process the inputs and write the output.
+
+        `also_read` are further files that the output may not replace. `conclude` turns the summed tallies and the
+        number of rows into entries of the provenance.
+        """
         check_suffix(self.output)
         read = [path for file in inputs for path in (file.path, file.labels) if path]
         check_free([self.output], [*read, *also_read], force=force)
@@ -121,6 +128,8 @@ class Run:
     def _survivors(self, plans: list[Plan]) -> list[Plan]:
         if not plans:
             raise HepadError(f"no input is usable; the first fault: {self._skipped[0]}")
+        if faults := [plan.fault for plan in _deciding(plans) if plan.fault]:
+            raise faults[0]
         return plans
 
     def _plan(self, inputs: Sequence[Input]) -> list[Plan]:
@@ -135,12 +144,14 @@ class Run:
         return plans
 
     def _columns(self, plans: list[Plan]) -> dict[str, Any]:
-        check_alike((plan.file.path, plan.traits.settings) for plan in plans)
-        return common_columns([(plan.file.path, plan.empty.columns) for plan in plans])
+        # A skim without rows still adds its cut flow, so it too must have been made alike.
+        counted = [plan for plan in plans if plan.rows or _counts_events(plan.traits.cutflow)]
+        check_alike((plan.file.path, plan.traits.settings) for plan in counted)
+        return common_columns(_empty_tables(plans))
 
     @contextmanager
     def _workers(self, plans: list[Plan]) -> Iterator[Iterator[Chunk | HepadError]]:
-        """The results of all ranges of these files, in order."""
+        """Start the workers, and give the results of all ranges of these files, in order."""
         tasks = [Task(plan.file, plan.key, *rows) for plan in plans for rows in plan.ranges()]
         total = sum(plan.rows for plan in plans)
         in_processes = len(tasks) > 1 and any(plan.traits.clusters_jets for plan in plans)
@@ -161,10 +172,11 @@ class Run:
         return self._folder / f"{plan.key}.parquet"
 
     def _fill_parts(self, plans: list[Plan]) -> list[Plan]:
-        """Make the parts that are not there yet, and return the files that have one."""
-        missing = [plan for plan in plans if not self._is_finished(plan)]
-        if len(missing) < len(plans):
-            _log.info("resuming: %d of %d files are done", len(plans) - len(missing), len(plans))
+        """Make the parts that are not there yet, and return the plans without those of files that turned out bad."""
+        filled = [plan for plan in plans if plan.rows]
+        missing, bad_keys = [plan for plan in filled if not self._is_finished(plan)], set()
+        if len(missing) < len(filled):
+            _log.info("resuming: %d of %d files are done", len(filled) - len(missing), len(filled))
         with self._workers(missing) as results:
             for plan in missing:
                 own = islice(results, len(plan.ranges()))
@@ -172,9 +184,10 @@ class Run:
                     self._write_part(plan, own)
                 except _BadFile as bad:
                     self._set_aside(bad.args[0])
+                    bad_keys.add(plan.key)
                     for _ in own:
                         pass
-        return self._survivors([plan for plan in plans if self._part(plan).exists()])
+        return self._survivors([plan for plan in plans if plan.key not in bad_keys])
 
     def _is_finished(self, plan: Plan) -> bool:
         with suppress(HepadError), open_source(Input(str(self._part(plan)))):
@@ -196,6 +209,8 @@ class Run:
             writer.finish(provenance.record("part", tallies=tallies), cutflow)
 
     def _read_part(self, plan: Plan) -> Iterator[Chunk]:
+        if not plan.rows:
+            return
         with open_source(Input(str(self._part(plan)))) as part:
             yield Chunk(plan.empty.columns, part.cutflow or plan.empty.cutflow, Counter(part.provenance[0]["tallies"]))
             for start in range(0, part.rows, plan.traits.step):
@@ -210,7 +225,7 @@ class Run:
     ) -> Written:
         columns, cutflows, tallies = self._columns(plans), [], Counter[str]()
         sources: list[Record] = []
-        counters = plans[0].traits.counters
+        counters = _deciding(plans)[0].traits.counters
         with table_writer(draft, self.output.suffix, columns, tree=self.tree, counters=counters) as writer:
             for plan in plans:
                 cutflow, origins = plan.empty.cutflow, plan.traits.origins
@@ -218,28 +233,48 @@ class Run:
                     if isinstance(chunk, HepadError):
                         raise chunk
                     shifted = {"source": chunk.columns["source"] + len(sources)} if origins else {}
-                    writer.append(chunk.columns | shifted)
+                    writer.append(chunk.columns | shifted, table=plan.file.path)
                     cutflow, tallies = cutflow + chunk.cutflow, tallies + chunk.tallies
                 cutflows.append(plan.traits.cutflow or cutflow)
                 own = {"cutflow": cutflows[-1].to_json()} if len(origins) == 1 else {}
                 sources += [own | origin for origin in origins]
             record = self._record | provenance.plain(conclude(tallies, writer.rows))
             record |= {"sources": sources, "skipped": [str(error) for error in self._skipped]}
-            record |= agreed_settings([(p.file.path, p.traits.settings) for p in plans], joined=True).to_record()
-            writer.finish(record, total := reduce(add, cutflows))
+            record |= agreed_settings(
+                [(p.file.path, p.traits.settings) for p in _deciding(plans)], joined=True
+            ).to_record()
+            # A sum keeps only the steps that all have, so a file that counted no event must not take part.
+            total = reduce(
+                add,
+                list(filter(_counts_events, cutflows)) or [_deciding(plans)[0].empty.cutflow],
+            )
+            writer.finish(record, total)
         self._warn(plans, columns, total)
         return Written(self.output, writer.rows, total, record)
 
     def _warn(self, plans: list[Plan], columns: dict[str, Any], cutflow: CutFlow) -> None:
         messages = [f"skipped {error}" for error in self._skipped]
         messages += [message for plan in plans for message in plan.traits.warnings]
-        if dropped := dict.fromkeys(name for plan in plans for name in plan.empty.columns if name not in columns):
-            messages.append(f"some inputs lack the columns {listing(dropped)}, which are left out; run them apart")
-        clustered = cutflow.steps["all"].events and all(plan.traits.clusters_jets for plan in plans)
+        warn_of_left_out(_empty_tables(plans), columns)
+        clustered = cutflow.steps["all"].events and all(plan.traits.clusters_jets for plan in _deciding(plans))
         if clustered and not cutflow.steps["trigger"].events:
-            messages.append("no event has two jets and passes the trigger; check the particles, --unit and --trigger")
+            remedy = "check the particles, `unit=` and `trigger=`"
+            messages.append(f"no event has two jets and passes the trigger; {remedy}")
         for message in dict.fromkeys(messages):
             warnings.warn(message, HepadWarning, stacklevel=5)
+
+
+def _deciding(plans: list[Plan]) -> list[Plan]:
+    """Return the inputs that decide the output's columns: those with rows, or else one that the job can read."""
+    return [plan for plan in plans if plan.rows] or [plan for plan in plans if not plan.fault][:1] or plans[:1]
+
+
+def _counts_events(cutflow: CutFlow | None) -> bool:
+    return cutflow is not None and cutflow.steps["all"].events > 0
+
+
+def _empty_tables(plans: list[Plan]) -> list[tuple[str, dict[str, Any]]]:
+    return [(plan.file.path, plan.empty.columns) for plan in _deciding(plans)]
 
 
 class _BadFile(Exception):

@@ -10,7 +10,7 @@ from hepad.core.provenance import Record
 from hepad.core.regions import SIGNAL_REGION, TRIGGER, SignalRegion
 from hepad.features.derived import TAU
 from hepad.features.settings import FeatureSettings, Named, check_against_model, settings_of_models
-from hepad.features.table import CHUNK_ROWS, OWN_COLUMNS, PASSED_THROUGH, Table, open_table
+from hepad.features.table import CHUNK_ROWS, OWN_COLUMNS, Table, open_table
 from hepad.io.inputs import Input
 from hepad.io.particles import NoParticles, ParticleOptions, find_particles
 from hepad.io.source import Source, folded
@@ -120,10 +120,8 @@ class FromTable:
         )
         self._views: dict[str | None, tuple[Table, list[str]]] = {None: (table, names)}
         self._views |= {variation: (view, list(filter(view.is_varied, names))) for variation, view in varied.items()}
-        usual = [
-            name for name in (*PASSED_THROUGH, *request.weights) if table.has(name) and not table.column(name).shape
-        ]
-        self._kept = list(dict.fromkeys([*usual, *table.matching(request.keep)]))
+        weights = [name for name in request.weights if table.has(name) and not table.column(name).shape]
+        self._kept = list(dict.fromkeys([*table.passed_through, *weights, *table.matching(request.keep)]))
         if not self.is_traced and (clash := {"source", "entry"}.intersection(self._kept)):
             cause = f"the column '{min(clash)}' has the name of one of hepad's"
             raise table.source.error(f"{cause}; use `copy_branches=True`")

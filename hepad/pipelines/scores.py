@@ -152,9 +152,10 @@ class _ScoreReader:
         self._job, self._source = job, source
         self._features = open_features(job.request, file, source)
         self.traits = traits = self._features.traits
-        self._copied = {name: c for name, c in source.columns.items() if job.copy_branches and fits_ttree(c)}
+        fitting = [name for name, column in source.columns.items() if job.copy_branches and fits_ttree(column)]
+        self._copied = {name: source.columns[name] for name in source.readable(fitting)}
         if job.copy_branches:
-            left_out = [name for name in source.columns if name not in self._copied]
+            left_out = [name for name, column in source.columns.items() if not fits_ttree(column)]
             values = sum(_LIST_VALUES if column.shape else 1 for column in self._copied.values())
             self.traits = replace(
                 traits,

@@ -16,6 +16,7 @@ from hepad.features.selection import cuts_of, is_signal, passing
 from hepad.features.settings import FeatureSettings, agreed_settings
 from hepad.features.table import WEIGHTS, open_table
 from hepad.io.inputs import Input
+from hepad.io.joining import with_rows
 from hepad.studies.settings import Settings
 
 
@@ -41,7 +42,7 @@ class Pool(NamedTuple):
 
 def read_pool(sample: Sample) -> Pool:
     blocks, inside, settings = [], [], []
-    for file in sample.files:
+    for file in with_rows(sample.files):
         with open_table(file) as table:
             cuts = cuts_of(table, sample.window)
             selected = cuts.get("selected", np.ones(table.rows, bool))

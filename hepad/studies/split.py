@@ -21,8 +21,9 @@ from hepad.features.selection import check_not_empty, cuts_of, dijet_cutflow, is
 from hepad.features.settings import FeatureSettings, agreed_settings
 from hepad.features.table import Table, open_table
 from hepad.io.inputs import Input
+from hepad.io.joining import common_columns, warn_of_left_out, with_rows
 from hepad.io.outputs import atomic, check_free
-from hepad.io.writer import common_columns, table_writer
+from hepad.io.writer import table_writer
 
 PARTS = ("data", "template", "test")
 PAPER_BACKGROUND = (121_352, 272_858, 340_000)
@@ -80,7 +81,8 @@ def split(
     """Write the three tables into `folder` and describe them. `background` are tables without signal or labels."""
     outputs = [folder / f"{name}.root" for name in PARTS]
     check_free(outputs, [file.path for file in (*inputs, *background)], force=force)
-    surveys = [_survey(file, window, is_background_only=file in background) for file in (*inputs, *background)]
+    files = with_rows([*inputs, *background])
+    surveys = [_survey(file, window, is_background_only=file in background) for file in files]
     names = listing((survey.file.path for survey in surveys), most=3)
     made_with = agreed_settings([(survey.file.path, survey.settings) for survey in surveys], joined=True)
     skims = made_with.skims if window is None else (window[:],)
@@ -144,11 +146,8 @@ def _columns(table: Table, names: Iterable[str], start: int, stop: int) -> Colum
 
 
 def _write(surveys: list[_Survey], part: Array, outputs: list[Path], record: Record, *, force: bool) -> None:
-    empty = common_columns([(survey.file.path, survey.empty) for survey in surveys])
-    if dropped := dict.fromkeys(name for survey in surveys for name in survey.empty if name not in empty):
-        warnings.warn(
-            f"some inputs lack the columns {listing(dropped)}, which are left out", HepadWarning, stacklevel=3
-        )
+    tables = [(survey.file.path, survey.empty) for survey in surveys]
+    warn_of_left_out(tables, empty := common_columns(tables))
     with atomic(outputs, force=force) as drafts, ExitStack() as stack:
         writers = [stack.enter_context(table_writer(draft, ".root", empty)) for draft in drafts]
         cutflows, first_row, first_source = [dijet_cutflow(empty, 0)] * len(PARTS), 0, 0

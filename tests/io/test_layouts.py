@@ -110,16 +110,16 @@ def test_branches_and_the_unit_can_be_named(events, features, features_of, tmp_p
     path = write_tree(tmp_path / "atlas.root", {"a": events.pt * 1000, "b": events.eta, "c": events.phi})
     branches = {"pt": "a", "eta": "b", "phi": "c"}
     assert_same_columns(features_of(path, branches=branches, unit="MeV"), features, rtol=1e-6, atol=1e-4)
-    with pytest.raises(HepadError, match='unit="MeV"'):
+    with pytest.raises(HepadError, match='`unit="MeV"`'):
         features_of(path, branches=branches)
-    with pytest.raises(HepadError, match="--branches"):
+    with pytest.raises(HepadError, match="`branches=`"):
         features_of(path)
 
 
 @pytest.mark.parametrize("collections", [["Jet"], ["tracks", "clusters"]])
 def test_a_doubtful_collection_is_not_guessed(events, features, features_of, tmp_path, collections):
     path = write_tree(tmp_path / "in.root", dict.fromkeys(collections, events))
-    with pytest.raises(HepadError, match="--particles"):
+    with pytest.raises(HepadError, match="`particles=`"):
         features_of(path)
     assert_same_columns(features_of(path, particles=collections[0]), features, rtol=1e-6)
 

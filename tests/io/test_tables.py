@@ -8,12 +8,13 @@ import uproot
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hepad import HepadError, read_table
+from hepad import HepadError, HepadWarning, read_table
 from hepad.core import provenance
 from hepad.core.cutflow import CutFlow
 from hepad.io.formats import open_source
 from hepad.io.inputs import Input
-from hepad.io.writer import common_columns, table_writer
+from hepad.io.joining import common_columns
+from hepad.io.writer import table_writer
 
 ROWS = 3000
 COLUMNS = {
@@ -90,7 +91,9 @@ def test_a_dataframe_with_text_gaps_and_an_index(tmp_path, save):
             read_table(tmp_path / "u")
     else:
         frame.to_hdf(tmp_path / "t", key="df", format=save)
-    assert read_table(tmp_path / "t")[["x", "n"]].tolist() == [{"x": 1.5, "n": 7}, {"x": 2.5, "n": 8}]
+        with pytest.warns(HepadWarning, match="left out: sample"):
+            assert read_table(tmp_path / "t").fields == ["x", "n"]
+    assert read_table(tmp_path / "t", columns=["x", "n"]).tolist() == [{"x": 1.5, "n": 7}, {"x": 2.5, "n": 8}]
 
 
 def test_only_the_needed_branches_are_read(files, monkeypatch):

@@ -1,0 +1,72 @@
+"""Read whole tables into memory."""
+
+import os
+import warnings
+from collections.abc import Iterable
+
+import awkward as ak
+
+from hepad.core.errors import HepadError, HepadWarning
+from hepad.features.settings import agreed_settings
+from hepad.features.table import open_table
+from hepad.io.inputs import expand, several
+from hepad.io.joining import joined_tables, with_rows
+from hepad.io.memory import with_jet_definition
+
+
+def read_table(
+    path: str | os.PathLike[str], *, columns: Iterable[str] | None = None, tree: str | None = None
+) -> ak.Array:
+    """Read a table from ROOT, Parquet, HDF5, NumPy or CSV files as awkward records.
+
+    A file's format is told from its content. The published LHC Olympics feature files come back under hepad's column
+    names. Several files are joined in order, as the commands join them: a file without rows adds nothing, a column
+    that some files lack is left out with a warning, and no value is ever rounded to fit a common type.
+
+    Parameters
+    ----------
+    path
+        A file, the URL of a ROOT file, or several files: a pattern such as `"skims/*.root"`, a `.txt` or `.list` file
+        with one path a line, or a coffea fileset in `.json`. `"file.root:tree"` also names the tree.
+    columns
+        The names of the columns to read, in any letter case. They may be ones that hepad derives from others, such as
+        `light_tau21_b1`. By default all stored columns are read, and a warning names any that cannot be, such as
+        branches of C++ objects.
+    tree
+        The ROOT tree, HDF5 key or NumPy array to read, if a file holds several. `Events` and `Delphes` are found
+        without it.
+
+    Returns
+    -------
+    awkward.Array
+        One record for each row, with a field for each column. If the files record how their features were made (the
+        jets' radius, for example), the array remembers that, and so does a model that is trained on it.
+
+    Raises
+    ------
+    HepadError
+        If a file is missing, damaged or ambiguous, if it lacks one of `columns`, or if the files cannot be joined.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import hepad
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = pathlib.Path(folder, "a.csv").write_text("event,light_mass,heavy_mass\\n1,80.5,500\\n")
+    ...     _ = pathlib.Path(folder, "b.csv").write_text("event,light_mass,heavy_mass\\n2,91.0,173\\n")
+    ...     table = hepad.read_table(f"{folder}/*.csv", columns=["event", "delta_mass"])
+    >>> table.tolist()
+    [{'event': 1, 'delta_mass': 419.5}, {'event': 2, 'delta_mass': 82.0}]
+    """
+    wanted = None if columns is None else several(columns)
+    parts, settings, notes = [], [], []
+    for file in with_rows(expand(path, tree)):
+        with open_table(file) as table:
+            parts.append((table.name, table.read(table.readable_names() if wanted is None else wanted)))
+            settings.append((table.name, table.settings))
+            notes += table.source.notes
+    for note in notes:
+        warnings.warn(note, HepadWarning, stacklevel=2)
+    if not (joined := joined_tables(parts)):
+        raise HepadError(f"{path}: there is no column to read; check that this is the right file")
+    return with_jet_definition(ak.zip(joined, depth_limit=1), agreed_settings(settings, joined=True).to_json())
