@@ -12,7 +12,7 @@ from hepad.core.arrays import Columns
 from hepad.core.cutflow import CutFlow
 from hepad.core.errors import HepadError
 from hepad.core.provenance import Record
-from hepad.io.joining import common_columns, converted  # noqa: F401
+from hepad.io.joining import converted
 from hepad.io.sink import Sink
 
 TREE = "Events"

@@ -18,7 +18,7 @@ from hepad.core.provenance import Record
 from hepad.features.selection import check_not_empty, cuts_of, passing, weights_of, whole_columns
 from hepad.features.table import IDS, WEIGHTS, Table, agreed_jets, open_table
 from hepad.io.inputs import Input, expand
-from hepad.io.writer import common_columns
+from hepad.io.joining import joined_tables, with_rows
 from hepad.searches.config_file import is_paths
 from hepad.searches.settings import Settings
 
@@ -40,7 +40,7 @@ class Loaded(NamedTuple):
 
 def tables_of(given: Any, tree: str | None) -> list[Any]:
     """Return the files that paths, globs or lists name, or else the one table in memory."""
-    return list(expand(given, tree)) if is_paths(given) else [given]
+    return with_rows(expand(given, tree)) if is_paths(given) else [given]
 
 
 def shared_columns(tables: Sequence[Any], names: Sequence[str]) -> list[str]:
@@ -74,8 +74,7 @@ def load(tables: Sequence[Any], role: str, settings: Settings, columns: Sequence
     masses, X, weights, rows = map(np.concatenate, zip(*parts, strict=True))
     if not len(rows):
         check_not_empty(name, cutflow, None)
-    types = common_columns([(file, {key: values[:0] for key, values in own.items()}) for file, own in ids])
-    joined = {key: np.concatenate([own[key].astype(like.dtype) for _, own in ids]) for key, like in types.items()}
+    joined = joined_tables(ids)
     looks = row_hashes(X.T[: len(settings.features)])
     contents = row_hashes([masses, looks])
     keys = _id_hashes(name, joined, rows, contents)

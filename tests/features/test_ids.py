@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from search_calibration import background
 from support import write_tree
 
 import hepad
@@ -26,6 +27,21 @@ def test_ids_under_other_names(names):
 def test_the_usual_name_wins_and_lookalikes_are_no_ids():
     with open_table({"eventNumber": [1], "Event": [2], "lumi": [138.0], "nEvents": [5], "trigger_run": [1]}) as table:
         assert (table.passed_through, table.read(["event"])) == (["event"], {"event": [2]})
+
+
+@pytest.mark.slow
+def test_a_search_takes_them_as_ids_and_passes_over_an_empty_part(tmp_path):
+    table = background(6000, 0)
+    numbers = np.arange(6000) // 2 + 2**60
+    write_tree(tmp_path / "empty.root", {"x": np.empty(0)})
+    options = {"features": "a,b", "classifier": hepad.HGBDT(members=1), "windows": [(3300, 3700)], "jobs": 1}
+    folds = []
+    for name in ("event", "eventNumber"):
+        paths = [tmp_path / "empty.root", write_tree(tmp_path / f"{name}.root", table | {name: numbers})]
+        scores = hepad.search(paths, **options).scores
+        assert scores["event"].tolist() == numbers.tolist()
+        folds.append(scores["fold"].tolist())
+    assert folds[0] == folds[1]
 
 
 def test_ids_reach_the_scores_under_their_own_names(events, model, tmp_path):
