@@ -30,19 +30,43 @@ class AnomalyBDT(EnsembleClassifier):
 
     Parameters
     ----------
-    members
-        The size of the ensemble.
-    learning_rate, max_leaf_nodes, min_samples_leaf, max_bins
-        Of the boosted members, as in `HGBDT`. With over 230 bins, scoring is several times slower.
-    negative_weights, n_jobs
-        As in `HGBDT`.
+    members : int
+        The size of the ensemble, counting both kinds of member.
+    learning_rate : float
+        The factor by which the values of each new tree are shrunk.
+    max_leaf_nodes : int
+        The most leaves that a tree may have, up to 255.
+    min_samples_leaf : int
+        The fewest training rows that a leaf may hold.
+    max_bins : int
+        The most bins into which the boosted members divide a feature. With over 230, scoring is several times slower.
+    negative_weights : {"drop", "abs", "error"}
+        What to do with rows of negative weight: leave them out, take their absolute weight, or refuse them.
+    random_state : int, numpy.random.Generator or None
+        The seed of all random choices. With None, each fit differs.
+    n_jobs : int or None
+        The number of threads. None means all cores. The result does not depend on it.
 
     Attributes
     ----------
-    feature_importances_
+    feature_importances_ : numpy.ndarray
         The mean of each feature's share in the bumps and its share of the boosted trees' gain.
-    n_negative_weights_
-        The number of rows that had a negative weight.
+    classes_ : numpy.ndarray
+        The two labels, in ascending order. The second is class 1: the data, or the signal.
+    n_features_in_ : int
+        The number of features that `fit` was given.
+    feature_names_in_ : numpy.ndarray
+        Their names, if they came as a DataFrame.
+    n_negative_weights_ : int
+        The number of training rows that had a negative weight.
+
+    Examples
+    --------
+    >>> import hepad, numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(1000, 2))
+    >>> fitted = hepad.AnomalyBDT(members=3, random_state=0).fit(X, X[:, 0] + X[:, 1] > 0)
+    >>> fitted.predict([[1.0, 1.0], [-1.0, -1.0]]).tolist()
+    [True, False]
     """
 
     class_weight = "balanced"
@@ -71,7 +95,22 @@ class AnomalyBDT(EnsembleClassifier):
         self.n_jobs = n_jobs
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Train on rows of two classes. Features may be NaN; rows of weight 0 are as good as absent."""
+        """Train on data (the larger label) and a template (the smaller one).
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            The features. They may be NaN.
+        y : array-like of shape (rows,)
+            Each row's label. There must be exactly two different ones.
+        sample_weight : array-like of shape (rows,), optional
+            The weight of each row, 1 by default. A row of weight 0 is as good as absent.
+
+        Returns
+        -------
+        self
+            The trained classifier.
+        """
         features, is_data, weights = self._training_rows(X, y, sample_weight)
         shared_seed, *member_seeds = self._seeds()
         booster = HGBDT(**self.get_params(), roll_back=True, n_iter_no_change=_PATIENCE)
@@ -94,4 +133,5 @@ class AnomalyBDT(EnsembleClassifier):
 
 
 def _scaled(forest: Forest, share: float) -> Forest:
+    """Return the forest with its members' weights scaled so that they sum to `share`."""
     return replace(forest, weight=forest.weight * (share / forest.weight.sum()))

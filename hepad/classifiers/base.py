@@ -38,7 +38,11 @@ def reporting_members(callback: Callable[[], object]) -> Iterator[None]:
 
 
 class Classifier(ClassifierMixin, BaseEstimator):
-    """A binary classifier. `fit` sets `_flat`, the form that scores and is saved, unless there is none."""
+    """The base of hepad's classifiers, which tell two classes apart.
+
+    A subclass lists the allowed values of its parameters in `parameter_rules`. Its `fit` sets `_flat`, the trained
+    classifier as plain arrays, which is what scores and is saved. A kind that has no such form sets it to None.
+    """
 
     class_weight: str | Mapping[Any, float] | None
     negative_weights: str
@@ -60,30 +64,64 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return tags
 
     def predict_proba(self, X: ArrayLike) -> Floats:
-        """The probabilities of both classes, in the order of `classes_`."""
+        """Give the probability of each class.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            The features, in the order in which `fit` was given them.
+
+        Returns
+        -------
+        numpy.ndarray of shape (rows, 2)
+            The probabilities, in the order of `classes_`. The second column is the score.
+        """
         probability = self._probability(self._rows_to_score(X))
         return np.column_stack([1 - probability, probability])
 
     def decision_function(self, X: ArrayLike) -> Floats:
-        """The log odds of the mean probability."""
+        """Give the log odds of class 1.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            The features, in the order in which `fit` was given them.
+
+        Returns
+        -------
+        numpy.ndarray of shape (rows,)
+            ln(p / (1 − p)), where p is the probability of class 1.
+        """
         probabilities = self.predict_proba(X).clip(np.finfo(float).tiny)
         return np.log(probabilities[:, 1]) - np.log(probabilities[:, 0])
 
     def predict(self, X: ArrayLike) -> Array:
-        """The more probable class."""
+        """Give the more probable class.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            The features, in the order in which `fit` was given them.
+
+        Returns
+        -------
+        numpy.ndarray of shape (rows,)
+            For each row, one of the two labels in `classes_`.
+        """
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
     def _probability(self, X: Array) -> Floats:
+        """Return the probability of class 1 for rows that have already been checked."""
         assert self._flat is not None
         return self._flat.score(X, self.n_jobs)
 
     def _with_explicit_settings(self) -> Self:
-        """An unfitted copy whose parameters spell out what a name or an option string stands for."""
+        """Return an unfitted copy whose parameters spell out what a name or an option string stands for."""
         return clone(self)
 
     def _may_tune_on(self, is_one: Mask, weights: Floats) -> Mask:
-        """Of the rows that `_checked_rows` gives."""
+        """Return which of the rows that `_checked_rows` gave may be used to choose the classifier's settings."""
         return weights > 0
 
     def _rows_to_score(self, X: ArrayLike) -> Array:
@@ -99,7 +137,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _checked_rows(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None
     ) -> tuple[Array, Mask, Floats, Floats]:
-        """Features, whether each row is of class 1, its weight, and its weight in training, which may be 0."""
+        """Check the arguments of `fit`, and leave out the rows of weight 0.
+
+        Returns
+        -------
+        The features, whether each row is of class 1, its weight as given, and its weight in training. The last is 0 for
+        a row of negative weight that is dropped.
+        """
         check_parameters(self)
         features, labels = validate_data(self, X, y, **_FLOATS)
         check_classification_targets(labels)
@@ -124,7 +168,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return self.class_weight
 
     def _class_weighted(self, weights: Floats, is_one: Mask) -> Floats:
-        """Positive weights with `class_weight` applied, and a mean of 1."""
+        """Return the positive `weights` with `class_weight` applied, and scaled to a mean of 1."""
         weights = weights / weights.max()
         if (class_weight := self._class_weight()) == "balanced":
             weights /= np.where(is_one, weights[is_one].sum(), weights[~is_one].sum())
@@ -137,21 +181,21 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
 
 class EnsembleClassifier(Classifier):
-    """Its probability is the mean over its members."""
+    """A classifier that trains several members, each with its own seed, and averages their probabilities."""
 
     members: int
 
     parameter_rules: ClassVar[dict[str, Rule]] = Classifier.parameter_rules | {"members": whole_number(1)}
 
     def _training_rows(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> tuple[Array, Mask, Floats]:
-        """Checked features, whether each row is of class 1, and positive weights with a mean of 1."""
+        """Return the checked features, whether each row is of class 1, and positive weights with a mean of 1."""
         features, is_one, _, weights = self._checked_rows(X, y, sample_weight)
         if not (used := weights > 0).all():
             features, is_one, weights = features[used], is_one[used], weights[used]
         return features, is_one, self._class_weighted(weights, is_one)
 
     def _train_members(self, train: Callable[[int], Member], member_seeds: Iterable[int]) -> list[Member]:
-        """Call `train` with each seed, on threads."""
+        """Call `train` with each seed, on threads, and return the trained members in the order of the seeds."""
         members = []
         with threads(min(worker_count(self.n_jobs), self.members)) as mapper:
             for member in mapper(train, member_seeds):
@@ -161,7 +205,7 @@ class EnsembleClassifier(Classifier):
         return members
 
     def _seeds(self) -> list[int]:
-        """One seed for what the members share, then one for each."""
+        """Return one seed for what all members share, such as the bins, followed by one seed for each member."""
         return seeds(self.random_state, 1 + self.members)
 
 
@@ -220,11 +264,15 @@ def hold_out(rows: Ints, fraction: float, rng: np.random.Generator) -> tuple[Int
 
 
 def shares(values: Floats) -> Floats:
-    """As fractions of their sum, as scikit-learn gives importances."""
+    """Return the values as fractions of their sum, which is how scikit-learn gives importances."""
     return values / values.sum() if values.any() else values
 
 
 def balanced_log_loss(fitted: Classifier, X: Array, is_one: Mask, weights: Floats) -> float:
-    """The mean over both classes, for positive weights. It is ln 2 for a classifier that knows nothing."""
+    """Return the log loss on rows of positive weight, averaged within each class and then over the two classes.
+
+    The log loss of a row is −ln of the probability given to its true class. It is ln 2 for a classifier that knows
+    nothing, and smaller for a better one.
+    """
     right = fitted.predict_proba(X)[np.arange(len(X)), is_one.astype(int)].clip(1e-15)
     return float(np.mean([np.average(-np.log(right[rows]), weights=weights[rows]) for rows in (is_one, ~is_one)]))

@@ -37,19 +37,48 @@ class Ensemble(EnsembleClassifier):
 
     Parameters
     ----------
-    estimator
-        Any scikit-learn classifier or pipeline, or the name of one with the paper's settings: "sklearn-hgb", "forest",
-        "adaboost" or "nn". Those kinds of classifier can be saved.
-    subsample
+    estimator : scikit-learn classifier or str
+        Any classifier or pipeline, or the name of one with the settings of "Back to the Roots": "sklearn-hgb",
+        "forest", "adaboost" or "nn". Classifiers of those four kinds can be saved in a model file.
+    members : int
+        The number of copies.
+    subsample : float or None
         The part of each class that a member is given. By default that is half, or all for an estimator with
         `early_stopping=True`, which holds out rows by itself.
-    class_weight, negative_weights, n_jobs
-        As in `HGBDT`. An estimator that takes no weights is balanced by giving it equally many rows of each class.
+    class_weight : "balanced", dict or None
+        "balanced" gives both classes the same sum of weights. A dict gives a factor for each label, and None leaves the
+        weights as they are. An estimator that takes no weights is balanced by giving it equally many rows of each
+        class.
+    negative_weights : {"drop", "abs", "error"}
+        What to do with rows of negative weight: leave them out, take their absolute weight, or refuse them.
+    random_state : int, numpy.random.Generator or None
+        The seed of all random choices. With None, each fit differs.
+    n_jobs : int or None
+        The number of threads. None means all cores. The result does not depend on it.
 
     Attributes
     ----------
-    estimators_
+    estimators_ : list
         The trained members. Their classes are 0 and 1.
+    feature_importances_ : numpy.ndarray
+        The members' importances, summed and scaled to a total of 1. It exists only if the members have importances.
+    classes_ : numpy.ndarray
+        The two labels, in ascending order. The second is class 1: the data, or the signal.
+    n_features_in_ : int
+        The number of features that `fit` was given.
+    feature_names_in_ : numpy.ndarray
+        Their names, if they came as a DataFrame.
+    n_negative_weights_ : int
+        The number of training rows that had a negative weight.
+
+    Examples
+    --------
+    >>> import hepad, numpy as np
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> X = np.random.default_rng(0).normal(size=(1000, 2))
+    >>> fitted = hepad.Ensemble(LogisticRegression(), members=3, random_state=0).fit(X, X[:, 0] + X[:, 1] > 0)
+    >>> len(fitted.estimators_), fitted.predict([[1.0, 1.0], [-1.0, -1.0]]).tolist()
+    (3, [True, False])
     """
 
     parameter_rules: ClassVar[dict[str, Rule]] = EnsembleClassifier.parameter_rules | {
@@ -82,7 +111,22 @@ class Ensemble(EnsembleClassifier):
         return tags
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Train on rows of two classes. Rows of weight 0 are as good as absent."""
+        """Train each member on its own part of the rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            The features. They may be NaN if the estimator allows that.
+        y : array-like of shape (rows,)
+            Each row's label. There must be exactly two different ones.
+        sample_weight : array-like of shape (rows,), optional
+            The weight of each row, 1 by default. A row of weight 0 is as good as absent.
+
+        Returns
+        -------
+        self
+            The trained classifier.
+        """
         features, is_one, weights = self._training_rows(X, y, sample_weight)
         prototype = self._prototype()
         weight_argument = _weight_argument(prototype)
@@ -119,6 +163,7 @@ class Ensemble(EnsembleClassifier):
         return clone(self).set_params(estimator=self._prototype())
 
     def _prototype(self) -> Any:
+        """Return the unfitted estimator of which each member is a copy."""
         prototype = clone(PAPER_CLASSIFIERS[self.estimator]() if isinstance(self.estimator, str) else self.estimator)
         if self.class_weight == "balanced":  # balancing twice would favour the smaller class
             own = _parameters(prototype, "class_weight")
@@ -144,6 +189,7 @@ class Ensemble(EnsembleClassifier):
 
 @contextmanager
 def _one_line_errors(estimator: Any) -> Iterator[None]:
+    """Turn an estimator's complaint about its input into a `HepadError` of one line."""
     try:
         yield
     except ValueError as error:
@@ -151,7 +197,7 @@ def _one_line_errors(estimator: Any) -> Iterator[None]:
 
 
 def _parameters(estimator: Any, name: str) -> dict[str, Any]:
-    """The parameter `name` of an estimator and of all those inside it."""
+    """Return the parameter `name` of an estimator and of those inside it, under the keys that `set_params` takes."""
     return {key: value for key, value in estimator.get_params().items() if key.rpartition("__")[2] == name}
 
 
@@ -160,6 +206,7 @@ def _stops_early(estimator: Any) -> bool:
 
 
 def _weight_argument(estimator: Any) -> str | None:
+    """Return the keyword under which the estimator's `fit` takes weights, or None if it takes none."""
     if isinstance(estimator, Pipeline):
         name, last = estimator.steps[-1]
         return f"{name}__{inner}" if (inner := _weight_argument(last)) else None

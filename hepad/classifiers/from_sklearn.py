@@ -23,12 +23,13 @@ from hepad.learners.trees.forest import Forest, Tree, single_precision_threshold
 
 
 def flat_ensemble(members: Sequence[Any]) -> FlatClassifier | None:
-    """Of binary classifiers of one kind. None if that kind has no flat form."""
+    """Return trained binary classifiers of one kind as one flat classifier, or None if that kind has no flat form."""
     parts = [_flat(member) for member in members]
     return type(parts[0]).join(parts) if all(parts) else None
 
 
 def _flat(member: Any) -> Any:
+    """Return one trained classifier as a `Forest` or as `Networks`, or None if it is of another kind."""
     kind = type(member)  # a subclass may score in another way
     if kind is HistGradientBoostingClassifier and member.is_categorical_ is None:
         trees = [_histogram_tree(predictor.nodes) for (predictor,) in member._predictors]  # noqa: SLF001
@@ -48,16 +49,19 @@ def _flat(member: Any) -> Any:
 
 
 def _histogram_tree(nodes: Any) -> Tree:
+    """Convert the nodes of one tree of a `HistGradientBoostingClassifier`."""
     left = np.where(nodes["is_leaf"], 0, nodes["left"]).astype(np.int64)
     columns = (nodes[name] for name in ("right", "feature_idx", "num_threshold", "missing_go_to_left", "value"))
     return Tree.of_nodes(left, *columns)
 
 
 def _purity(tree: Any) -> Floats:
+    """Return the share of class 1 in each node of a decision tree."""
     return tree.tree_.value[:, 0, 1]
 
 
 def _tree(tree: Any, values: Floats) -> Tree:
+    """Convert a `DecisionTreeClassifier`, giving its nodes these `values`."""
     nodes = tree.tree_
     threshold = single_precision_threshold(nodes.threshold)  # these trees round their input
     return Tree.of_nodes(
@@ -66,6 +70,7 @@ def _tree(tree: Any, values: Floats) -> Tree:
 
 
 def _network(network: Any, scaler: Any) -> Networks | None:
+    """Convert an `MLPClassifier` with ReLU activations. A `scaler` before it is folded into its first layer."""
     if network.activation != "relu":
         return None
     layers = [(w.astype(float), b.astype(float)) for w, b in zip(network.coefs_, network.intercepts_, strict=True)]

@@ -29,35 +29,70 @@ class HGBDT(EnsembleClassifier):
     """Histogram gradient-boosted trees, averaged over members that each train on their own random half.
 
     Given the same bins and halves, a member has the trees of scikit-learn's `HistGradientBoostingClassifier`, and the
-    parameters that share a name with its parameters mean the same. The defaults are the paper's.
+    parameters that share a name with its parameters mean the same. The defaults are those of "Back to the Roots".
 
     Parameters
     ----------
-    members
-        The size of the ensemble.
-    validation_fraction
+    members : int
+        The number of boosted forests that are averaged.
+    learning_rate : float
+        The factor by which the values of each new tree are shrunk.
+    max_iter : int
+        The most rounds of boosting. Each round adds one tree to a member.
+    max_leaf_nodes : int
+        The most leaves that a tree may have, up to 255.
+    min_samples_leaf : int
+        The fewest training rows that a leaf may hold.
+    max_depth : int or None
+        The most splits on the way to a leaf. None sets no limit.
+    l2_regularization : float
+        A penalty on large leaf values. It is added to each leaf's sum of second derivatives of the loss.
+    max_bins : int
+        The most bins into which a feature is divided, up to 255. Trees cut only between bins.
+    validation_fraction : float
         The part of each class that a member holds out to stop early. With 0, members run `max_iter` rounds.
-    roll_back
-        Drop the trees after the round with the least validation loss.
-    class_weight
-        "balanced" gives both classes the same sum of weights.
-    negative_weights
-        "drop" leaves such rows out, "abs" takes their absolute weight, and "error" refuses them.
-    n_jobs
-        Threads; None means all cores. The result does not depend on it.
+    n_iter_no_change : int
+        A member stops when this many rounds in a row have not lowered the loss on its held-out rows.
+    tol : float
+        By how much the loss must fall to count as lower.
+    roll_back : bool
+        Drop the trees that came after the round with the least loss on the held-out rows.
+    class_weight : "balanced", dict or None
+        "balanced" gives both classes the same sum of weights. A dict gives a factor for each label, and None leaves the
+        weights as they are.
+    negative_weights : {"drop", "abs", "error"}
+        What to do with rows of negative weight: leave them out, take their absolute weight, or refuse them.
+    random_state : int, numpy.random.Generator or None
+        The seed of all random choices. With None, each fit differs.
+    n_jobs : int or None
+        The number of threads. None means all cores. The result does not depend on it.
 
     Attributes
     ----------
-    n_iter_
+    n_iter_ : int
         The most rounds that any member ran.
-    n_trees_
+    n_trees_ : numpy.ndarray
         The number of trees of each member.
-    validation_loss_
+    validation_loss_ : list of numpy.ndarray
         Each member's log loss on its held-out rows, before its first tree and after each round.
-    feature_importances_
+    feature_importances_ : numpy.ndarray
         Each feature's share of the gain of all splits.
-    n_negative_weights_
-        The number of rows that had a negative weight.
+    classes_ : numpy.ndarray
+        The two labels, in ascending order. The second is class 1: the data, or the signal.
+    n_features_in_ : int
+        The number of features that `fit` was given.
+    feature_names_in_ : numpy.ndarray
+        Their names, if they came as a DataFrame.
+    n_negative_weights_ : int
+        The number of training rows that had a negative weight.
+
+    Examples
+    --------
+    >>> import hepad, numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(1000, 2))
+    >>> fitted = hepad.HGBDT(members=3, random_state=0).fit(X, X[:, 0] + X[:, 1] > 0)
+    >>> fitted.predict([[1.0, 1.0], [-1.0, -1.0]]).tolist()
+    [True, False]
     """
 
     parameter_rules: ClassVar[dict[str, Rule]] = EnsembleClassifier.parameter_rules | {
@@ -112,7 +147,22 @@ class HGBDT(EnsembleClassifier):
         self.n_jobs = n_jobs
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Train on rows of two classes. Features may be NaN; rows of weight 0 are as good as absent."""
+        """Train on rows of two classes.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            The features. They may be NaN.
+        y : array-like of shape (rows,)
+            Each row's label. There must be exactly two different ones.
+        sample_weight : array-like of shape (rows,), optional
+            The weight of each row, 1 by default. A row of weight 0 is as good as absent.
+
+        Returns
+        -------
+        self
+            The trained classifier.
+        """
         features, is_one, weights = self._training_rows(X, y, sample_weight)
         shared_seed, *member_seeds = self._seeds()
         train = member_trainer(self, features, is_one, weights, shared_seed)
@@ -126,7 +176,7 @@ class HGBDT(EnsembleClassifier):
 
 
 def member_trainer(booster: HGBDT, X: Array, is_one: Mask, weights: Floats, seed: int) -> Callable[[int], Member]:
-    """Bins the rows, and gives the function that trains a member on them from its own seed."""
+    """Bin the rows once for all members, and return the function that trains one member from its own seed."""
     sample = BinnedSample.of(X, weights, booster.max_bins, seed, booster.n_jobs)
     classes = np.flatnonzero(~is_one), np.flatnonzero(is_one)
     settings = Settings(**{field.name: getattr(booster, field.name) for field in fields(Settings)})

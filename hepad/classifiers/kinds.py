@@ -19,7 +19,10 @@ KINDS: dict[str, tuple[str, str, dict[str, Any]]] = {
 
 
 def classifier_of(kind: str, /, **settings: Any) -> Any:
-    """A checked classifier. Settings may be its own, or for a scikit-learn kind those of a member."""
+    """Return an unfitted classifier of the named `kind`, with `settings` applied and checked.
+
+    A setting may be the classifier's own or, for an ensemble of scikit-learn estimators, one of its members'.
+    """
     from hepad.classifiers.base import check_parameters, with_explicit_settings  # it loads scikit-learn
 
     if kind not in KINDS:

@@ -44,6 +44,7 @@ class StoppedNetwork(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Array, y: Array, sample_weight: Floats) -> Self:
+        """Train one epoch at a time on labels 0 and 1, until the loss on the held-out half stops falling."""
         rng, fraction = np.random.default_rng(self.random_state), 0.5 if self.early_stopping else 0
         halves = zip(*(hold_out(np.flatnonzero(y == label), fraction, rng) for label in (0, 1)), strict=True)
         training, validation = map(np.concatenate, halves)
@@ -72,6 +73,7 @@ class StoppedNetwork(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X: Array) -> Floats:
+        """Return the probabilities of both classes, from the network of the best epoch."""
         return self.pipeline_.predict_proba(X.astype(np.float64))
 
 

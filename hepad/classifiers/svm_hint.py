@@ -38,9 +38,23 @@ _GRID_C, _GRID_GAMMA = np.logspace(-3, 2, 6), np.logspace(-1, 2, 7)
 
 @dataclass(frozen=True, repr=False)
 class SVMResult:
-    """What the search found. `cut` was chosen on the tuning rows, and its yields and Z are those of the test rows.
+    """What the search for C and γ found.
 
-    It is None if no cut on the tuning rows leaves 5 signal and 0.5 background events.
+    Attributes
+    ----------
+    C, gamma
+        The best pair.
+    cut
+        The cut that was chosen on the tuning rows, with its yields and Z on the test rows. It is None if no cut on the
+        tuning rows leaves 5 signal and 0.5 background events.
+    converged
+        Whether the solver reached its tolerance at the best pair.
+    points
+        Every pair that was tried, with its significances.
+    scans
+        Under "tune" and "test", the thresholds on the probability and the Z that each gives on those rows.
+    overtraining
+        The scores of the training rows, compared with those of the test rows.
     """
 
     C: float
@@ -60,28 +74,51 @@ class SVMResult:
 
 
 class SVMHint(Classifier):
-    """A weighted SVM with a Gaussian kernel, whose C and γ maximise the Asimov significance of its best cut.
+    """A weighted support vector machine (SVM), whose C and γ maximise the Asimov significance of its best cut.
 
-    Class 1 is the signal, and weights are expected events. Half of each class trains, a quarter tunes, and a quarter
-    tests; each part is scaled up to the whole yield. Features are scaled by their range in the training rows.
+    The kernel is the Gaussian exp(−γ·|x − x′|²), and C is the cost of a row on the wrong side of the margin. Class 1 is
+    the signal, and weights are expected events. Half of each class trains, a quarter tunes, and a quarter tests; each
+    part is scaled up to the whole yield. Features are scaled by their range in the training rows.
 
     Parameters
     ----------
-    systematic
-        The relative uncertainty of the background.
-    search
-        "iterative" is the paper's search. "grid" tries all pairs of `C` and `gamma`.
-    C, gamma
-        A value or several, which imply the grid. A row's box constraint is C times its weight.
-    class_weight
-        "balanced" gives both classes the same sum of box constraints, and None leaves them as the weights are.
-    negative_weights, n_jobs
-        As in `HGBDT`. Negative weights keep their sign in the yields.
+    systematic : float
+        The relative uncertainty of the background, which enters the significance.
+    search : {"iterative", "grid"}
+        "iterative" is the search of the SVM-HINT paper. "grid" tries all pairs of `C` and `gamma`.
+    C, gamma : float, list of float or None
+        The values to try. Giving either makes the search a grid. A row's cost is C times its weight.
+    class_weight : "balanced", dict or None
+        "balanced" gives both classes the same sum of weights. A dict gives a factor for each label, and None leaves the
+        weights as they are.
+    negative_weights : {"drop", "abs", "error"}
+        What to do with rows of negative weight: leave them out, take their absolute weight, or refuse them. In the
+        yields they keep their sign.
+    random_state : int, numpy.random.Generator or None
+        The seed of all random choices. With None, each fit differs.
+    n_jobs : int or None
+        The number of threads. None means all cores. The result does not depend on it.
 
     Attributes
     ----------
-    result_
+    result_ : SVMResult
         The best `C` and `gamma`, the `cut` with its `threshold`, `s`, `b` and `z`, and all `points` that were tried.
+    classes_ : numpy.ndarray
+        The two labels, in ascending order. The second is class 1: the data, or the signal.
+    n_features_in_ : int
+        The number of features that `fit` was given.
+    feature_names_in_ : numpy.ndarray
+        Their names, if they came as a DataFrame.
+    n_negative_weights_ : int
+        The number of training rows that had a negative weight.
+
+    Examples
+    --------
+    >>> import hepad, numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(1000, 2))
+    >>> fitted = hepad.SVMHint(C=10, gamma=1, random_state=0).fit(X, X[:, 0] + X[:, 1] > 0)
+    >>> fitted.predict([[1.0, 1.0], [-1.0, -1.0]]).tolist()
+    [True, False]
     """
 
     parameter_rules: ClassVar[dict[str, Rule]] = Classifier.parameter_rules | {
@@ -117,7 +154,22 @@ class SVMHint(Classifier):
         return tags
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Search, test the best point, and fit its probabilities."""
+        """Search for C and γ, test the best pair, and turn its decision values into probabilities.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            The features. They must be finite.
+        y : array-like of shape (rows,)
+            Each row's label. There must be exactly two different ones.
+        sample_weight : array-like of shape (rows,), optional
+            The number of events that each row stands for, 1 by default.
+
+        Returns
+        -------
+        self
+            The trained classifier.
+        """
         features, is_signal, signed, unsigned = self._checked_rows(X, y, sample_weight)
         part = self._parts(is_signal, unsigned)
         yields = _scaled_to_the_whole(signed, is_signal, part)
@@ -174,6 +226,7 @@ class SVMHint(Classifier):
         return self
 
     def _parts(self, is_signal: Mask, weights: Floats) -> Array:
+        """Return each row's part: training, tuning or test. Too many rows are refused."""
         if len(weights) > MAX_ROWS:
             cause = f"{len(weights):,} rows are more than an SVM's limit of {MAX_ROWS:,}"
             raise HepadError(f"{cause}; train on a subsample with its weights scaled up, or use HGBDT")
@@ -183,6 +236,7 @@ class SVMHint(Classifier):
         return (self._parts(is_one, weights) != _TEST) & (weights > 0)
 
     def _run(self, search: Search, mean_weight: float) -> None:
+        """Run the iterative search, or the grid if that was asked for or values of C or γ were given."""
         if self.search == "iterative" and self.C is None and self.gamma is None:
             search.iterate(mean_weight)
             return
@@ -194,7 +248,7 @@ class SVMHint(Classifier):
 
 
 def _deal(is_signal: Mask, can_train: Mask, rng: np.random.Generator) -> Array:
-    """Each row's part, dealt in turn within each class and each sign of weight."""
+    """Return each row's part. Rows are dealt like cards, so each class and each sign of weight is shared evenly."""
     part = np.empty(len(is_signal), np.int8)
     for group in range(4):
         rows = rng.permutation(np.flatnonzero(2 * is_signal + can_train == group))
@@ -203,14 +257,14 @@ def _deal(is_signal: Mask, can_train: Mask, rng: np.random.Generator) -> Array:
 
 
 def _scaled_to_the_whole(weights: Floats, is_signal: Mask, part: Array) -> Floats:
-    """Weights with which each class has its whole yield in each part."""
+    """Return weights that are scaled so that, in each part, each class sums to its yield over all parts."""
     group = 2 * part + is_signal
     sums = np.bincount(group, weights, minlength=6).reshape(3, 2)
     return weights * np.divide(sums.sum(axis=0), sums, out=np.zeros((3, 2)), where=sums > 0).ravel()[group]
 
 
 def _cross_validated(X: Floats, is_signal: Mask, boxes: Floats, point: Point, mapper: Mapper) -> Floats | None:
-    """Each row's decision value from the other folds. None if a class has too few rows for that."""
+    """Return each row's decision value from a machine that did not train on it, or None if there are too few rows."""
     if min(is_signal.sum(), (~is_signal).sum()) < _FOLDS:
         return None
     fold = np.where(is_signal, is_signal.cumsum(), (~is_signal).cumsum()) % _FOLDS
@@ -229,7 +283,11 @@ def _cross_validated(X: Floats, is_signal: Mask, boxes: Floats, point: Point, ma
 
 
 def _platt(decisions: Floats, is_signal: Mask, weights: Floats) -> tuple[float, float]:
-    """The slope and offset of Platt's sigmoid, with his targets that stay off 0 and 1. The slope keeps the ranking."""
+    """Return the slope and the offset of the logistic function that turns decision values into probabilities.
+
+    This is Platt's method, with his targets that stay a little off 0 and 1. The slope is kept positive, so that the
+    probabilities rank rows as the decision values do.
+    """
     targets = np.where(is_signal, 1 - 1 / (is_signal.sum() + 2), 1 / ((~is_signal).sum() + 2))
     centre, width = decisions.mean(), decisions.std() or 1.0
     inputs, shares = np.tile((decisions - centre) / width, 2)[:, None], np.r_[1 - targets, targets]

@@ -28,22 +28,10 @@ from hepad.learners.trees.boosting import BinnedSample, Member
 from hepad.learners.trees.forest import Forest
 from hepad.learners.trees.tmva_boosting import TreeSettings, adaboost, gradient_boost
 
-_SHARED_DOCS = """
-    options
-        A TMVA option string. It starts from TMVA's own defaults, and then decides all the settings of the trees.
-    n_trees, max_depth, min_node_size, n_cuts, bagged_sample_fraction
-        TMVA's NTrees, MaxDepth, MinNodeSize in percent, nCuts (-1 tries every bin) and BaggedSampleFraction (None for
-        no bagging).
-    members
-        With more than 1, each trains on its own random half, as in the paper.
-    skip_normalization
-        Leave the classes' sums of weights as they are, instead of making them equal.
-    negative_weights, n_jobs
-        As in `HGBDT`.
-"""
-
 
 class _TMVAStyle(EnsembleClassifier):
+    """What `TMVABDT` and `TMVABDTG` share: the option string, and the training of members."""
+
     options: str | None
     skip_normalization: bool
     _boost_type: ClassVar[str]
@@ -59,7 +47,22 @@ class _TMVAStyle(EnsembleClassifier):
     }
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Train on rows of two classes. Rows of weight 0 are as good as absent."""
+        """Train on rows of two classes.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            The features. They may be NaN.
+        y : array-like of shape (rows,)
+            Each row's label. There must be exactly two different ones.
+        sample_weight : array-like of shape (rows,), optional
+            The weight of each row, 1 by default. A row of weight 0 is as good as absent.
+
+        Returns
+        -------
+        self
+            The trained classifier.
+        """
         check_parameters(self)
         resolved = self._with_explicit_settings()
         features, is_one, weights = resolved._training_rows(X, y, sample_weight)
@@ -87,6 +90,7 @@ class _TMVAStyle(EnsembleClassifier):
         return None if self.skip_normalization else "balanced"
 
     def _boost(self) -> Callable[..., Member]:
+        """Return the function that boosts one member."""
         raise NotImplementedError
 
     def _with_explicit_settings(self) -> Self:
@@ -109,14 +113,64 @@ class _TMVAStyle(EnsembleClassifier):
 
 
 class TMVABDT(_TMVAStyle):
-    __doc__ = f"""TMVA's BDT with AdaBoost and the Gini index, set as for Fig. 7 of "Back to the Roots".
+    """TMVA's boosted decision trees with AdaBoost and the Gini index, set as for Fig. 7 of "Back to the Roots".
 
     Its "probability" is TMVA's output moved to the range 0 to 1. It ranks events, and is not calibrated.
 
     Parameters
     ----------
-    beta, yes_no_leaves
-        TMVA's AdaBoostBeta and UseYesNoLeaf.{_SHARED_DOCS}"""
+    options : str or None
+        A TMVA option string, such as "NTrees=850:MaxDepth=3". It starts from TMVA's own defaults, and then decides all
+        the settings of the trees.
+    n_trees : int
+        The number of trees: TMVA's NTrees.
+    max_depth : int
+        The most splits on the way to a leaf: TMVA's MaxDepth.
+    min_node_size : float
+        The least share of the training rows in a leaf, in percent: TMVA's MinNodeSize.
+    n_cuts : int
+        The number of evenly spaced cuts that are tried on each feature: TMVA's nCuts. -1 tries every bin.
+    bagged_sample_fraction : float or None
+        The size of the random sample on which each tree is grown, as a part of all rows: TMVA's BaggedSampleFraction.
+        None grows each tree on all rows.
+    beta : float
+        How strongly misclassified rows gain weight for the next tree: TMVA's AdaBoostBeta.
+    yes_no_leaves : bool
+        Whether a leaf votes 0 or 1, rather than its share of signal: TMVA's UseYesNoLeaf.
+    members : int
+        The number of such forests that are averaged. With more than 1, each trains on its own random half of the rows.
+    skip_normalization : bool
+        Leave the classes' sums of weights as they are, instead of making them equal.
+    negative_weights : {"drop", "abs", "error"}
+        What to do with rows of negative weight: leave them out, take their absolute weight, or refuse them.
+    random_state : int, numpy.random.Generator or None
+        The seed of all random choices. With None, each fit differs.
+    n_jobs : int or None
+        The number of threads. None means all cores. The result does not depend on it.
+
+    Attributes
+    ----------
+    n_trees_ : numpy.ndarray
+        The number of trees of each member.
+    feature_importances_ : numpy.ndarray
+        Each feature's share of the gain of all splits.
+    classes_ : numpy.ndarray
+        The two labels, in ascending order. The second is class 1: the data, or the signal.
+    n_features_in_ : int
+        The number of features that `fit` was given.
+    feature_names_in_ : numpy.ndarray
+        Their names, if they came as a DataFrame.
+    n_negative_weights_ : int
+        The number of training rows that had a negative weight.
+
+    Examples
+    --------
+    >>> import hepad, numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(1000, 2))
+    >>> fitted = hepad.TMVABDT("NTrees=20:MaxDepth=3", random_state=0).fit(X, X[:, 0] + X[:, 1] > 0)
+    >>> fitted.predict([[1.0, 1.0], [-1.0, -1.0]]).tolist()
+    [True, False]
+    """
 
     _boost_type = "adaboost"
     parameter_rules: ClassVar[dict[str, Rule]] = _TMVAStyle.parameter_rules | {
@@ -160,12 +214,60 @@ class TMVABDT(_TMVAStyle):
 
 
 class TMVABDTG(_TMVAStyle):
-    __doc__ = f"""TMVA's BDT with gradient boosting. Its probability is (TMVA's output + 1)/2.
+    """TMVA's boosted decision trees with gradient boosting. Its probability is (TMVA's output + 1)/2.
 
     Parameters
     ----------
-    shrinkage
-        TMVA's Shrinkage.{_SHARED_DOCS}"""
+    options : str or None
+        A TMVA option string, such as "NTrees=850:MaxDepth=3". It starts from TMVA's own defaults, and then decides all
+        the settings of the trees.
+    n_trees : int
+        The number of trees: TMVA's NTrees.
+    max_depth : int
+        The most splits on the way to a leaf: TMVA's MaxDepth.
+    min_node_size : float
+        The least share of the training rows in a leaf, in percent: TMVA's MinNodeSize.
+    n_cuts : int
+        The number of evenly spaced cuts that are tried on each feature: TMVA's nCuts. -1 tries every bin.
+    bagged_sample_fraction : float or None
+        The size of the random sample on which each tree is grown, as a part of all rows: TMVA's BaggedSampleFraction.
+        None grows each tree on all rows.
+    shrinkage : float
+        The factor by which the values of each new tree are shrunk: TMVA's Shrinkage.
+    members : int
+        The number of such forests that are averaged. With more than 1, each trains on its own random half of the rows.
+    skip_normalization : bool
+        Leave the classes' sums of weights as they are, instead of making them equal.
+    negative_weights : {"drop", "abs", "error"}
+        What to do with rows of negative weight: leave them out, take their absolute weight, or refuse them.
+    random_state : int, numpy.random.Generator or None
+        The seed of all random choices. With None, each fit differs.
+    n_jobs : int or None
+        The number of threads. None means all cores. The result does not depend on it.
+
+    Attributes
+    ----------
+    n_trees_ : numpy.ndarray
+        The number of trees of each member.
+    feature_importances_ : numpy.ndarray
+        Each feature's share of the gain of all splits.
+    classes_ : numpy.ndarray
+        The two labels, in ascending order. The second is class 1: the data, or the signal.
+    n_features_in_ : int
+        The number of features that `fit` was given.
+    feature_names_in_ : numpy.ndarray
+        Their names, if they came as a DataFrame.
+    n_negative_weights_ : int
+        The number of training rows that had a negative weight.
+
+    Examples
+    --------
+    >>> import hepad, numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(1000, 2))
+    >>> fitted = hepad.TMVABDTG(n_trees=50, random_state=0).fit(X, X[:, 0] + X[:, 1] > 0)
+    >>> fitted.predict([[1.0, 1.0], [-1.0, -1.0]]).tolist()
+    [True, False]
+    """
 
     _boost_type = "grad"
     parameter_rules: ClassVar[dict[str, Rule]] = _TMVAStyle.parameter_rules | {"shrinkage": POSITIVE}

@@ -53,7 +53,10 @@ _FIXED: dict[str, tuple[Callable[[str], Any], tuple[Any, ...]]] = {
 
 
 def parse_options(text: str, *, boost_type: str) -> dict[str, Any]:
-    """Settings under the names of `TMVABDT` and `TMVABDTG`, starting from TMVA's defaults but for the `boost_type`."""
+    """Return the settings in an option string, under the names that `TMVABDT` and `TMVABDTG` give them.
+
+    What the string leaves out has TMVA's default, except that `boost_type` is the default kind of boosting.
+    """
     known = {name.lower(): name for name in (*_SUPPORTED, *_FIXED)}
     settings = {ours: default for ours, _, default in _SUPPORTED.values()} | {"boost_type": boost_type}
     seen = set()

@@ -21,7 +21,7 @@ _log = logging.getLogger(__name__)
 
 
 class _Range(NamedTuple):
-    """Searched on a logarithmic scale, in whole numbers if its ends are."""
+    """The range in which a setting is searched, on a logarithmic scale. Whole numbers as ends keep it whole."""
 
     low: float
     high: float
@@ -57,7 +57,13 @@ _SPACES = {
 def tuned(
     classifier: Classifier, X: Array, y: Mask, weights: Floats, *, trials: int
 ) -> tuple[Classifier, list[Record]]:
-    """An unfitted copy with the best settings, and all trials. Trial 0, which is extra, has the settings as given."""
+    """Search for the classifier's best settings in a number of `trials`.
+
+    Returns
+    -------
+    An unfitted copy with the best settings, and the settings and the loss of each trial. The first trial, which is
+    extra, has the settings as given.
+    """
     try:
         import optuna
     except ImportError:

@@ -50,4 +50,5 @@ def run(options: Namespace) -> Report:
 
 
 def _is_stale(path: Path, stem: str, outputs: list[Path]) -> bool:
+    """Return whether a file is named like a member of this model, but is not one that will be written now."""
     return path.name.removeprefix(f"{stem}.").removesuffix(".weights.xml").isdecimal() and path not in outputs

@@ -12,6 +12,8 @@ FILES: dict[str, Any] = {"nargs": "+", "action": "extend"}
 
 
 def at_least(least: int) -> Callable[[str], int]:
+    """Return an argparse type for whole numbers of `least` or more."""
+
     def whole_number(text: str) -> int:
         if (value := int(text)) < least:
             raise ArgumentTypeError(f"it must be {least} or more, not {value}")
@@ -22,6 +24,7 @@ def at_least(least: int) -> Callable[[str], int]:
 
 
 def not_negative(text: str) -> float:
+    """Read a finite number of 0 or more, as an argparse type."""
     with suppress(ValueError):
         if 0 <= (value := float(text)) < math.inf:
             return value
@@ -29,11 +32,12 @@ def not_negative(text: str) -> float:
 
 
 def listed(words: list[str] | None) -> list[str]:
-    """The items of an option that takes them with blanks or commas between."""
+    """Return the items of an option that takes them with blanks or commas between."""
     return [item.strip() for word in words or [] for item in word.split(",") if item.strip()]
 
 
 def add_common(parser: ArgumentParser) -> None:
+    """Add the options that every command has."""
     group = parser.add_argument_group("common options")
     group.add_argument(
         "--seed", type=at_least(0), default=0, help="of all random choices (default: 0, or a study's own)"
@@ -52,6 +56,7 @@ def add_scheduler(parser: Any) -> None:
 
 
 def add_window(parser: ArgumentParser, purpose: str, *, optional: bool, usual: str = "") -> None:
+    """Add `--window` for this `purpose`, and `--no-window` if it is `optional`. `usual` precedes the default."""
     group = parser.add_mutually_exclusive_group()
     text = f"{purpose}, in GeV (default: {usual}{SIGNAL_REGION.low:g} {SIGNAL_REGION.high:g})"
     group.add_argument("--window", type=float, nargs=2, default=SIGNAL_REGION, metavar=("LOW", "HIGH"), help=text)
@@ -60,10 +65,12 @@ def add_window(parser: ArgumentParser, purpose: str, *, optional: bool, usual: s
 
 
 def window(options: Namespace) -> SignalRegion | None:
+    """Return the checked window that `add_window` declared, or None after `--no-window`."""
     return None if options.window is None else SignalRegion.of(options.window)
 
 
 def add_particles(parser: ArgumentParser) -> None:
+    """Add the options that say where a file's particles are, and how to read them."""
     group = parser.add_argument_group("finding the particles")
     group.add_argument("--particles", metavar="NAME", help="the collection, such as PFCands for PFCands_pt, ...")
     group.add_argument(
@@ -100,7 +107,7 @@ def add_streaming(parser: ArgumentParser, *, from_model: bool = False) -> None:
 
 
 def streaming(options: Namespace) -> dict[str, Any]:
-    """The arguments of `write_features` and `write_scores` that `add_streaming` declares."""
+    """Return the options that `add_streaming` declared, as keywords of `write_features` and `write_scores`."""
     same = [
         "tree",
         "output_tree",

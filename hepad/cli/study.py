@@ -73,7 +73,10 @@ def run(options: Namespace) -> Report:
 
 
 def _is_from(numbers: Path, config: Path) -> bool:
-    """A study redraws its own results without --force: all their fits stay stored, so nothing is lost."""
+    """Return whether the file `numbers` is an earlier result of this config.
+
+    A study redraws its own results without --force: all their fits stay stored, so nothing is lost.
+    """
     record = numbers.is_file() and provenance.parse(numbers.read_bytes(), str(numbers))
     return bool(record and (record.get("kind"), record.get("config")) == ("study", config.name))
 
@@ -86,7 +89,7 @@ def _pair(text: str) -> tuple[str, str]:
 
 
 def _value(text: str) -> Any:
-    """As in the config, but text needs no quotes."""
+    """Read the value of `--set` as TOML, and as plain text if it is not valid TOML."""
     try:
         return tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:

@@ -99,6 +99,7 @@ def run(options: Namespace) -> Report:
 
 
 def _classifier(options: Namespace) -> Any:
+    """Return the unfitted classifier that the options describe, or refuse an option that its kind does not have."""
     from hepad.classifiers.base import with_explicit_settings
 
     classifier = classifier_of(options.classifier)
@@ -113,6 +114,7 @@ def _classifier(options: Namespace) -> Any:
 
 
 def _draw(model: "Model", places: dict[str, list[Path]], *, force: bool) -> list[Path]:
+    """Write the plots that the model has numbers for, and return their paths."""
     from hepad.report.models import available
     from hepad.report.style import save
 
@@ -126,6 +128,7 @@ def _draw(model: "Model", places: dict[str, list[Path]], *, force: bool) -> list
 
 
 def _summary(model: "Model") -> Iterator[str]:
+    """Yield the lines that the command prints."""
     record = model.provenance
     for side in ("data", "template"):
         yield f"{side.title()}:\n{CutFlow.from_json(record[side]['cutflow'])}"

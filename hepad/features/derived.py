@@ -19,12 +19,14 @@ _BETA_SUFFIXES = {"_5": 0.5, "": 1, "_1": 1, "_2": 2}
 
 
 class Recipe(NamedTuple):
+    """How to compute a column: the columns that it needs, and the function that takes them in that order."""
+
     inputs: tuple[str, ...]
     compute: Callable[..., Columns]  # of the inputs; it may give other columns too
 
 
 def recipe_for(name: str) -> Recipe | None:
-    """For the mass difference, and for ratios such as `light_tau21_b1`."""
+    """Return how to derive `delta_mass` or a ratio such as `light_tau21_b1`, and None for any other name."""
     if name == "delta_mass":
         return Recipe(("heavy_mass", "light_mass"), lambda heavy, light: {name: heavy - light})
     if (match := TAU.fullmatch(name)) and match["over"]:
@@ -39,13 +41,16 @@ def with_inputs(name: str) -> tuple[str, ...]:
 
 
 def _ratio(top: Array, bottom: Array) -> Array:
-    """0 where the denominator is, as for a jet with too few particles."""
+    """Divide, giving 0 where the denominator is 0, as τN is for a jet with too few particles."""
     with np.errstate(all="ignore"):
         return np.where(bottom == 0, 0, top / bottom)
 
 
 def published_recipes(source: Source) -> dict[str, Recipe]:
-    """hepad's columns from those of the published LHC Olympics feature files, where j1 is the harder jet."""
+    """Return how to get hepad's columns from a published LHC Olympics feature file, or nothing for another table.
+
+    Those files order the jets by pT, with j1 the harder one, where hepad orders them by mass.
+    """
     if not all(map(source.find, _MOMENTA)):
         return {}
     recipes = dict.fromkeys(KINEMATICS, Recipe(_MOMENTA, _published_kinematics))
@@ -59,6 +64,7 @@ def published_recipes(source: Source) -> dict[str, Recipe]:
 
 
 def _published_kinematics(*columns: Array) -> Columns:
+    """Return hepad's kinematic columns from px, py, pz and m of the first jet and then of the second."""
     jets = np.stack(columns, axis=1).reshape(-1, 2, 4).astype(np.float64)
     # A missing jet is published as zeros, and rounding leaves some masses just below 0.
     jets[~np.isfinite(jets).all(axis=(1, 2)) | (jets[..., :2] == 0).all(axis=2).any(axis=1)] = np.nan
@@ -68,5 +74,6 @@ def _published_kinematics(*columns: Array) -> Columns:
 
 
 def _published_taus(names: list[str], tau1: Array, tau2: Array, mass1: Array, mass2: Array, mjj: Array) -> Columns:
+    """Return one τN of the harder and the softer jet as the columns `names` of the light and the heavy jet."""
     ordered = by_mass(np.column_stack([tau1, tau2]), np.column_stack([mass1, mass2]).clip(0))
     return {name: np.where(np.isnan(mjj), np.nan, tau) for name, tau in zip(names, ordered, strict=True)}

@@ -98,6 +98,7 @@ class EventFile:
         )
 
     def _open_labels(self, path: str) -> tuple[Source, str]:
+        """Open a file with one label for each event, and return it with the name of its column of labels."""
         if self.layout.label or self.source.find("label"):
             raise self.source.error("it has labels of its own; leave out `labels=`")
         labels = self.source.resources.enter_context(open_source(Input(path)))
@@ -110,6 +111,7 @@ class EventFile:
         return labels, column
 
     def passed_through(self, start: int, stop: int) -> Columns:
+        """Return the ids, labels, weights and kept columns of the events from `start` to `stop`."""
         columns = own_ids(start, stop) | self._table.read(self.kept, start, stop)
         for name, branch in _DELPHES_EVENT.items():
             if name not in columns and not self._table.has(name) and branch in self.source.columns:
@@ -120,10 +122,15 @@ class EventFile:
         return columns
 
     def has_variation(self, variation: str) -> bool:
+        """Return whether any branch of the particles has a twin whose name ends in `_<variation>`."""
         return isinstance(self.layout, Collections) and self.layout.varied(self.source, variation) != self.layout
 
     def features(self, start: int, stop: int, *, only: str | None = None, variation: str | None = None) -> Columns:
-        """The dijet columns as they are stored, in single precision."""
+        """Return the dijet columns of the events from `start` to `stop`, in single precision, as they are stored.
+
+        With `only`, the name of a flag, just the events that have it get their observables. With a `variation`, the
+        particles come from the branches of that variation.
+        """
         layout = self.layout
         if variation and isinstance(layout, Collections):
             layout = layout.varied(self.source, variation)
@@ -150,6 +157,7 @@ def _could_be_in(unit: str | None, momenta: ak.Array) -> bool:
 
 
 def _whole_labels(source: Source, column: str, start: int, stop: int) -> Array:
+    """Read a range of labels, and refuse any that is no whole number, which means that the column is something else."""
     labels = source.read([column], start, stop)[column]
     if (bad := labels % 1 != 0).any():
         cause = f"event {start + bad.argmax()} has {labels[bad.argmax()]:g} where a label should be"

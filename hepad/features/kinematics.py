@@ -17,18 +17,22 @@ KINEMATICS = (
 
 
 def tau_name(jet: str, n: int, beta: float) -> str:
-    """`light_tau2_b0p5`. With two digits for `n`, the name of a ratio."""
+    """Return a column's name, such as `light_tau2_b0p5`. Two digits for `n`, such as 21, name the ratio τ2/τ1."""
     return f"{jet}_tau{n}_b{beta:g}".replace(".", "p")
 
 
 def by_mass(values: Array, mass: Array) -> Sequence[Array]:
-    """Values of the harder and the softer jet, along axis 1, as those of the light and the heavy one."""
+    """Reorder by mass: return the lighter jet's `values` and the heavier jet's. Both arrays are events × 2 jets."""
     events, light = np.arange(len(mass)), (mass[:, 0] > mass[:, 1]).astype(int)
     return values[events, light], values[events, 1 - light]
 
 
 def kinematics(momentum: Floats, mass: Floats, trigger: float, window: SignalRegion) -> Columns:
-    """From (px, py, pz) shaped (events, 2, 3) and masses shaped (events, 2), which are NaN without two jets."""
+    """Return the columns `KINEMATICS` of the dijet table.
+
+    `momentum` has (px, py, pz) shaped (events, 2, 3), and `mass` is shaped (events, 2). Both are NaN for an event
+    without two jets.
+    """
     light, heavy = (
         vector.array({"px": p[:, 0], "py": p[:, 1], "pz": p[:, 2], "mass": m})
         for p, m in zip(by_mass(momentum, mass), by_mass(mass, mass), strict=True)

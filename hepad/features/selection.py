@@ -13,7 +13,7 @@ from hepad.features.table import WEIGHTS, Table
 
 
 def cuts_of(table: Table, window: SignalRegion | None) -> dict[str, Mask]:
-    """`selected` and the window in `mjj`, for a table that has these columns."""
+    """Return, by name, which rows pass `selected` and the `window` in mjj. A cut is left out if its column is."""
     names = [name for name in ("selected", "mjj") if table.has(name) and (window or name != "mjj")]
     columns, cuts = whole_columns(table, names), {}
     if "selected" in columns:
@@ -24,17 +24,21 @@ def cuts_of(table: Table, window: SignalRegion | None) -> dict[str, Mask]:
 
 
 def passing(cuts: dict[str, Mask], rows: int) -> Mask:
+    """Return which of a table's `rows` pass all `cuts`."""
     return np.logical_and.reduce([np.ones(rows, bool), *cuts.values()])
 
 
 def whole_columns(table: Table, names: Sequence[str]) -> dict[str, Array]:
-    """Read by chunks, so that what they are derived from is never held whole."""
+    """Return all rows of some columns. They are read by chunks, so what they are derived from is never held whole."""
     chunks = [table.numbers(names, *chunk) for chunk in table.chunks() or [(0, 0)]]
     return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in names}
 
 
 def weights_of(table: Table, column: str | None, used: Mask) -> Floats | None:
-    """The named column, which must be finite in the used rows."""
+    """Return each row's weight from the named `column`, which must be finite in the `used` rows.
+
+    Without a column it returns None, and warns if the table has one of the usual columns of weights.
+    """
     if column is None:
         if present := [name for name in WEIGHTS if table.has(name)]:
             remedy = f'to weight the rows, give `weight="{present[0]}"`'
@@ -48,7 +52,10 @@ def weights_of(table: Table, column: str | None, used: Mask) -> Floats | None:
 
 
 def check_weight_column(column: str | None, having: dict[str, bool]) -> None:
-    """Recorded data have no weights, so only some of the tables need the column."""
+    """Refuse a weight `column` that no table has, and warn of tables that lack it, as recorded data do.
+
+    `having` says, for each table's name, whether it has the column.
+    """
     lacking = [name for name, has in having.items() if not has]
     if column is not None and len(lacking) == len(having):
         raise HepadError(f"{listing(lacking)}: there is no column '{column}'; see 'hepad inspect' for the names")
@@ -57,7 +64,10 @@ def check_weight_column(column: str | None, having: dict[str, bool]) -> None:
 
 
 def is_signal(table: Table, remedy: str) -> Mask:
-    """Label 0 is background, and any whole number above it is signal."""
+    """Return whether each row is signal: label 0 is background, and any whole number above it is signal.
+
+    A table without labels is refused with the `remedy`.
+    """
     if not table.has("label"):
         raise table.source.error(f"it has no column 'label'; {remedy}")
     labels = whole_columns(table, ["label"])["label"].astype(np.float64)
@@ -68,7 +78,7 @@ def is_signal(table: Table, remedy: str) -> Mask:
 
 
 def check_not_empty(name: str, cutflow: CutFlow, window: SignalRegion | None) -> None:
-    """Name the cut that left no rows."""
+    """Refuse a table in which no row is left, and name the cut that took the last ones."""
     step = next((step for step, count in cutflow.steps.items() if not count.events), None)
     if step == "all":
         raise HepadError(f"{name}: it has no rows; check that this is the right table")
@@ -81,7 +91,10 @@ def check_not_empty(name: str, cutflow: CutFlow, window: SignalRegion | None) ->
 
 
 def dijet_cutflow(columns: Columns, rows: int) -> CutFlow:
-    """The steps for which there are columns, weighted by `weight` or else by `genWeight`."""
+    """Return the cut flow of a dijet table, with the steps that it has columns for.
+
+    Rows are weighted by `weight`, or else by `genWeight`.
+    """
     cuts = {"two jets": ~np.isnan(columns["mjj"])} if "mjj" in columns else {}
     flags = {"trigger": "selected", "signal region": "in_sr"}
     cuts |= {step: np.abs(columns[name]) > 0 for step, name in flags.items() if name in columns}

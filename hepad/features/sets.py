@@ -16,7 +16,7 @@ FEATURE_SETS = {
 
 
 def feature_names(features: str | Iterable[str]) -> tuple[str, ...]:
-    """Columns from a list of sets and columns, or from its text with commas: "baseline,delta_r"."""
+    """Return the columns that a list of sets and columns means. It may also be text, such as "baseline,delta_r"."""
     parts = [part.strip() for part in features.split(",")] if isinstance(features, str) else map(str, features)
     names = tuple(dict.fromkeys(name for part in parts if part for name in FEATURE_SETS.get(part.lower(), [part])))
     if not names:

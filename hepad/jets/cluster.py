@@ -23,13 +23,15 @@ fastjet.ClusterSequenceArea.set_fastjet_banner_stream(None)
 
 
 class Dijets(NamedTuple):
+    """The two hardest jets of some events."""
+
     found: Mask  # the events with at least two jets
     p4: Floats  # of those events' two hardest jets, the harder first: (events, 2, 4)
     constituents: Particles  # of the same jets, in the same order
 
 
 def leading_jets(events: Particles, radius: float) -> Dijets:
-    """The two hardest anti-kT jets of each event that has two."""
+    """Cluster each event with anti-kT, and return the two hardest jets of those that have two."""
     found = events.counts >= 2
     events = events.subset(found)
     if not len(events):
@@ -51,7 +53,10 @@ def leading_jets(events: Particles, radius: float) -> Dijets:
 
 
 def _strategy(events: Particles) -> int:
-    """FastJet's tiling can crash if an event's largest rapidity is a rounding error from a whole number, or is huge."""
+    """Return the fastest of FastJet's strategies that is safe for these events.
+
+    Its tiling can crash if an event's largest rapidity is huge, or a rounding error away from a whole number.
+    """
     with np.errstate(divide="ignore"):
         top = np.arctanh(np.maximum.reduceat(events.p4[:, 2] / events.p4[:, 3], _starts(events.counts)).clip(-1, 1))
     if np.abs(top).max() > _FAR_RAPIDITY or np.abs(top - top.round()).min() < 1e-6:
@@ -60,7 +65,7 @@ def _strategy(events: Particles) -> int:
 
 
 def exclusive_kt_subjets(jets: Particles, ns: Iterable[int]) -> list[ak.Array]:
-    """For each N, each jet's N subjets, or its particles if it has fewer. No jet may be empty."""
+    """Return, for each N, each jet's N kT subjets, or its particles if it has fewer. No jet may be empty."""
     definition = fastjet.JetDefinition(fastjet.kt_algorithm, _NO_BEAM)
     sequence = fastjet.ClusterSequence(jets.to_awkward(), definition)
     with warnings.catch_warnings():  # fastjet warns against algorithms other than kT even when given kT
@@ -69,4 +74,5 @@ def exclusive_kt_subjets(jets: Particles, ns: Iterable[int]) -> list[ak.Array]:
 
 
 def _starts(counts: Ints) -> Ints:
+    """Return where each list starts, when lists of these lengths lie end to end."""
     return counts.cumsum() - counts

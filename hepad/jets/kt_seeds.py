@@ -18,7 +18,11 @@ _GONE = -1
 
 
 class Subjets(NamedTuple):
-    """Scratch space. The live subjets fill the first slots; each has an id that is never used again."""
+    """Working memory for clustering one jet.
+
+    Each subjet has an id that is never used again, and a slot: its place in the arrays from `ids` on. The subjets that
+    have not yet merged always fill the first slots, so that a loop over them has no gaps.
+    """
 
     p4: Floats  # by id
     slot: Ints  # by id
@@ -30,6 +34,7 @@ class Subjets(NamedTuple):
 
 
 def new_subjets(particles: int) -> Subjets:
+    """Return working memory for jets of up to this many particles."""
     slots = particles + WIDTH
     by_id = np.empty((2 * particles, 4)), np.empty(2 * particles, np.int64)
     return Subjets(*by_id, np.zeros(slots, np.int64), *np.zeros((4, slots)))
@@ -37,16 +42,19 @@ def new_subjets(particles: int) -> Subjets:
 
 @helper(inline=True)
 def wrapped(delta_phi: Any) -> Any:
+    """Return differences in azimuth moved into the range from −π to π."""
     return delta_phi - rint(delta_phi * (1 / math.tau)) * math.tau
 
 
 @helper(inline=True)
 def _tag_of(key: float) -> int:
+    """Return the id that a tagged distance carries in its lowest bits."""
     return float_bits(key) & TAG_MASK
 
 
 @helper()
 def _place(subjets: Subjets, identity: int, slot: int) -> None:
+    """Put the subjet with this id into a slot, with its pT², rapidity and azimuth."""
     p4 = subjets.p4[identity]
     pt2, pz, energy = p4[0] * p4[0] + p4[1] * p4[1], p4[2], p4[3]
     transverse_mass2 = max((energy + pz) * (energy - pz), pt2, 1 / FAR)
@@ -57,6 +65,7 @@ def _place(subjets: Subjets, identity: int, slot: int) -> None:
 
 @helper(inline=True)
 def _vacate(subjets: Subjets, slot: int) -> None:
+    """Mark a slot as empty, by moving it so far away that it is nobody's neighbour."""
     subjets.y[slot], subjets.pt2[slot], subjets.neighbour[slot] = FAR, FAR, FAR
 
 
@@ -75,6 +84,7 @@ def _find_neighbour(subjets: Subjets, slot: int, count: int) -> None:
 
 @helper()
 def _closest_pair(subjets: Subjets, count: int) -> tuple[int, int]:
+    """Return the slots of the two subjets with the least kT distance, which merge next."""
     while True:
         smallest = spread(np.inf)
         for start in range(0, count, WIDTH):
@@ -103,7 +113,7 @@ def start_from(subjets: Subjets, p4: Floats) -> None:
 
 @helper()
 def merge_to_one(subjets: Subjets, particles: int, seeds: Floats) -> None:
-    """Cluster, and leave the y and φ of the N subjets in `seeds[N, 0, :N]` and `seeds[N, 1, :N]`."""
+    """Merge subjets until one is left. When N are left, note their y in `seeds[N, 0]` and their φ in `seeds[N, 1]`."""
     for slot in range(1, particles):
         _find_neighbour(subjets, slot, slot)
     for count in range(particles - 1, 0, -1):

@@ -39,7 +39,7 @@ _LANES = _LanesType()
 
 
 def _spread(builder: Any, value: Any) -> Any:
-    """Lanes as they are, a float in every lane, or an integer as the tag of every lane."""
+    """Return a value as eight lanes: lanes as they are, a float in each lane, or an integer as each lane's tag."""
     if isinstance(value.type, ir.VectorType):
         return value
     first = builder.insert_element(_FLOATS(ir.Undefined), builder.bitcast(value, ir.DoubleType()), _INDEX(0))
@@ -47,7 +47,7 @@ def _spread(builder: Any, value: Any) -> Any:
 
 
 def _operation(build: Callable[..., Any], result: Any = _LANES) -> Any:
-    """An intrinsic that hands `build` its arguments as lanes."""
+    """Return a function for kernels, whose machine code `build` writes. Numbers among its arguments become lanes."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return build(builder, *(_spread(builder, argument) for argument in arguments))
@@ -61,10 +61,12 @@ def _operation(build: Callable[..., Any], result: Any = _LANES) -> Any:
 
 
 def _bits(builder: Any, lanes: Any, mask: Any) -> Any:
+    """Return those bits of each lane that `mask` has, as integers."""
     return builder.and_(builder.bitcast(lanes, _INTEGERS), mask)
 
 
 def _llvm(builder: Any, name: str, lanes: Any) -> Any:
+    """Apply one of LLVM's own functions, such as sqrt, to each lane."""
     signature = ir.FunctionType(_FLOATS, [_FLOATS])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v{WIDTH}f64"), [lanes])
 
@@ -74,6 +76,7 @@ def _smaller(builder: Any, a: Any, b: Any) -> Any:
 
 
 def _fold(builder: Any, lanes: Any, combine: Callable[[Any, Any], Any]) -> Any:
+    """Combine all lanes into one number, by combining their two halves again and again."""
     while (half := lanes.type.count // 2) > 0:
         halves = (ir.VectorType(_INDEX, half)(list(range(start, start + half))) for start in (0, half))
         lanes = combine(*(builder.shuffle_vector(lanes, lanes, indices) for indices in halves))
@@ -81,10 +84,12 @@ def _fold(builder: Any, lanes: Any, combine: Callable[[Any, Any], Any]) -> Any:
 
 
 def _tagged(builder: Any, values: Any, tags: Any) -> Any:
+    """Return `values` with their lowest bits replaced by `tags`."""
     return builder.bitcast(builder.or_(_bits(builder, values, _VALUES), builder.bitcast(tags, _INTEGERS)), _FLOATS)
 
 
 def _where_tag(builder: Any, keys: Any, tag: Any, then: Any, otherwise: Any) -> Any:
+    """Return `then` in the lanes in which `keys` carry this `tag`, and `otherwise` in the others."""
     matches = builder.icmp_signed("==", _bits(builder, keys, _TAGS), builder.bitcast(tag, _INTEGERS))
     return builder.select(matches, then, otherwise)
 
@@ -101,6 +106,7 @@ where_tag = _operation(_where_tag)
 
 
 def _overload_arithmetic(function: Any, instruction: str) -> None:
+    """Let kernels write an operator such as + between lanes, or between lanes and a float."""
     apply = _operation(lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"]))
 
     @overload(function, jit_options={"forceinline": True, "_nrt": False})
@@ -126,7 +132,7 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 
 @intrinsic
 def load(typing_context: Any, array: Any, start: Any) -> Any:
-    """`array[start : start + WIDTH]`, unchecked. Integers are loaded as tags."""
+    """Return `array[start : start + WIDTH]` as lanes, without checking its bounds. Integers are loaded as tags."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_address(context, builder, signature, arguments), align=8)
@@ -136,6 +142,8 @@ def load(typing_context: Any, array: Any, start: Any) -> Any:
 
 @intrinsic
 def store(typing_context: Any, array: Any, start: Any, lanes: Any) -> Any:
+    """Write lanes to `array[start : start + WIDTH]`, without checking its bounds."""
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         builder.store(arguments[2], _address(context, builder, signature, arguments), align=8)
         return context.get_dummy_value()

@@ -20,7 +20,10 @@ _MAX_STEPS = 1000
 
 
 class Jet(NamedTuple):
-    """Scratch space: one jet's particles, turned so that it lies at φ = 0 and padded with pT = 0, and its axes."""
+    """Working memory for one jet's particles and axes.
+
+    The jet is turned so that it lies at φ = 0, and padded with particles of pT = 0 to a whole number of lanes.
+    """
 
     pt: Floats
     y: Floats
@@ -32,7 +35,7 @@ class Jet(NamedTuple):
 
 
 def one_pass_taus(p4: Floats, counts: Ints, ns: Sequence[int], betas: Sequence[float]) -> Floats:
-    """τN shaped (jets, betas, ns), from the (px, py, pz, E) of all jets' particles in a row and their counts."""
+    """Return τN shaped (jets, betas, ns). `p4` has all jets' particles end to end, and `counts` each jet's number."""
     taus = np.zeros((len(counts), len(betas), len(ns)))
     if taus.size:
         most, n_max = int(counts.max()), max(ns)
@@ -47,6 +50,7 @@ def one_pass_taus(p4: Floats, counts: Ints, ns: Sequence[int], betas: Sequence[f
 def _all_jets(
     p4: Floats, offsets: Ints, ns: Ints, betas: Floats, subjets: Subjets, seeds: Floats, jet: Jet, taus: Floats
 ) -> None:
+    """Fill `taus`. Each jet is clustered once, and its subjets start the axes for every N and β."""
     for index in range(len(taus)):
         count = offsets[index + 1] - offsets[index]
         start_from(subjets, p4[offsets[index] : offsets[index + 1]])
@@ -67,12 +71,13 @@ def _all_jets(
 
 @helper(inline=True)
 def _turned(phi: float, centre: float) -> float:
+    """Return the azimuth `phi` as seen from `centre`, between −π and π."""
     return phi - centre - math.tau * np.rint((phi - centre) / math.tau)
 
 
 @helper()
 def _turn(jet: Jet, count: int, centre: float) -> bool:
-    """Turn and pad the jet. Returns whether it is still so wide that differences in φ wrap around."""
+    """Turn the jet to φ = 0 and pad it. Return whether it is still so wide that differences in φ wrap around."""
     wide = False
     for i in range(count):
         jet.phi[i] = _turned(jet.phi[i], centre)
@@ -84,6 +89,7 @@ def _turn(jet: Jet, count: int, centre: float) -> bool:
 
 @helper()
 def _minimise(jet: Jet, count: int, axes: int, beta: float, wide: bool) -> float:
+    """Move the axes until they come to rest, and return τN for the axes where they end."""
     _assign(jet, count, axes, wide)
     for _ in range(_MAX_STEPS):
         _weigh(jet, count, _PRECISION**2, beta / 2 - 1)
@@ -100,13 +106,14 @@ def _minimise(jet: Jet, count: int, axes: int, beta: float, wide: bool) -> float
 
 @helper(inline=True)
 def _offsets(jet: Jet, start: int, axis: int, wide: bool) -> tuple[Any, Any]:
-    """Δy and Δφ of eight particles from an axis."""
+    """Return the distances Δy and Δφ from an axis of the eight particles from `start`."""
     dphi = load(jet.phi, start) - jet.axis_phi[np.uint64(axis)]
     return load(jet.y, start) - jet.axis_y[np.uint64(axis)], wrapped(dphi) if wide else dphi
 
 
 @helper()
 def _assign(jet: Jet, count: int, axes: int, wide: bool) -> None:
+    """Find each particle's nearest axis, and store the squared distance to it, tagged with that axis' number."""
     for start in range(0, count, WIDTH):
         nearest = spread(FAR)
         for axis in range(axes):
@@ -141,7 +148,7 @@ def _weigh(jet: Jet, count: int, softening: float, power: float) -> None:
 
 @helper()
 def _move_axes(jet: Jet, count: int, axes: int, wide: bool) -> float:
-    """Move each axis to the weighted mean of its particles, and return the summed distances."""
+    """Move each axis to the weighted mean of its particles, and return the summed distances that they moved."""
     moved = 0.0
     for axis in range(axes):
         weights = y_sums = phi_sums = spread(0.0)

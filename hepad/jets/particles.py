@@ -48,7 +48,10 @@ class BadParticle(HepadError):
 
 
 def coordinates(particles: Any) -> Any:
-    """Only the fields that make the four-vectors, under vector's momentum names. Nothing is read yet."""
+    """Return only the fields of `particles` that make four-vectors, under the names that `vector` gives them.
+
+    No values are read yet, so a lazy array will load just these fields.
+    """
     if not is_dask(particles):
         particles = ak.Array(particles)
     fields = set(particles.fields)
@@ -68,14 +71,25 @@ def coordinates(particles: Any) -> Any:
 
 @dataclass(frozen=True)
 class Particles:
-    """Lists of particles, be they events or jets: all (px, py, pz, E) in a row, and the length of each list."""
+    """Lists of particles, which may be events or jets.
+
+    Attributes
+    ----------
+    p4
+        One row (px, py, pz, E) for each particle, with the lists end to end.
+    counts
+        The number of particles in each list.
+    """
 
     p4: Floats
     counts: Ints
 
     @classmethod
     def of(cls, lists: ak.Array) -> Self:
-        """From lists of `coordinates`. None and padding of pT = 0 are dropped, and a negative mass counts as 0."""
+        """Check and convert awkward lists, as `coordinates` gives them.
+
+        None and padding of pT = 0 are dropped, and a negative mass counts as 0.
+        """
         counts = ak.to_numpy(ak.fill_none(ak.num(lists), 0)).astype(np.int64)
         owner = np.repeat(np.arange(len(counts)), counts)
         flat = {name: ak.to_numpy(ak.flatten(lists[name]), allow_missing=True) for name in lists.fields}
@@ -99,17 +113,18 @@ class Particles:
         return len(self.counts)
 
     def batches(self) -> Iterator[Self]:
-        """Runs of whole lists with a bounded number of particles. There is always at least one."""
+        """Yield runs of whole lists with about 100,000 particles each, to bound memory. There is at least one."""
         offsets = np.r_[0, self.counts.cumsum()]
         starts = np.flatnonzero(np.diff(offsets[:-1] // _BATCH_PARTICLES)) + 1
         for start, stop in pairwise([0, *starts, len(self)]):
             yield type(self)(self.p4[offsets[start] : offsets[stop]], self.counts[start:stop])
 
     def subset(self, lists: Mask) -> Self:
+        """Return only the lists for which the mask `lists` is true."""
         return self if lists.all() else type(self)(self.p4.compress(lists.repeat(self.counts), 0), self.counts[lists])
 
     def to_awkward(self) -> ak.Array:
-        """Packed lists of records, which is the layout that fastjet reads correctly."""
+        """Return a copy as packed awkward lists of records, which is the layout that fastjet reads correctly."""
         records = ak.contents.RecordArray(list(map(ak.contents.NumpyArray, self.p4.T.copy())), _CARTESIAN)
         return ak.Array(ak.contents.ListOffsetArray(ak.index.Index64(np.r_[0, self.counts.cumsum()]), records))
 
@@ -119,16 +134,18 @@ class Particles:
 
 
 def stacked(records: ak.Array) -> Floats:
-    """Flat records of px, py, pz and E as the rows of an array."""
+    """Return flat awkward records of px, py, pz and E as the rows of a NumPy array."""
     return np.column_stack([ak.to_numpy(records[name]) for name in _CARTESIAN])
 
 
 def momenta(p4: Floats) -> Any:
-    """Rows of (px, py, pz, E) as vectors."""
+    """Return rows of (px, py, pz, E) as vectors, which have `pt`, `mass` and the like."""
     return vector.array(dict(zip(_CARTESIAN, p4.T, strict=True)))
 
 
 def _check(flat: dict[str, Array], owner: Ints) -> None:
+    """Refuse the first particle with an impossible coordinate. `owner` is the number of each particle's list."""
+
     def refuse(name: str, bad: Mask, why: str) -> None:
         if bad.any():
             first = bad.argmax()
@@ -147,6 +164,7 @@ def _check(flat: dict[str, Array], owner: Ints) -> None:
 
 
 def _cartesian(flat: dict[str, Array]) -> Floats:
+    """Return rows of (px, py, pz, E) from any coordinates. A particle without a mass or an energy is massless."""
     spatial = vector.array({name: values for name, values in flat.items() if name not in ("mass", "E")})
     p = spatial.p
     energy = np.maximum(flat["E"], p) if "E" in flat else np.hypot(p, flat["mass"].clip(0)) if "mass" in flat else p

@@ -24,22 +24,36 @@ _MAX_BETA = 10
 def nsubjettiness(
     constituents: Any, *, n: Iterable[int] = range(1, MAX_N + 1), beta: float = 1.0, axes: Any = "one-pass"
 ) -> Any:
-    """The unnormalised τN = Σ pT · min_k ΔR(particle, axis k)^β in GeV, with ΔR in rapidity and azimuth.
+    """Compute the N-subjettiness τN, which is small for a jet whose particles lie along N axes.
+
+    It is the unnormalised τN = Σ pT · min_k ΔR(particle, axis k)^β in GeV, with ΔR in rapidity and azimuth.
 
     Parameters
     ----------
-    constituents
-        Awkward lists of particles, one list a jet, nested to any depth: usually events × jets × particles.
-    n
+    constituents : awkward.Array or dask_awkward.Array
+        Lists of particles in GeV, one list for each jet, nested to any depth: usually events × jets × particles.
+    n : iterable of int
         The values of N, from 1 to 9.
-    axes
-        "one-pass" (the published LHC Olympics definition) or "kt" (exclusive subjets); with these, τN is 0 for a jet
-        of at most N particles. Or your own four-vectors, events × jets × axes, of which τN takes the first N and is NaN
-        if there are fewer.
+    beta : float
+        The angular exponent β, from 0.01 to 10.
+    axes : {"one-pass", "kt"} or awkward.Array
+        "one-pass" is the published LHC Olympics definition, and "kt" takes the exclusive kT subjets. With these, τN is
+        0 for a jet of at most N particles. You can also give your own four-vectors, as events × jets × axes. Then τN
+        takes the first N, and is NaN if there are fewer.
 
     Returns
     -------
-    The nesting of `constituents`, with each jet's particles replaced by one value for each N.
+    awkward.Array or dask_awkward.Array
+        The nesting of `constituents`, with each jet's particles replaced by one value for each N.
+
+    Examples
+    --------
+    Two particles of 900 GeV, each 0.2 from the jet's axis:
+
+    >>> import awkward as ak, hepad
+    >>> jets = ak.zip({"pt": [[900.0, 900.0]], "eta": [[0.2, -0.2]], "phi": [[0.0, 0.0]]})
+    >>> hepad.nsubjettiness(jets, n=[1, 2]).to_numpy().round(3).tolist()
+    [[360.0, 0.0]]
     """
     ns, (beta,) = checked_ns(n), checked_betas([beta])
     arrays = [coordinates(constituents)]
@@ -54,7 +68,7 @@ def nsubjettiness(
 
 
 def tau(particles: ak.Array, axes: ak.Array, beta: float) -> ak.Array:
-    """The definition, for jets × particles with pt, y and phi, and jets × axes with y and phi."""
+    """Return each jet's τ by its definition, from jets × particles (pt, y, phi) and jets × axes (y, phi)."""
     particle, axis = ak.unzip(ak.cartesian([particles, axes], nested=True))
     delta_phi = (particle.phi - axis.phi + math.pi) % math.tau - math.pi
     delta_r = np.hypot(particle.y - axis.y, delta_phi)
@@ -62,7 +76,7 @@ def tau(particles: ak.Array, axes: ak.Array, beta: float) -> ak.Array:
 
 
 def taus(jets: Particles, ns: Sequence[int], betas: Sequence[float], axes: str) -> Floats:
-    """τN shaped (jets, betas, ns), on axes that are found here."""
+    """Find the named kind of `axes` for each jet, and return τN shaped (jets, betas, ns)."""
     if axes == "one-pass":
         return one_pass_taus(jets.p4, jets.counts, ns, betas)
     values = np.zeros((len(jets), len(betas), len(ns)))
@@ -77,6 +91,7 @@ def taus(jets: Particles, ns: Sequence[int], betas: Sequence[float], axes: str) 
 
 
 def checked_ns(n: Iterable[int] | int) -> tuple[int, ...]:
+    """Return a user's values of N as a tuple, or refuse them."""
     ns = tuple(n) if isinstance(n, Iterable) else (n,)
     if not ns or not all(isinstance(value, Integral) and 1 <= value <= MAX_N for value in ns):
         raise HepadError(f"N must be whole numbers from 1 to {MAX_N}, not {listing(ns)}")
@@ -84,6 +99,7 @@ def checked_ns(n: Iterable[int] | int) -> tuple[int, ...]:
 
 
 def checked_betas(beta: Iterable[float] | float) -> tuple[float, ...]:
+    """Return a user's values of β as a tuple, or refuse them."""
     betas = tuple(beta) if isinstance(beta, Iterable) else (beta,)
     if not betas or not all(isinstance(value, Real) and 0.01 <= value <= _MAX_BETA for value in betas):
         raise HepadError(f"beta must be a number from 0.01 to {_MAX_BETA}, not {listing(betas)}")
@@ -91,18 +107,21 @@ def checked_betas(beta: Iterable[float] | float) -> tuple[float, ...]:
 
 
 def checked_axes(axes: str) -> str:
+    """Return a user's name for a kind of axes, or refuse it."""
     if axes not in AXES:
         raise HepadError(f"unknown axes '{axes}'; choose from: {listing(AXES)}")
     return axes
 
 
 def _directions(lists: Particles) -> ak.Array:
+    """Return lists of four-vectors as lists of records with pt, the rapidity y, and phi."""
     p = momenta(lists.p4)
     transverse_mass = np.hypot(p.pt, p.mass.clip(0))
     return ak.unflatten(ak.zip({"pt": p.pt, "y": np.arcsinh(p.pz / transverse_mass), "phi": p.phi}), lists.counts)
 
 
 def _checked(jets: ak.Array) -> Particles:
+    """Return a user's jets as `Particles`, or refuse them with the number of the first bad jet."""
     try:
         return Particles.of(jets)
     except BadParticle as bad:

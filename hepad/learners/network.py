@@ -33,16 +33,19 @@ class Networks(FlatClassifier):
 
     @classmethod
     def of_layers(cls, layers: Sequence[tuple[Floats, Floats]]) -> Self:
+        """Return one network, from each layer's weights and biases."""
         widths = np.array([len(layers[0][0]), *(len(biases) for _, biases in layers)], np.int64)
         parameters = np.concatenate([part.ravel() for layer in layers for part in layer], dtype=np.float64)
         return cls(n_features=int(widths[0]), widths=widths, parameters=parameters[None])
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:
+        """Return the members of all `parts`, which must have one shape, as one ensemble."""
         parameters = np.concatenate([part.parameters for part in parts])
         return cls(n_features=parts[0].n_features, widths=parts[0].widths, parameters=parameters)
 
     def _layers(self, parameters: Floats) -> Iterator[tuple[Floats, Floats]]:
+        """Yield each layer's weights and biases from one member's `parameters`."""
         for inputs, outputs in pairwise(self.widths):
             weights, biases, parameters = np.split(parameters, [inputs * outputs, (inputs + 1) * outputs])
             yield weights.reshape(inputs, outputs), biases

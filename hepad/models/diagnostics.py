@@ -15,7 +15,11 @@ _MOST_ROWS = 100_000  # that are scored again for each feature
 def diagnose(
     fitted: Classifier, names: Sequence[str], X: Array, y: Mask, weights: Floats, held: Mask, rng: np.random.Generator
 ) -> Record:
-    """Whatever can be said of this kind of classifier, with or without rows that were held out of its training."""
+    """Return the features' importances and the check for overtraining, as far as this classifier allows them.
+
+    `X`, `y` and `weights` are all rows, and `held` marks those that were kept out of the training. Without any, there
+    is no importance by permutation, and only an SVM has a check for overtraining.
+    """
     found: Record = {"importance": {}}
     if hasattr(fitted, "feature_importances_"):
         found["importance"]["gain"] = dict(zip(names, fitted.feature_importances_, strict=True))
@@ -37,7 +41,7 @@ def diagnose(
 def _permutation_importance(
     fitted: Classifier, X: Array, y: Mask, weights: Floats, rng: np.random.Generator
 ) -> list[float]:
-    """How much the loss on unseen rows rises when each feature in turn is shuffled."""
+    """Return by how much the loss on unseen rows rises when each feature in turn is shuffled among them."""
     intact, rises = balanced_log_loss(fitted, X, y, weights), []
     for column in X.T:
         original = column.copy()

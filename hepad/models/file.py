@@ -21,7 +21,7 @@ _BOUNDED = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # zipfile unpacks the oth
 
 
 def write_archive(path: Path, header: dict[str, Any], arrays: dict[str, Array]) -> None:
-    """Members carry no date, so equal models have equal bytes."""
+    """Write a model's header and arrays. The archive's members carry no date, so equal models have equal bytes."""
     with zipfile.ZipFile(path, "w") as archive:
         text = to_json({"format": FORMAT} | header, indent=1)
         archive.writestr(zipfile.ZipInfo(MODEL_HEADER), text, zipfile.ZIP_DEFLATED)
@@ -31,6 +31,7 @@ def write_archive(path: Path, header: dict[str, Any], arrays: dict[str, Array]) 
 
 
 def read_archive(path: str) -> tuple[dict[str, Any], dict[str, Array]]:
+    """Return a model file's header and its arrays by name. A file that would unpack to a huge size is refused."""
     if format_of(path) != "model":
         raise HepadError(f"{path}: it is not a hepad model; give a file that 'hepad train' wrote")
     with damage_reported(path), zipfile.ZipFile(path) as archive:
@@ -51,7 +52,7 @@ def _content(archive: zipfile.ZipFile, name: str) -> bytes:
 
 
 def _array(content: bytes) -> Array:
-    """Unlike np.load, this allocates nothing on the word of the array's header."""
+    """Read the bytes of a .npy file. Unlike np.load, this does not trust its header about how much to allocate."""
     stream = io.BytesIO(content)
     np.lib.format.read_magic(stream)
     shape, _, dtype = np.lib.format.read_array_header_1_0(stream)

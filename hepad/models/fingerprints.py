@@ -15,13 +15,18 @@ _MAX_CHANCE = 1e-3
 
 @dataclass(frozen=True, eq=False)
 class Fingerprints:
-    """The sorted hashes of the training rows: all of them, or of many rows the smallest, which are a random sample."""
+    """The sorted hashes of a model's training rows.
+
+    Of a large training set only the smallest hashes are kept. A hash is as good as random, so those are a random
+    sample.
+    """
 
     hashes: Array
     chance: float  # that an unrelated row has the features of a training row
 
     @classmethod
     def of(cls, X: Array) -> Self:
+        """Hash the training rows `X`. None is kept if unrelated rows would often match, as with few whole numbers."""
         hashes = np.unique(_hash(X))
         # Rows with each feature from another event show how often features coincide by chance.
         sample = X[:: max(1, len(X) // _BLOCK)]
@@ -30,17 +35,18 @@ class Fingerprints:
         return cls(hashes[: _MOST if chance < _MAX_CHANCE else 0].copy(), chance)
 
     def count(self, X: Array) -> int:
-        """How many rows have a stored hash."""
+        """Return how many rows of `X` have one of the stored hashes."""
         return _count_among(_hash(X), self.hashes) if len(self.hashes) else 0
 
     def estimate(self, count: int, rows: int) -> int:
-        """How many of `rows` were trained on, given their `count`. It is 0 if chance explains the count."""
+        """Estimate how many of `rows` were trained on, if `count` of them match. It is 0 if chance explains that."""
         share = float(self.hashes[-1]) / float(_ALL) if len(self.hashes) == _MOST else 1.0
         by_chance = (self.chance + 1 / _BLOCK if self.chance else 0) * share * rows
         return min(rows, round(count / share)) if count > 3 * by_chance + 3 * by_chance**0.5 else 0
 
 
 def _count_among(hashes: Array, known: Array) -> int:
+    """Return how many of `hashes` are in the sorted array `known`."""
     if not len(known):
         return 0
     hashes = hashes[hashes <= known[-1]]
@@ -48,7 +54,10 @@ def _count_among(hashes: Array, known: Array) -> int:
 
 
 def _hash(X: Array) -> Array:
-    """Of each row with at least two features other than 0 and NaN, in single precision, as tables store them."""
+    """Return a hash of each row that has at least two features other than 0 and NaN.
+
+    Values are rounded to single precision first, as tables store them, so that a row keeps its hash in a file.
+    """
     factors = np.random.SeedSequence(0).generate_state(X.shape[1], np.uint64) | np.uint64(1)
     hashes = [np.empty(0, np.uint64)]
     for start in range(0, len(X), _BLOCK):

@@ -34,14 +34,26 @@ _KINDS: dict[str, type[FlatClassifier]] = {kind.kind: kind for kind in (Forest, 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Model:
-    """What `train` and `load_model` return.
+    """A trained classifier that finds its features in a table by their names. `train` and `load_model` return one.
 
     Attributes
     ----------
-    features
+    features : tuple of str
         The columns that it reads.
-    provenance
-        How it was made: the classifier's settings, the inputs with their cut flows, and the libraries' versions.
+    provenance : dict
+        How it was made: the classifier's settings, the inputs with their cut flows, how their features were made, and
+        the libraries' versions.
+
+    Examples
+    --------
+    >>> import hepad, numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> data, template = {"mass": rng.normal(500, 50, 1000)}, {"mass": rng.normal(100, 50, 1000)}
+    >>> model = hepad.train(data, template, features="mass", classifier=hepad.HGBDT(members=2, random_state=0))
+    >>> model.features, model.provenance["data"]["rows"]
+    (('mass',), 1000)
+    >>> model.score({"mass": [90.0, 510.0]}).round(1).tolist()
+    [0.0, 1.0]
     """
 
     features: tuple[str, ...]
@@ -53,10 +65,23 @@ class Model:
         return f"Model({self._classifier!r}, features=[{listing(self.features)}])"
 
     def score(self, table: Any, *, jobs: int | None = None) -> Any:
-        """The probability that each row is data rather than template; NaN where it cannot be computed.
+        """Give the probability that each row is data rather than template.
 
-        `table` is awkward records, a dict of arrays or a DataFrame, and the scores are a NumPy array. Nested or dask
-        records give an array of their own kind. It warns if the model was trained on some of the rows.
+        It refuses a table whose features were made with other settings than the model's. It warns if the model was
+        trained on some of the rows.
+
+        Parameters
+        ----------
+        table : awkward records, dict of arrays or DataFrame
+            It must have the model's `features`, or the columns that they are derived from.
+        jobs : int, optional
+            The number of threads; all cores by default.
+
+        Returns
+        -------
+        numpy.ndarray, awkward.Array or dask_awkward.Array
+            One score for each row, which is NaN where it cannot be computed. Nested or dask records give an array of
+            their own kind, and all other tables a NumPy array.
         """
         if not (is_dask(table) or isinstance(table, ak.Array)):
             return self._score_rows(table, jobs)
@@ -76,7 +101,13 @@ class Model:
         return scores if is_dask(scores) or ak.backend(scores) == "typetracer" else ak.to_numpy(scores)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model file, replacing any that is there."""
+        """Write the model file, which `load_model` and `hepad score` read. It holds no pickle.
+
+        Parameters
+        ----------
+        path : path
+            Where to write it, such as "model.hepad". A file that is there is replaced.
+        """
         with atomic([Path(path)]) as (draft,):
             write_model(self, draft)
 
@@ -97,6 +128,7 @@ def settings_of(model: Model) -> FeatureSettings:
 
 
 def flat_form(model: Model) -> FlatClassifier:
+    """Return the model's classifier as plain arrays, or refuse if its kind has no such form."""
     if not isinstance(model._classifier, FlatClassifier):
         raise HepadError(
             "this kind of classifier cannot be saved without pickle, or exported; use one of hepad's kinds"
@@ -105,6 +137,7 @@ def flat_form(model: Model) -> FlatClassifier:
 
 
 def write_model(model: Model, draft: Path) -> None:
+    """Write the model file straight to `draft`, for a caller that renames it when all its outputs are complete."""
     flat = flat_form(model)
     header: Record = {"features": model.features, "classifier": {"kind": flat.kind} | flat.settings()}
     header |= {"chance_match": model._fingerprints.chance, "provenance": model.provenance}
@@ -112,9 +145,27 @@ def write_model(model: Model, draft: Path) -> None:
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
-    """Read a model file, or a BDT's XML weight file from TMVA. Either is checked whole, and cannot run code.
+    """Read a model file, or the XML weight file of a BDT from TMVA. Either is checked whole, and cannot run code.
 
-    A model from TMVA scores as `TMVA::Reader` does, on its scale, but gives NaN where that gives -999.
+    Parameters
+    ----------
+    path : path
+        The file. Its kind is known by its content.
+
+    Returns
+    -------
+    Model
+        A model from TMVA scores as `TMVA::Reader` does, on its scale, but gives NaN where that gives -999.
+
+    Examples
+    --------
+    >>> import hepad, numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> data, template = {"mass": rng.normal(500, 50, 1000)}, {"mass": rng.normal(100, 50, 1000)}
+    >>> model = hepad.train(data, template, features="mass", classifier=hepad.HGBDT(members=2, random_state=0))
+    >>> model.save("mine.hepad")
+    >>> hepad.load_model("mine.hepad").score({"mass": [90.0, 510.0]}).round(1).tolist()
+    [0.0, 1.0]
     """
     name = os.fspath(path)
     if format_of(name) == "tmva":
@@ -139,7 +190,7 @@ def load_model(path: str | os.PathLike[str]) -> Model:
 
 
 def score_matrix(model: Model, X: Array, jobs: int | None) -> tuple[Floats, int]:
-    """The scores of rows × features, and how many of the rows match the model's fingerprints."""
+    """Return the scores of `X`, which is rows × features, and how many of its rows match the model's fingerprints."""
     classifier = model._classifier
     is_flat = isinstance(classifier, FlatClassifier)
     takes_nan = is_flat or classifier.__sklearn_tags__().input_tags.allow_nan
@@ -150,16 +201,18 @@ def score_matrix(model: Model, X: Array, jobs: int | None) -> tuple[Floats, int]
 
 
 def rows_trained_on(model: Model, matches: int, rows: int) -> int:
+    """Estimate how many of `rows` rows the model was trained on, from the `matches` that `score_matrix` counted."""
     return model._fingerprints.estimate(matches, rows)
 
 
 def overlap_warning(model: str, trained_on: int, rows: int) -> str:
+    """Return the warning that the named `model` was trained on some of the rows that it has scored."""
     overlap = f"{model} was trained on about {trained_on:,} of these {rows:,} rows"
     return f"{overlap}, so their scores are biased; use unseen rows"
 
 
 def identity(model: Model) -> str:
-    """A digest of all that decides the scores."""
+    """Return a digest of all that decides the model's scores, by which two files of scores can be told apart."""
     if not isinstance(flat := model._classifier, FlatClassifier):
         return os.urandom(16).hex()
     parts = [repr((model.features, flat.settings())).encode(), *(array.tobytes() for array in flat.arrays().values())]

@@ -43,23 +43,37 @@ def train(
     tune: int = 0,
     holdout: float = 0.0,
 ) -> Model:
-    """Train a classifier on `data` (class 1) against `template` (class 0).
+    """Train a classifier to tell `data` (class 1) from `template` (class 0).
 
     Parameters
     ----------
-    data, template
-        Awkward records, dicts of arrays or DataFrames. Rows that are not `selected` are left out, if there is such a
-        column. No window is applied, and `label` is never read.
-    features
+    data, template : awkward records, dict of arrays or DataFrame
+        The two tables. Rows that are not `selected` are left out, if there is such a column. No window in mass is
+        applied, and `label` is never read. For supervised training, give the signal as `data`.
+    features : str or list of str
         A set's name ("baseline", "extended1", "extended2", "extended3"), columns, or a mix of both.
-    classifier
-        A scikit-learn classifier, of which a copy is trained. The default is `HGBDT(random_state=0)`.
-    weight
-        The column of event weights. The rows of a table without it weigh 1.
-    tune
+    classifier : scikit-learn classifier, optional
+        A copy of it is trained. The default is `HGBDT(random_state=0)`.
+    weight : str, optional
+        The column of event weights. The rows of a table without that column weigh 1.
+    tune : int
         The number of optuna trials in which to choose the classifier's settings, on the validation loss.
-    holdout
-        The part of the rows to keep out of training, for `plot.overtraining` and permutation importances.
+    holdout : float
+        The part of the rows, up to 0.5, to keep out of training for `plot.overtraining` and permutation importances.
+
+    Returns
+    -------
+    Model
+        The trained classifier, with the names of its features and the record of how it was made.
+
+    Examples
+    --------
+    >>> import hepad, numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> data, template = {"mass": rng.normal(500, 50, 1000)}, {"mass": rng.normal(100, 50, 1000)}
+    >>> model = hepad.train(data, template, features="mass", classifier=hepad.HGBDT(members=2, random_state=0))
+    >>> model.score({"mass": [90.0, 510.0]}).round(1).tolist()
+    [0.0, 1.0]
     """
     return train_on(
         [data],
@@ -99,7 +113,7 @@ def train_on(
     tune: int,
     holdout: float,
 ) -> Model:
-    """`train` for lists of tables or `Input`s, with a window in mjj."""
+    """Do what `train` does, for lists of tables or of `Input` files, and only on the rows with mjj in `window`."""
     names = feature_names(features)
     if "label" in map(folded, names):
         raise HepadError("'label' is the truth, which no classifier may see; leave it out of the features")
@@ -146,6 +160,7 @@ def train_on(
 
 
 def _own_copy(classifier: Any) -> Classifier:
+    """Return an unfitted copy of the user's classifier. A foreign one becomes the one member of an `Ensemble`."""
     if classifier is None:
         return HGBDT(random_state=0)
     if isinstance(classifier, Classifier):
@@ -158,6 +173,7 @@ def _own_copy(classifier: Any) -> Classifier:
 
 
 def _survey(given: Any, name: str, features: Sequence[str], weight: str | None, window: SignalRegion | None) -> _Part:
+    """Find which rows of one input are used and what they weigh, without yet reading its features."""
     with open_table(given, name) as table:
         precision = table.matrix(features, 0, 0).dtype
         cuts = cuts_of(table, window)
@@ -172,6 +188,7 @@ def _survey(given: Any, name: str, features: Sequence[str], weight: str | None, 
 
 
 def _summary(parts: list[_Part], window: SignalRegion | None) -> Record:
+    """Return the provenance of the data or of the template, or refuse if none of its `parts` gives a row."""
     cutflow, names = reduce(add, (part.cutflow for part in parts)), listing((part.name for part in parts), most=3)
     if not any(part.used.any() for part in parts):
         check_not_empty(names, max((part.cutflow for part in parts), key=lambda flow: flow.steps["all"]), window)
@@ -180,7 +197,7 @@ def _summary(parts: list[_Part], window: SignalRegion | None) -> Record:
 
 
 def _features(parts: list[_Part], names: Sequence[str]) -> Array:
-    """The used rows of all parts, read by chunks into one array."""
+    """Return the used rows of all parts as one array of rows × features, which is filled chunk by chunk."""
     shape = sum(int(part.used.sum()) for part in parts), len(names)
     X, filled = np.empty(shape, np.result_type(*(part.precision for part in parts))), 0
     for part in parts:

@@ -37,6 +37,8 @@ _BINS = 100
 
 
 class _Rows(NamedTuple):
+    """The used rows of one file, for one column of scores."""
+
     file: str
     scores: Floats
     is_signal: Mask
@@ -47,7 +49,7 @@ class _Rows(NamedTuple):
 
 @dataclass(frozen=True)
 class Evaluation:
-    """Of one model's scores."""
+    """How well one model's scores separate signal from background."""
 
     curve: SICCurve
     cutflow: CutFlow
@@ -66,7 +68,10 @@ class Evaluation:
         return self.curve.to_json() | yields | counts | ({"significance": self.best.to_json()} if self.best else {})
 
     def histograms(self) -> dict[str, Any]:
-        """The scores, and both curves at the centres of bins in signal efficiency: 0 where the 20% rule cuts them."""
+        """Return histograms of both classes' scores, and of the SIC and the ROC curve against the signal efficiency.
+
+        The curves are taken at the bins' centres, and are 0 where the background is not known to 20%.
+        """
         axis = hist.axis.Regular(_BINS, 0, 1, name="signal_efficiency", label="Signal efficiency")
         sic = np.nan_to_num(self.curve.at(signal_efficiency=axis.centers))
         curves = {name: hist.Hist(axis, storage=hist.storage.Weight()) for name in ("sic", "roc")}
@@ -83,7 +88,21 @@ def evaluate(
     window: SignalRegion | None,
     systematic: float | None,
 ) -> dict[str, Evaluation]:
-    """One result for each column of scores. Files are joined, unless different models scored them."""
+    """Return one result for each column of scores, by name. Files are joined, unless different models scored them.
+
+    Parameters
+    ----------
+    inputs
+        Tables with scores and the column `label`.
+    columns
+        The columns of scores. By default those that `hepad score` wrote, and those named `score` or `score_*`.
+    weight
+        The column of event weights, or None to count rows.
+    window
+        The range of mjj to use, or None for all rows.
+    systematic
+        The background's relative uncertainty. If given, the cut with the largest significance is found too.
+    """
     groups: dict[tuple[str, str | None], list[_Rows]] = defaultdict(list)
     weighted = {}
     for file in with_rows(inputs):
@@ -105,6 +124,7 @@ def evaluate(
 def _read(
     table: Table, columns: Sequence[str], weight: str | None, window: SignalRegion | None
 ) -> list[tuple[str, str | None, _Rows]]:
+    """Return, for each column of scores in a table, its name, the identity of its model if known, and its used rows."""
     recorded = [record.get("scores", {}) for record in table.source.provenance]
     named = (name for name in table.names if folded(name).partition("_")[0] == "score")
     if not (columns := columns or list(dict.fromkeys([*(name for scores in recorded for name in scores), *named]))):
@@ -130,6 +150,7 @@ def _read(
 
 
 def _evaluate(parts: list[_Rows], column: str, window: SignalRegion | None, systematic: float | None) -> Evaluation:
+    """Join the rows of the files that one model scored, and measure its curve."""
     files = listing((part.file for part in parts), most=3)
     scores, signal, weights = (np.concatenate(arrays) for arrays in zip(*(part[1:4] for part in parts), strict=True))
     if not len(scores):

@@ -52,9 +52,75 @@ def write_features(
     scheduler: Any = None,
     progress: Progress | None = None,
 ) -> Written:
-    """`hepad features` in Python, with the same options. `scheduler` is an address or a `dask.distributed.Client`.
+    """Cluster the particles in files into jets, and write one row of dijet features for each event.
 
-    With more than one job it starts processes, so a script needs the guard `if __name__ == "__main__":`.
+    This is `hepad features`. With more than one job it may start processes, so a script needs the guard `if __name__ ==
+    "__main__":`.
+
+    Parameters
+    ----------
+    inputs : path or list of paths
+        Files, globs, lists of files, coffea filesets or URLs. Their rows are written in this order.
+    output : path
+        The table to write. Its suffix picks the format: .root, .parquet or .h5.
+    select : {"all", "trigger", "sr"}
+        Which events to write: all, those that are `selected`, or those that are `in_sr`. The cut flow still counts all.
+    radius : float
+        The anti-kT radius.
+    trigger : float
+        An event is `selected` if it has two jets and the harder one's pT is above this, in GeV.
+    window : pair of float
+        A selected event is `in_sr` if its dijet mass `mjj` is between these two, in GeV.
+    n : iterable of int
+        The values of N, from 1 to 9, for which the N-subjettiness τN is computed.
+    beta : float or iterable of float
+        The angular exponents for which each τN is computed.
+    axes : {"one-pass", "kt"}
+        How the axes of τN are found; see `nsubjettiness`.
+    observables : list of Observable or str
+        What to compute for both jets besides τN: objects of your own, or the names of hepad's.
+    keep : list of str
+        Further columns to pass through to the output; wildcards work. Event ids, `label` and weights always pass.
+    labels : path or list of paths
+        For each input of particles that has no labels, a file with one label on each line.
+    tree : str, optional
+        The inputs' tree or HDF5 key, if they have several.
+    particles : str, optional
+        The collection that holds the particles, such as "PFCands" for the branches PFCands_pt, PFCands_eta and so on.
+    branches : dict, optional
+        The particles' branches by their role: "pt", "eta" and "phi" or "px", "py" and "pz", and optionally "mass" or
+        "E", and "weight".
+    unit : {"GeV", "MeV", "TeV"}, optional
+        The unit of the particles' momenta, GeV by default. The features are always in GeV.
+    puppi : bool
+        Scale each particle by its PUPPI weight, which removes pile-up, if the input has such a branch.
+    output_tree : str
+        The name of the output's tree or HDF5 group.
+    skip_bad : bool
+        Leave out inputs that cannot be read, with a warning, instead of stopping.
+    force : bool
+        Replace the output if it exists. An input is never replaced.
+    jobs : int, optional
+        The number of cores to use; all by default. The result does not depend on it.
+    scheduler : str or dask.distributed.Client, optional
+        Run on the workers of this Dask scheduler.
+    progress : callable, optional
+        It is called from time to time with the number of rows that are done and the number of all rows.
+
+    Returns
+    -------
+    Written
+        The output's path, its number of rows, its cut flow and its provenance.
+
+    Examples
+    --------
+    >>> import awkward as ak, hepad
+    >>> event = {"pt": [[900.0, 900.0, 1700.0]], "eta": [[0.2, -0.2, 0.0]], "phi": [[0.0, 0.0, 3.1]]}
+    >>> _ = ak.to_parquet(ak.Array(event), "events.parquet")
+    >>> hepad.write_features("events.parquet", "features.root", n=[1, 2], beta=1, jobs=1)
+    Written(output='features.root', rows=1, skipped=0)
+    >>> round(hepad.read_table("features.root").mjj.tolist()[0])
+    3534
     """
     if select not in _FLAGS:
         raise HepadError(f"unknown selection '{select}'; choose from: {listing(_FLAGS)}")
@@ -76,6 +142,8 @@ def write_features(
 
 @dataclass(frozen=True)
 class _FeatureJob:
+    """The settings of `write_features`, in the form of a `Job`, which travels to each worker."""
+
     dijet: DijetSettings
     taus: Subjettiness
     particles: ParticleOptions
@@ -93,6 +161,8 @@ class _FeatureJob:
 
 
 class _FeatureReader:
+    """Makes the feature table of any range of events of one open file."""
+
     def __init__(self, job: _FeatureJob, events: EventFile) -> None:
         self._job, self._events = job, events
         self.traits = Traits(

@@ -54,7 +54,80 @@ def write_scores(
     scheduler: Any = None,
     progress: Progress | None = None,
 ) -> Written:
-    """`hepad score` in Python, with the same options. `models` is a `Model`, a dict of them by name, or model files."""
+    """Score each row of feature tables, or each event of files of particles, and write one row for each.
+
+    This is `hepad score`. Particles are clustered with the settings that the models' training tables had. The options
+    from `labels` to `observables`, other than `tree`, concern particles.
+    With more than one job it may start processes, so a script needs the guard `if __name__ == "__main__":`.
+
+    Parameters
+    ----------
+    models : Model, dict of Model, path or list of paths
+        One model, several by name, or model files, whose stems are their names.
+    inputs : path or list of paths
+        Files, globs, lists of files, coffea filesets or URLs. Their rows are written in this order.
+    output : path
+        The table to write. Its suffix picks the format: .root, .parquet or .h5.
+    column : str
+        The name of the column of scores. Several models give `<column>_<name>`.
+    variations : list of str
+        Systematic variations. For each, `<column>_<variation>` is scored with the input's columns `<x>_<variation>` in
+        place of `<x>`.
+    copy_branches : bool
+        Also write all the columns of the input.
+    keep : list of str
+        Further columns to pass through to the output; wildcards work. Event ids, `label` and weights always pass.
+    labels : path or list of paths
+        For each input of particles that has no labels, a file with one label on each line.
+    tree : str, optional
+        The inputs' tree or HDF5 key, if they have several.
+    particles : str, optional
+        The collection that holds the particles, such as "PFCands" for the branches PFCands_pt, PFCands_eta and so on.
+    branches : dict, optional
+        The particles' branches by their role: "pt", "eta" and "phi" or "px", "py" and "pz", and optionally "mass" or
+        "E", and "weight".
+    unit : {"GeV", "MeV", "TeV"}, optional
+        The unit of the particles' momenta. By default it is the models', unless the file cannot be in that, or else
+        GeV.
+    puppi : bool, optional
+        Whether to scale each particle by its PUPPI weight, if the input has such a branch. By default this is done
+        unless the models were trained without. A value that contradicts the models is refused.
+    trigger : float, optional
+        The pT of the harder jet, in GeV, above which an event is `selected`. By default the models', or else 1200.
+    window : pair of float, optional
+        The range of `mjj` in which an event is `in_sr`. By default the models', or else 3300 to 3700 GeV.
+    observables : list of Observable
+        Your own observables, if the models were trained on their columns. hepad's own need not be given.
+    output_tree : str
+        The name of the output's tree or HDF5 group.
+    skip_bad : bool
+        Leave out inputs that cannot be read, with a warning, instead of stopping.
+    force : bool
+        Replace the output if it exists. An input is never replaced.
+    jobs : int, optional
+        The number of cores to use; all by default. The result does not depend on it.
+    scheduler : str or dask.distributed.Client, optional
+        Run on the workers of this Dask scheduler.
+    progress : callable, optional
+        It is called from time to time with the number of rows that are done and the number of all rows.
+
+    Returns
+    -------
+    Written
+        The output's path, its number of rows, its cut flow and its provenance.
+
+    Examples
+    --------
+    >>> import hepad, numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> data, template = {"mass": rng.normal(500, 50, 1000)}, {"mass": rng.normal(100, 50, 1000)}
+    >>> model = hepad.train(data, template, features="mass", classifier=hepad.HGBDT(members=2, random_state=0))
+    >>> np.savez("new.npz", mass=[90.0, 510.0])
+    >>> hepad.write_scores(model, "new.npz", "scores.root")
+    Written(output='scores.root', rows=2, skipped=0)
+    >>> hepad.read_table("scores.root").score.to_numpy().round(1).tolist()
+    [0.0, 1.0]
+    """
     named, files = _load(models)
     columns = {branch_name(f"{column}_{name}" if len(named) > 1 else column): model for name, model in named}
     weights = (model.provenance.get("weight") for _, model in named)
@@ -110,6 +183,7 @@ def write_scores(
 
 
 def _load(models: Paths | Mapping[str, Model] | Model) -> tuple[list[tuple[str, Model]], list[str]]:
+    """Return each model with its name, which is empty for a lone `Model`, and the files that were read."""
     if isinstance(models, Model):
         return [("", models)], []
     if isinstance(models, Mapping):
@@ -120,12 +194,14 @@ def _load(models: Paths | Mapping[str, Model] | Model) -> tuple[list[tuple[str, 
 
 @dataclass(frozen=True)
 class _ScoreJob:
+    """The models and the options of `write_scores`, in the form of a `Job`, which travels to each worker."""
+
     models: dict[str, Model]  # by the name of their column
     request: Request
     copy_branches: bool
 
     def outputs(self) -> list[tuple[str, Model, str | None]]:
-        """The column, model and variation of each score."""
+        """Return, for each column of scores, its name, its model, and its variation or None."""
         return [
             (_suffixed(name, variation), model, variation)
             for name, model in self.models.items()
@@ -148,6 +224,8 @@ def _suffixed(name: str, variation: str | None) -> str:
 
 
 class _ScoreReader:
+    """Scores any range of rows of one open file."""
+
     def __init__(self, job: _ScoreJob, file: Input, source: Source) -> None:
         self._job, self._source = job, source
         self._features = open_features(job.request, file, source)

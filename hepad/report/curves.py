@@ -19,7 +19,30 @@ Curves = SICCurve | Mapping[str, SICCurve]
 
 
 def sic(curves: "Curves | StudyResult", *, title: str | None = None) -> Figure:
-    """The SIC against the signal efficiency, of one curve or of several by name; or the plot that a study asks for."""
+    """Plot the significance improvement (SIC) against the signal efficiency.
+
+    Parameters
+    ----------
+    curves : SICCurve, dict of SICCurve, or StudyResult
+        One curve, or several by the names that the legend gives them. For a study, the plot is the one that its config
+        asks for.
+    title : str, optional
+        Text above the plot.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The plot. Save it with its `savefig`.
+
+    Examples
+    --------
+    >>> import hepad, numpy as np
+    >>> signal, background = np.random.default_rng(0).normal([[2], [0]], size=(2, 1000))
+    >>> figure = hepad.plot.sic({"mine": hepad.sic_curve(signal, background)}, title="A toy")
+    >>> figure.axes[0].get_title("left")
+    'A toy'
+    >>> figure.savefig("sic.pdf")
+    """
     if hasattr(curves, "points"):
         from hepad.report.studies import study_figure  # it loads the classifiers
 
@@ -32,7 +55,20 @@ def sic(curves: "Curves | StudyResult", *, title: str | None = None) -> Figure:
 
 
 def roc(curves: Curves, *, title: str | None = None) -> Figure:
-    """The background rejection against the signal efficiency, of one curve or of several by name."""
+    """Plot the background rejection, which is 1 over the background efficiency, against the signal efficiency.
+
+    Parameters
+    ----------
+    curves : SICCurve or dict of SICCurve
+        One curve, or several by the names that the legend gives them.
+    title : str, optional
+        Text above the plot.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The plot. Save it with its `savefig`.
+    """
     with style():
         figure, axes = _draw(
             curves, title, lambda c: 1 / c.background_efficiency, np.reciprocal, lambda c: f"AUC {c.auc:.3f}"
@@ -50,6 +86,10 @@ def _draw(
     random_height: Callable[[Floats], Floats],
     headline: Callable[[SICCurve], str],
 ) -> tuple[Figure, Axes]:
+    """Draw each curve's `height` against the signal efficiency, and the same for a classifier that guesses.
+
+    `random_height` gives that one's height from the efficiency, and `headline` the number for a curve's legend.
+    """
     named = curves if isinstance(curves, Mapping) else {"": curves}
     if not named or not all(isinstance(curve, SICCurve) for curve in named.values()):
         raise HepadError("there is nothing to plot; give a result of sic_curve, or a dict of them by name")

@@ -15,7 +15,21 @@ _IMPORTANCES = {"gain": "Share of the gain", "permutation": "Rise of the loss wh
 
 
 def importance(model: Any) -> Figure:
-    """The most important features: by the gain of the trees' splits, and by permutation if rows were held out."""
+    """Plot the 20 most important features of a model.
+
+    One measure is each feature's share of the gain of the trees' splits. The other is the rise of the loss on held-out
+    rows when the feature is shuffled.
+
+    Parameters
+    ----------
+    model : Model
+        A model of trees, or one that was trained with a `holdout`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The plot. Save it with its `savefig`.
+    """
     measures = _diagnostic(model, "importance", "train trees, or hold out rows")
     ranking = measures.get("permutation") or measures["gain"]
     names = sorted(ranking, key=ranking.get)[-_MOST_FEATURES:]
@@ -33,7 +47,18 @@ def importance(model: Any) -> Figure:
 
 
 def overtraining(model: Any) -> Figure:
-    """Each class's scores on the training rows and on unseen rows. It takes a `Model` or a fitted `SVMHint`."""
+    """Plot each class's scores on the training rows and on unseen rows. They differ for an overtrained model.
+
+    Parameters
+    ----------
+    model : Model or SVMHint
+        A model that was trained with a `holdout`, or a trained SVM.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The plot. Save it with its `savefig`.
+    """
     found = _diagnostic(model, "overtraining", "train it with a holdout")
     if not found["classes"]:
         raise HepadError("too few rows were held out to compare their scores; train on more")
@@ -61,7 +86,18 @@ def overtraining(model: Any) -> Figure:
 
 
 def svm_search(model: Any) -> Figure:
-    """The merit of each (C, γ) that was tried. It takes a `Model` or a fitted `SVMHint`."""
+    """Plot the merit of each pair (C, γ) that an SVM tried, which is its significance less a penalty for overtraining.
+
+    Parameters
+    ----------
+    model : Model or SVMHint
+        A trained SVM.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The plot. Save it with its `savefig`.
+    """
     found = _diagnostic(model, "svm", "this plot is for an SVM")
     gamma, C, merit = ([point[name] for point in found["points"]] for name in ("gamma", "C", "merit"))
     with style():
@@ -75,13 +111,24 @@ def svm_search(model: Any) -> Figure:
 
 
 def svm_significance(model: Any) -> Figure:
-    """Z against the cut, on the tuning rows that chose it and on the test rows. It takes a `Model` or an `SVMHint`."""
+    """Plot an SVM's significance Z against the cut, on the tuning rows that chose the cut and on the test rows.
+
+    Parameters
+    ----------
+    model : Model or SVMHint
+        A trained SVM.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        The plot. Save it with its `savefig`.
+    """
     found = _diagnostic(model, "svm", "this plot is for an SVM")
     return significance({"Tuning rows": found["scans"]["tune"], "Test rows": found["scans"]["test"]}, [found["cut"]])
 
 
 def significance(scans: dict[str, Any], cuts: Sequence[Record | None], title: str | None = None) -> Figure:
-    """Named pairs of thresholds and significances, with the chosen cuts marked."""
+    """Plot Z against the cut. `scans` has the thresholds and their Z for each name, and `cuts` get a star each."""
     with style():
         figure = StyledFigure(layout="constrained")
         axes = figure.add_subplot()
@@ -99,7 +146,7 @@ def significance(scans: dict[str, Any], cuts: Sequence[Record | None], title: st
 
 
 def available(model: Any) -> dict[str, Figure]:
-    """All these plots that a model has the numbers for, by name."""
+    """Return, by name, all the plots of this module that the model has the numbers for."""
     found = _diagnostics(model)
     needs = {importance: found.get("importance"), overtraining: found.get("overtraining", {}).get("classes")}
     needs |= dict.fromkeys((svm_search, svm_significance), found.get("svm"))
@@ -107,12 +154,14 @@ def available(model: Any) -> dict[str, Figure]:
 
 
 def _diagnostics(model: Any) -> Record:
+    """Return the numbers that a `Model` or a trained `SVMHint` keeps for these plots."""
     if hasattr(model, "result_"):
         return {"svm": (found := model.result_.to_json()), "overtraining": found["overtraining"]}
     return getattr(model, "provenance", {}).get("diagnostics") or {}
 
 
 def _diagnostic(model: Any, name: str, remedy: str) -> Record:
+    """Return the numbers for one plot, or refuse with the `remedy` if the model has none."""
     if not (found := _diagnostics(model).get(name)):
         raise HepadError(f"this model has no numbers for that plot; {remedy}")
     return found

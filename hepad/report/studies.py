@@ -26,6 +26,7 @@ _MOST_COLUMNS = 3
 
 
 def study_figure(result: StudyResult, title: str | None = None) -> Figure:
+    """Draw the plot that the study's config asks for. A `title` replaces the config's."""
     x, y = result.plot["x"], result.plot["y"]
     looks = list(dict.fromkeys(_label(point, x, y) for point in result.points))
     with style():
@@ -69,11 +70,13 @@ def _grouped(points: Iterable[PointResult], key: Callable[[PointResult], Key]) -
 
 
 def _label(point: PointResult, *axes: str | None) -> str:
+    """Return a point's entry in the legend: its series' label, and the scanned settings that are not on the `axes`."""
     scanned = [_phrase(key, value) for key, value in point.scanned.items() if key not in axes]
     return ", ".join(filter(None, [point.label, *scanned])) or point.settings["classifier"]
 
 
 def _phrase(key: str, value: Any) -> str:
+    """Return a setting and its value in words for a legend."""
     if key == "noise":
         return f"{value or 'No'} noise feature{'s' * (value != 1)}"
     if key == "features":
@@ -82,11 +85,13 @@ def _phrase(key: str, value: Any) -> str:
 
 
 def _axis(name: str, result: StudyResult) -> str:
+    """Return the label of the axis that shows the setting `name`."""
     scaled = result.scale not in (None, 1) and name in ("inject", "data", "template", "test")
     return _AXES.get(name, literal(name.removeprefix("parameters."))) + (" before scaling" if scaled else "")
 
 
 def _panels(names: Sequence[str], *, share: bool) -> tuple[Figure, list[Axes]]:
+    """Return a figure with one titled panel for each name. With `share`, all have the same vertical axis."""
     columns = 2 if len(names) == 4 else min(len(names), _MOST_COLUMNS)
     rows = -(-len(names) // columns)
     figure = StyledFigure(figsize=(1 + 7 * columns, 0.5 + 6 * rows), layout="constrained")
@@ -101,12 +106,13 @@ def _panels(names: Sequence[str], *, share: bool) -> tuple[Figure, list[Axes]]:
 
 
 def _look(label: str, looks: list[str]) -> dict[str, Any]:
-    """A label has one colour in all panels."""
+    """Return the colour and the legend's text of a label. Its place in `looks` gives it one colour in all panels."""
     colours = rcParams["axes.prop_cycle"].by_key()["color"]
     return {"color": colours[looks.index(label) % len(colours)], "label": " " * label.startswith("_") + literal(label)}
 
 
 def _draw_curves(axes: Axes, points: list[PointResult], looks: list[str]) -> None:
+    """Draw each point's median SIC curve, with the band that holds 68% of its repeats."""
     efficiency = SIGNAL_EFFICIENCIES
     for point in points:
         assert point.sic is not None
@@ -124,6 +130,7 @@ def _draw_curves(axes: Axes, points: list[PointResult], looks: list[str]) -> Non
 
 
 def _draw_scan(axes: Axes, points: Sequence[PointResult], plot: dict[str, Any], number: str, looks: list[str]) -> None:
+    """Draw the measured `number` against the setting on the plot's x axis, with one line for each label."""
     x = plot["x"]
     for label, line in _grouped(points, lambda point: _label(point, x)).items():
         line.sort(key=lambda point: point.value_of(x))
@@ -142,6 +149,7 @@ def _draw_scan(axes: Axes, points: Sequence[PointResult], plot: dict[str, Any], 
 
 
 def _draw_map(axes: Axes, points: list[PointResult], result: StudyResult, top: float) -> Any:
+    """Draw the maximum SIC over two settings, with colours that reach `top`, and return the image for a colour bar."""
     names = result.plot["x"], result.plot["y"]
     xs, ys = (sorted({point.value_of(name) for point in points}) for name in names)
     grid = np.full((len(ys), len(xs)), np.nan)

@@ -31,12 +31,13 @@ _CHANGES = {
 
 @contextmanager
 def style() -> Iterator[None]:
+    """Apply hepad's style inside a `with` block, and leave matplotlib's global style as it was."""
     with matplotlib.style.context(["default", mplhep.style.ROOT, _CHANGES]):
         yield
 
 
 class StyledFigure(Figure):
-    """Keeps the style when it is saved later on: fonts and ticks are settled only then."""
+    """A figure that keeps hepad's style when it is saved later on, since fonts and ticks are settled only then."""
 
     def savefig(self, *arguments: Any, **options: Any) -> None:
         with style():
@@ -44,16 +45,16 @@ class StyledFigure(Figure):
 
 
 def literal(text: str) -> str:
-    """Users' text, which matplotlib must not read as a formula."""
+    """Return a user's text with its dollar signs escaped, so that matplotlib does not read it as a formula."""
     return text.replace("$", r"\$")
 
 
 def save_pdf(figure: Figure, path: Path) -> None:
-    """Without a date, so that equal plots have equal bytes."""
+    """Write a figure as PDF. The file has no date, so that equal plots have equal bytes."""
     figure.savefig(path, format="pdf", metadata={"CreationDate": None})
 
 
 def save(figure: Figure, pdf: Path, png: Path) -> None:
-    """The names need no suffixes."""
+    """Write a figure as PDF and as PNG, whatever the suffixes of the two paths."""
     save_pdf(figure, pdf)
     figure.savefig(png, format="png")

@@ -14,7 +14,13 @@ _BINS = 30
 
 
 def compare_scores(scores: Floats, is_one: Mask, trained: Mask, weights: Floats) -> dict[str, Any]:
-    """For each class, both histograms with unit area, and the p-value of a Kolmogorov-Smirnov test between them."""
+    """Compare, within each class, the scores of the rows that were `trained` on with those of the other rows.
+
+    Returns
+    -------
+    The bins' `edges`, and under `classes` for class 0 and class 1: both histograms with unit area, and the p-value of a
+    Kolmogorov-Smirnov test between them. `classes` is empty if a histogram would be.
+    """
     low, high = np.quantile(scores, [0, 1])
     axis = hist.axis.Regular(_BINS, low, high + max(1e-9 * (high - low), 1e-12))
     classes = []
@@ -27,12 +33,13 @@ def compare_scores(scores: Floats, is_one: Mask, trained: Mask, weights: Floats)
 
 
 def _density(axis: Any, scores: Floats, weights: Floats) -> dict[str, Floats]:
+    """Return the values and the errors of a histogram that is scaled to unit area."""
     histogram = hist.Hist(axis, storage=hist.storage.Weight()).fill(scores, weight=weights / weights.sum())
     return {"values": histogram.values() / axis.widths, "errors": np.sqrt(histogram.variances()) / axis.widths}
 
 
 def _p_value(samples: list[tuple[Floats, Floats]]) -> float:
-    """Asymptotic, with each weighted sample counting as (Σw)²/Σw² rows."""
+    """Return the asymptotic Kolmogorov-Smirnov p-value of two weighted samples, each counted as (Σw)²/Σw² rows."""
     cuts = np.concatenate([scores for scores, _ in samples])
     first, second = (yields_above(scores, weights / weights.sum(), cuts)[0] for scores, weights in samples)
     variance = sum(np.square(weights / weights.sum()).sum() for _, weights in samples)

@@ -16,10 +16,20 @@ _JSON_POINTS = 1000
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SICCurve:
-    """One point for each cut `score >= threshold`, from the tightest to the loosest.
+    """How much cuts on a score improve the significance S/√B. `sic_curve` returns one.
 
-    Only cuts with a relative statistical error on the background below 20% are kept: without weights, those that leave
-    more than 25 background events. `auc` is the area under the whole ROC curve.
+    It has one point for each cut `score >= threshold`, from the tightest to the loosest. Only cuts with a relative
+    statistical error on the background below 20% are kept: without weights, those that leave more than 25 events.
+
+    Attributes
+    ----------
+    thresholds : numpy.ndarray
+        The cuts, in descending order.
+    signal_efficiency, background_efficiency : numpy.ndarray
+        The parts ε_S of the signal and ε_B of the background that pass each cut.
+    auc : float
+        The area under the whole ROC curve, which is ε_S against ε_B. It is 0.5 for random scores and 1 for perfect
+        ones.
     """
 
     thresholds: Floats
@@ -32,15 +42,27 @@ class SICCurve:
 
     @property
     def sic(self) -> Floats:
+        """The significance improvement ε_S / √ε_B of each cut."""
         return self.signal_efficiency / np.sqrt(self.background_efficiency)
 
     @property
     def max_sic(self) -> float:
-        """NaN if there is too little background for any cut."""
+        """The largest significance improvement of any cut. It is NaN if there is too little background for any."""
         return float(self.sic.max()) if len(self.thresholds) else np.nan
 
     def at(self, *, background_efficiency: ArrayLike | None = None, signal_efficiency: ArrayLike | None = None) -> Any:
-        """The SIC where one efficiency first reaches the given values, interpolated; NaN outside the curve."""
+        """Interpolate the SIC at the cut where one of the efficiencies first reaches a value.
+
+        Parameters
+        ----------
+        background_efficiency, signal_efficiency : float or array-like
+            The values. Give exactly one of the two.
+
+        Returns
+        -------
+        float or numpy.ndarray
+            The SIC at each value, or NaN where the curve does not reach it.
+        """
         if (background_efficiency is None) == (signal_efficiency is None):
             raise HepadError("give either background_efficiency or signal_efficiency")
         if signal_efficiency is None:
@@ -54,7 +76,7 @@ class SICCurve:
         return sic if sic.ndim else float(sic)
 
     def to_json(self) -> dict[str, Any]:
-        """The headline numbers, the best cut, and the curve thinned to about 1000 points."""
+        """Return a dict of `max_sic`, `auc`, the `best_cut`, and the curve's `points`, thinned to about 1000."""
         columns = {
             "threshold": self.thresholds,
             "signal_efficiency": self.signal_efficiency,
@@ -66,7 +88,7 @@ class SICCurve:
         return plain({"max_sic": self.max_sic, "auc": self.auc, "best_cut": best, "points": points})
 
     def _landmarks(self) -> Any:
-        """Points evenly spread along the curve, in ε_S and in log ε_B, with both ends and the maximum."""
+        """Return the indices of points that are evenly spread in ε_S and in log ε_B, with both ends and the maximum."""
         if len(self.thresholds) <= _JSON_POINTS:
             return slice(None)
         logs = np.log(self.background_efficiency)
@@ -82,7 +104,31 @@ def sic_curve(
     signal_weights: ArrayLike | None = None,
     background_weights: ArrayLike | None = None,
 ) -> SICCurve:
-    """The SIC curve of scores that are higher for signal. Weights keep their sign."""
+    """Compute the significance improvement characteristic (SIC), ε_S / √ε_B, of every cut on a score.
+
+    ε_S and ε_B are the parts of the signal and of the background that pass the cut.
+
+    Parameters
+    ----------
+    signal_scores, background_scores : array-like
+        The scores of the two classes. A higher score must mean more like the signal.
+    signal_weights, background_weights : array-like, optional
+        The weight of each row, 1 by default. Negative weights keep their sign.
+
+    Returns
+    -------
+    SICCurve
+        The curve, with its `max_sic` and `auc`.
+
+    Examples
+    --------
+    A cut that keeps all of the signal and a hundredth of the background improves S/√B tenfold:
+
+    >>> import hepad, numpy as np
+    >>> curve = hepad.sic_curve(np.full(50, 9900), np.arange(10_000))
+    >>> round(curve.max_sic, 6), round(curve.at(background_efficiency=0.25), 6)
+    (10.0, 2.0)
+    """
     signal, background = (
         _sample("signal", signal_scores, signal_weights),
         _sample("background", background_scores, background_weights),
@@ -98,6 +144,7 @@ def sic_curve(
 
 
 def _sample(name: str, scores: ArrayLike, weights: ArrayLike | None) -> tuple[Floats, Floats]:
+    """Check one class's scores and weights. Return those of the rows that weigh anything, with weights of at most 1."""
     values = np.asarray(scores, float)
     factors = np.ones(values.shape) if weights is None else np.asarray(weights, float)
     if values.ndim != 1 or factors.shape != values.shape:
@@ -112,14 +159,14 @@ def _sample(name: str, scores: ArrayLike, weights: ArrayLike | None) -> tuple[Fl
 
 
 def yields_above(scores: Floats, weights: Floats, thresholds: Floats) -> tuple[Floats, Floats]:
-    """The sums of weights, and of their squares, at or above each threshold."""
+    """Return the sum of the weights, and the sum of their squares, of the rows at or above each threshold."""
     order = np.argsort(-scores, kind="stable")
     passing = np.searchsorted(-scores[order], -thresholds, side="right")
     return np.r_[0, weights[order].cumsum()][passing], np.r_[0, np.square(weights[order]).cumsum()][passing]
 
 
 def _where_reached(targets: Floats, x: Floats, y: Floats) -> Floats:
-    """y where x first reaches each target. With negative weights x need not ascend."""
+    """Interpolate y at the place where x first reaches each target. With negative weights x need not ascend."""
     if not len(x):
         return np.full(targets.shape, np.nan)
     after = np.searchsorted(np.maximum.accumulate(x), targets).clip(0, len(x) - 1)

@@ -20,6 +20,8 @@ _AMOUNTS = {"inject", "s_over_sqrt_b"}  # two ways to say how much signal there 
 
 
 class Plot(Strict):
+    """The table [plot] of a config: the settings on the axes, and whether to show the repeats' median or mean."""
+
     x: str | None = None
     y: str | None = None
     show: Annotated[Literal["median", "mean"], Lower] = "median"
@@ -43,6 +45,8 @@ class _Series(Strict):
 
 @dataclass(frozen=True)
 class Point:
+    """One choice of settings. `series` is its series' position in the config, and `scanned` its scanned values."""
+
     settings: Settings
     label: str
     panel: str
@@ -52,6 +56,8 @@ class Point:
 
 @dataclass(frozen=True)
 class Config:
+    """A study's TOML file, checked, with its scans unrolled into points."""
+
     path: Path
     title: str
     tables: dict[str, list[str]]
@@ -61,7 +67,10 @@ class Config:
 
 
 def read_config(path: Path, changes: Mapping[str, Any]) -> Config:
-    """`changes` replace settings everywhere, or with a key such as "nn.members" for one kind of classifier."""
+    """Read and check a study's TOML file.
+
+    `changes` replace settings everywhere, or with a key such as "nn.members" for one kind of classifier only.
+    """
     with naming(path):
         content = read_toml(path, FORMAT)
         if misplaced := [key for key in content if key in Settings.model_fields]:
@@ -75,7 +84,7 @@ def read_config(path: Path, changes: Mapping[str, Any]) -> Config:
 
 
 def _flat(values: Mapping[str, Any]) -> dict[str, Any]:
-    """With each of the classifier's parameters under a key of its own, so that they merge and scan one by one."""
+    """Return the settings with a key "parameters.<name>" for each parameter, so that each merges and scans alone."""
     if not isinstance(parameters := values.get("parameters"), dict):
         return dict(values)
     rest = {key: value for key, value in values.items() if key != "parameters"}
@@ -83,6 +92,7 @@ def _flat(values: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _settings(flat: Mapping[str, Any]) -> Settings:
+    """Check flat settings, and return them as `Settings`."""
     if flat.keys() >= _AMOUNTS:
         raise HepadError("both inject and s_over_sqrt_b are set; keep one")
     own = {key: value for key, value in flat.items() if not key.startswith("parameters.")}
@@ -91,7 +101,7 @@ def _settings(flat: Mapping[str, Any]) -> Settings:
 
 
 def _labelled_series(file: _File) -> Iterator[tuple[_Series, dict[str, Any]]]:
-    """Each with its own settings. Those that a plot could not tell apart get their differences as a label."""
+    """Yield each series with its own settings. Those that would look alike get their differences as labels."""
     entries = [
         (
             validated(_Series, {key: value for key, value in entry.items() if key in _Series.model_fields}),
@@ -106,7 +116,10 @@ def _labelled_series(file: _File) -> Iterator[tuple[_Series, dict[str, Any]]]:
 
 
 def _look_alike(one: _Series, other: _Series) -> bool:
-    """Two series that scan a setting over separate values only continue each other."""
+    """Return whether two series would share an entry in the legend, and overlap in the plot.
+
+    Two series that scan a setting over separate values do not overlap: one continues the other.
+    """
     if (one.panel, one.label) != (other.panel, other.label):
         return False
     ours, theirs = ({k: v for k, v in _flat(series.scan).items() if isinstance(v, list)} for series in (one, other))
@@ -114,6 +127,7 @@ def _look_alike(one: _Series, other: _Series) -> bool:
 
 
 def _points(file: _File, changes: dict[str, Any]) -> Iterator[Point]:
+    """Yield one point for each series and each combination of its scanned values."""
     count = 0
     for index, (series, own) in enumerate(_labelled_series(file)):
         scan = {key: values for key, values in _flat(file.scan).items() if key not in own} | _flat(series.scan)
@@ -139,6 +153,7 @@ def _points(file: _File, changes: dict[str, Any]) -> Iterator[Point]:
 
 
 def _changes_for(flat: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the `changes` that apply to a point: the general ones, and those for its kind of classifier."""
     general = {key: value for key, value in changes.items() if key.partition(".")[0] not in (*KINDS, *ROOT_KINDS)}
     for key in changes.keys() - general.keys():
         if (name := key.partition(".")[2].partition(".")[0]) not in Settings.model_fields:
@@ -148,6 +163,7 @@ def _changes_for(flat: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[st
 
 
 def _check_plot(plot: Plot, points: list[Point]) -> None:
+    """Refuse a plot whose axes these points cannot fill."""
     toys = {point.settings.mode == "svm-toy" for point in points}
     if len(toys) > 1 or (True in toys and (plot.y or not plot.x)):
         raise HepadError('the mode "svm-toy" needs a study of its own, with a plot.x and no plot.y')
@@ -161,6 +177,7 @@ def _check_plot(plot: Plot, points: list[Point]) -> None:
 
 
 def _paths(name: str, paths: Any, config: Path) -> list[str]:
+    """Return the files of the table `name`, with relative paths taken from the config's folder."""
     listed = [paths] if isinstance(paths, str) else paths
     if not isinstance(listed, list) or not listed or not all(isinstance(path, str) for path in listed):
         raise HepadError(f"the table '{name}' must be a path or a list of paths")

@@ -27,7 +27,11 @@ _PILOT_SECONDS = 0.15
 
 @dataclass(frozen=True)
 class Fit:
-    """The rows depend on the seed alone, so that points that differ in their classifier are compared on equal draws."""
+    """One training of one ensemble, and its test.
+
+    Which rows it draws depends on the seed alone, so points that differ in their classifier are compared on equal
+    draws.
+    """
 
     is_timed: ClassVar[bool] = False
 
@@ -39,7 +43,7 @@ class Fit:
 
     @cached_property
     def identity(self) -> Record:
-        """All that decides the result, but the rows' content."""
+        """Everything that decides the result, except for the content of the tables."""
         decisive = {"mode", "seed", "redraw", "classifier", "single_members", "noise", "rotate"}
         return self.settings.model_dump(include=decisive) | {
             "parameters": self.settings.estimator_settings(),
@@ -50,6 +54,7 @@ class Fit:
 
     @property
     def key(self) -> str:
+        """The name under which the result is stored. It changes with the settings and with the tables' content."""
         return provenance.key(self.identity, self.digests)
 
     @property
@@ -57,6 +62,7 @@ class Fit:
         return self.identity["parameters"].get("members", 1)
 
     def parts(self, background_rows: int, signal_inside: Mask) -> Parts:
+        """Draw the rows of each part, or refuse if the tables have too few."""
         try:
             sample = self.samples[0]
             background = draw_background(self.sizes, background_rows, self._rng(_BACKGROUND))
@@ -68,6 +74,7 @@ class Fit:
             raise HepadError(f"{sample}: {error}; change the sizes, or scale them with `tables=`") from None
 
     def run(self, jobs: int) -> Record:
+        """Train on `jobs` threads, and return the SIC on the test rows and the time that it took."""
         start = time.perf_counter()
         X, y, test, is_signal, injected = self._arrays()
         seed = int(provenance.digest(self.identity)[:8], 16)
@@ -89,16 +96,17 @@ class Fit:
         }
 
     def cost_class(self) -> str:
-        """The same for fits that cost about the same for each row and member."""
+        """Return a name that is the same for fits that cost about the same for each row and member."""
         parameters = self.identity["parameters"] | {"members": None}
         return provenance.digest([parameters, self.identity["features"], self.settings.noise, self.settings.mode])
 
     def work(self) -> float:
+        """Return a number to which the time of this fit is roughly proportional, within its `cost_class`."""
         rows = self.sizes.data + self.sizes.template + self.sizes.signal
         return self.members * float(rows) ** (2 if self.settings.classifier == "svm" else 1)
 
     def seconds_for_each_work(self) -> float:
-        """From a few members on as many rows as take a moment."""
+        """Measure the seconds for one unit of `work`, by training a few members on as many rows as take a moment."""
         X, y, test, _, _ = self._arrays()
         estimator, order = self.settings.estimator(random_state=0, n_jobs=1), self._rng(_NOISE).permutation(len(X))
         members = min(self.members, 1 if type(estimator).__name__ == "Ensemble" else 5)
@@ -115,9 +123,11 @@ class Fit:
             rows *= 4
 
     def _rng(self, *purpose: int) -> np.random.Generator:
+        """Return the random generator for one purpose. It differs between repeats only if the config says `redraw`."""
         return np.random.default_rng([self.settings.seed, self.repeat if self.settings.redraw else 0, *purpose])
 
     def _arrays(self) -> tuple[Array, Mask, Array, Mask, int]:
+        """Return the training features and labels, those of the test, and the number of signal rows that train."""
         background, signal = map(known_pool, self.samples, self.digests)
         parts = self.parts(len(background.X), signal.inside)
         pieces = [
@@ -137,7 +147,10 @@ class Fit:
 
 
 def rotated(X: Array, reference: Array, rng: np.random.Generator) -> Floats:
-    """Standardised first, or the masses in GeV would make up every rotated feature."""
+    """Return the features after a random rotation, which mixes them all.
+
+    They are first standardised on the `reference` rows, or the masses in GeV would make up every rotated feature.
+    """
     if not np.isfinite(X).all():
         raise HepadError("features that are NaN or infinite cannot be rotated; drop those rows, or set rotate = false")
     width = reference.std(axis=0, dtype=np.float64)

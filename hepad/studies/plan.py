@@ -27,7 +27,10 @@ class _Survey(NamedTuple):
 
 
 class Plan:
-    """`tables` replace those of the config, and make its sizes scale to the background that there is."""
+    """The fits of each point of a config.
+
+    `tables` replace those of the config, and make its sizes scale to the background that there is.
+    """
 
     def __init__(self, config: Config, tables: Mapping[str, Paths]) -> None:
         points = config.points
@@ -77,6 +80,7 @@ class Plan:
         return Sample(files, is_signal, point.settings.feature_names, SignalRegion.of(point.settings.window))
 
     def _survey(self, sample: Sample) -> _Survey:
+        """Read a sample once, and keep what the plan needs to know of it, without its rows."""
         if sample not in self._surveys:
             pool = read_pool(sample)
             self._surveys[sample] = _Survey(len(pool.X), *pool[1:])

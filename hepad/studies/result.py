@@ -16,7 +16,11 @@ _NUMBERS = ("max_sic", "auc", "z", "signal_rows", "training_seconds", "seconds")
 
 
 class Spread(NamedTuple):
-    """A number over the repeats. `error` is that of the mean."""
+    """One measured number over the repeats of a point.
+
+    `low` and `high` are the 16th and the 84th percentile of its `values`, and `error` is the standard error of the
+    mean.
+    """
 
     median: float
     low: float
@@ -37,7 +41,10 @@ class Spread(NamedTuple):
 
 
 class Band(NamedTuple):
-    """The SIC at `SIGNAL_EFFICIENCIES`; NaN where the median leaves too little background."""
+    """The median SIC over the repeats, and its 16th and 84th percentiles, at each of `SIGNAL_EFFICIENCIES`.
+
+    All three are NaN where at least half of the repeats leave too little background to measure it.
+    """
 
     median: Floats
     low: Floats
@@ -96,6 +103,22 @@ class PointResult:
 
     @classmethod
     def of(cls, point: Point, sizes: dict[str, Any] | None, repeats: Sequence[Record]) -> Self:
+        """Summarise the repeats of one point.
+
+        Parameters
+        ----------
+        point
+            The point, as the config describes it.
+        sizes
+            The numbers of rows for training and testing, or None in the toy study.
+        repeats
+            The result of each of its fits.
+
+        Returns
+        -------
+        PointResult
+            The medians and the spreads over those fits.
+        """
         numbers = {name: Spread.of([result[name] for result in repeats]) for name in _NUMBERS if name in repeats[0]}
         band = curves = median = None
         if sizes:
@@ -112,25 +135,40 @@ class PointResult:
 
     @property
     def max_sic(self) -> float:
-        """The median over the repeats."""
+        """The median, over the repeats, of the largest significance improvement."""
         return self.numbers["max_sic"].median
 
     @property
     def name(self) -> str:
+        """The point's panel, label and scanned settings in one line, or else the name of its classifier."""
         scanned = [f"{key} = {value}" for key, value in self.scanned.items()]
         return ", ".join(filter(None, [self.panel, self.label, *scanned])) or self.settings["classifier"]
 
     @property
     def headline(self) -> str:
+        """The main result in words: the maximum SIC with its spread, or in the toy study Z and the training time."""
         if "z" in self.numbers:
             return f"Z {self.numbers['z']} in {self.numbers['training_seconds'].median:.3g} s"
         return f"max SIC {self.numbers['max_sic']}"
 
     def value_of(self, name: str) -> Any:
+        """Look up one of the point's settings.
+
+        Parameters
+        ----------
+        name : str
+            A key of the config, such as "noise", or "parameters.max_bins" for a parameter of the classifier.
+
+        Returns
+        -------
+        object
+            Its value at this point. It is None for a parameter that the config does not set.
+        """
         group, _, parameter = name.partition(".")
         return self.settings[group].get(parameter) if parameter else self.settings[name]
 
     def to_json(self) -> Record:
+        """Return the point's settings, numbers and curves as a dict of JSON's types."""
         about = {name: getattr(self, name) for name in ("label", "panel", "series", "scanned", "settings", "sizes")}
         numbers = {name: spread._asdict() for name, spread in self.numbers.items()}
         members = {"member_curves": self.member_curves, "member_median": self.member_median}
@@ -172,13 +210,14 @@ class StudyResult:
         return "\n".join(f"{point.name:<{width}}  {point.headline}" for point in self.points)
 
     def to_json(self) -> Record:
+        """Return all points and the provenance as a dict of JSON's types, which is what `hepad study` writes."""
         about = {"title": self.title, "scale": self.scale, "signal_efficiency": SIGNAL_EFFICIENCIES}
         return plain(about | {"points": [point.to_json() for point in self.points]} | self.provenance)
 
 
 @dataclass(frozen=True)
 class StudyPlan:
-    """What a run would do. `fits` counts ensembles, and `seconds` is a rough time for those not yet stored."""
+    """What a run would do. A fit is the training of one ensemble; `members` and `seconds` are of those not `stored`."""
 
     points: int
     fits: int

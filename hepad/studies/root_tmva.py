@@ -18,6 +18,7 @@ BDTG = f"NTrees=1000:MaxDepth=2:MinNodeSize=1.5%:BoostType=Grad:Shrinkage=0.1:{_
 
 
 def _run(folder: Path, body: str) -> None:
+    """Run the C++ statements `body` as a ROOT macro in `folder`."""
     (folder / "job.C").write_text(f"void job() {{\n{body}\n}}\n", encoding="utf-8")
     result = subprocess.run(["root", "-l", "-b", "-q", "job.C"], cwd=folder, capture_output=True, text=True)
     if result.returncode:
@@ -26,6 +27,7 @@ def _run(folder: Path, body: str) -> None:
 
 
 def _strings(texts: Sequence[object]) -> str:
+    """Return texts as a C++ vector of string literals, in which each stays text whatever it holds."""
     return "std::vector<std::string>{" + ", ".join(json.dumps(str(text), ensure_ascii=False) for text in texts) + "}"
 
 
@@ -65,12 +67,12 @@ def train(
 
 
 def training_seconds(weight_file: Path) -> float:
-    """By TMVA's own clock, which leaves out starting ROOT and reading the rows."""
+    """Return the training time by TMVA's own clock, which leaves out starting ROOT and reading the rows."""
     return float(re.findall(r'"TrainingTime" value="(.*?)"', weight_file.read_text(encoding="utf-8"))[0])
 
 
 def read(folder: Path, weight_files: Sequence[Path], variables: Sequence[str], X: Array) -> Floats:
-    """The output of `TMVA::Reader`, shaped (files, rows)."""
+    """Score the rows `X` with `TMVA::Reader` for each weight file, and return the outputs shaped (files, rows)."""
     np.ascontiguousarray(X, np.float32).tofile(folder / "rows.bin")
     _run(
         folder,

@@ -33,25 +33,52 @@ def study(
     scheduler: Any = None,
     progress: Progress | None = None,
 ) -> StudyResult:
-    """Run the study in a TOML file. `hepad.plot.sic` draws the result.
+    """Run an experiment on labelled simulation, as a TOML file describes it. `hepad.plot.sic` draws the result.
 
-    With more than one job it starts processes, so a script needs the guard `if __name__ == "__main__":`.
+    With more than one job it may start processes, so a script needs the guard `if __name__ == "__main__":`.
 
     Parameters
     ----------
-    output
+    config : path
+        The TOML file; docs/studies.md lists its keys.
+    output : path, optional
         A folder in which each finished fit is kept, so that no later run repeats it.
-    tables
+    tables : dict, optional
         Files by name, in place of the config's. The sizes then scale to the background that there is, at equal S/√B.
-    settings
+    settings : dict, optional
         Values in place of the config's, such as `{"repeats": 3}`, or `{"nn.members": 5}` for one kind of classifier.
-    scheduler
-        A Dask scheduler's address, or a `dask.distributed.Client`.
+    jobs : int, optional
+        The number of cores to use; all by default. The result does not depend on it.
+    scheduler : str or dask.distributed.Client, optional
+        Run the fits on the workers of this Dask scheduler.
+    progress : callable, optional
+        It is called after each fit, with the number of fits that are done and the number of all fits.
+
+    Returns
+    -------
+    StudyResult
+        The maximum SIC and the curves at each point, with their spread over the repeats.
+
+    Examples
+    --------
+    >>> import hepad, numpy as np, pathlib
+    >>> rng = np.random.default_rng(0)
+    >>> np.savez("qcd.npz", mass=rng.exponential(100, 3000))
+    >>> np.savez("signal.npz", mass=rng.normal(500, 20, 900))
+    >>> _ = pathlib.Path("mine.toml").write_text("[scan]\\ns_over_sqrt_b = [0, 5]")
+    >>> tables = {"background": "qcd.npz", "signal": "signal.npz"}
+    >>> result = hepad.study("mine.toml", tables=tables, settings={"features": "mass", "repeats": 1}, jobs=1)
+    >>> [point.name for point in result.points]
+    ['s_over_sqrt_b = 0.0', 's_over_sqrt_b = 5.0']
+    >>> result.points[1].max_sic > 3
+    True
     """
     return Study(config, output, tables, settings).run(jobs, scheduler, progress)
 
 
 class Study:
+    """A study that is read and checked against its tables, and not yet run. The arguments are those of `study`."""
+
     def __init__(
         self,
         config: str | os.PathLike[str],
@@ -66,6 +93,7 @@ class Study:
         self._results = {key: result for key in self._fits if (result := self._store.get(key))}
 
     def estimate(self, jobs: int | None) -> StudyPlan:
+        """Count the fits, and estimate from short trial runs how long those that are not stored will take."""
         due, seconds = self._due(), 0.0
         rates: dict[str, float] = {}
         for fit in sorted(due, key=lambda fit: -fit.work()):
@@ -77,6 +105,7 @@ class Study:
         return StudyPlan(len(self.plan.points), len(self._fits), len(self._results), members, seconds, self.plan.scale)
 
     def run(self, jobs: int | None, scheduler: Any, progress: Progress | None) -> StudyResult:
+        """Run the fits that are not stored, store each as it ends, and return the result of all."""
         due = self._due()
         for result, fit in zip(_computed(due, jobs, scheduler), due, strict=True):
             self._results[fit.key] = self._store.put(fit.key, result, settings=fit.identity)
@@ -91,10 +120,12 @@ class Study:
         return StudyResult(self.config.title, points, self.config.plot.model_dump(), self.plan.scale, len(due), record)
 
     def _due(self) -> list[Fit | ToyFit]:
+        """Return the fits that have no stored result."""
         return [fit for key, fit in self._fits.items() if key not in self._results]
 
 
 def _computed(fits: list[Fit | ToyFit], jobs: int | None, scheduler: Any) -> Iterator[Record]:
+    """Yield each fit's result, in the order of `fits`."""
     cores = worker_count(jobs)
     if not fits or fits[0].is_timed:  # one at a time and here, or they would disturb each other's clocks
         if fits and scheduler is not None:

@@ -34,6 +34,8 @@ class Sample:
 
 
 class Pool(NamedTuple):
+    """The rows of one sample, from which fits draw their parts. `digest` changes with their content."""
+
     X: Array  # of the selected rows inside the window
     inside: Mask  # of all selected rows
     settings: FeatureSettings
@@ -41,6 +43,7 @@ class Pool(NamedTuple):
 
 
 def read_pool(sample: Sample) -> Pool:
+    """Read the selected rows of the sample's class from all its files."""
     blocks, inside, settings = [], [], []
     for file in with_rows(sample.files):
         with open_table(file) as table:
@@ -66,7 +69,7 @@ def read_pool(sample: Sample) -> Pool:
 
 @lru_cache(maxsize=4)
 def known_pool(sample: Sample, digest: str) -> Pool:
-    """For a worker, which reads the tables itself."""
+    """Read a sample again in a worker, and refuse it if its `digest` is no longer the one that the plan saw."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", HepadWarning)  # the planning has given them
         pool = read_pool(sample)
@@ -76,7 +79,7 @@ def known_pool(sample: Sample, digest: str) -> Pool:
 
 
 class Sizes(NamedTuple):
-    """The rows of each part."""
+    """The number of rows in each part of a fit. The first three count background."""
 
     data: int
     template: int
@@ -87,7 +90,10 @@ class Sizes(NamedTuple):
 
 
 def sizes_of(settings: Settings, signal_inside: int, scale: float | None) -> Sizes:
-    """With a `scale`, the background's parts shrink by it, and the injected signal by its root, to keep S/√B."""
+    """Return the sizes that the settings ask for. `signal_inside` is the number of signal rows in the window.
+
+    With a `scale`, the background's parts shrink by that factor and the injected signal by its root, which keeps S/√B.
+    """
     data, template, test = (
         max(1, math.floor(rows * (scale or 1))) for rows in (settings.data, settings.template_rows, settings.test)
     )
@@ -104,7 +110,7 @@ def sizes_of(settings: Settings, signal_inside: int, scale: float | None) -> Siz
 
 
 class Parts(NamedTuple):
-    """Row numbers in the pools."""
+    """The rows of each part of a fit, as row numbers in the pool of the background or of the signal."""
 
     data: Ints
     template: Ints
@@ -114,7 +120,10 @@ class Parts(NamedTuple):
 
 
 def draw_background(sizes: Sizes, rows: int, rng: np.random.Generator) -> tuple[Ints, Ints, Ints]:
-    """Training takes from the front of one shuffle and the test from its end, so sizes can change one at a time."""
+    """Return the rows of the data, the template and the test, which share none.
+
+    Training takes from the front of one shuffle and the test from its end, so the test stays as the other sizes change.
+    """
     if (needed := sum(sizes[:3])) > rows:
         parts = f"{sizes.data:,} data + {sizes.template:,} template + {sizes.test:,} test = {needed:,}"
         raise HepadError(f"{rows:,} background rows are in the window, but {parts} are needed")
@@ -123,6 +132,7 @@ def draw_background(sizes: Sizes, rows: int, rng: np.random.Generator) -> tuple[
 
 
 def draw_signal(sizes: Sizes, inside: Mask, rng: np.random.Generator) -> tuple[Ints, Ints]:
+    """Return the signal rows for training and for the test. `inside` says which selected rows are in the window."""
     shuffle = rng.permutation(len(inside))
     order = (inside.cumsum() - 1)[shuffle[inside[shuffle]]]
     if sizes.before_window and sizes.signal > len(inside):

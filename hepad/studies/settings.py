@@ -33,11 +33,13 @@ Number = Annotated[float, Field(ge=0, le=1e6)]
 
 
 class Strict(BaseModel):
+    """A table of a config in which unknown keys, and values of another type, are errors."""
+
     model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
 
 
 class Settings(Strict):
-    """docs/studies.md describes each."""
+    """The settings of one point of a study. docs/studies.md describes each."""
 
     mode: Annotated[Literal["iad", "supervised", "svm-toy"], Lower] = "iad"
     seed: Annotated[int, Field(ge=0)] = 0
@@ -104,14 +106,15 @@ class Settings(Strict):
         return self.data if self.template == "data" else self.template
 
     def estimator(self, **settings: Any) -> Any:
+        """Return the point's unfitted classifier, with these further `settings`."""
         members = {} if self.members is None or self.classifier == "svm" else {"members": self.members}
         return classifier_of(self.classifier, **self.parameters | members | settings)
 
     def estimator_settings(self) -> dict[str, Any]:
-        """All of them, so that a default that is spelt out changes no hash."""
+        """Return all parameters of the classifier, so that spelling out a default does not change a fit's key."""
         return {} if self.classifier in ROOT_KINDS else with_explicit_settings(self.estimator()).get_params()
 
     def value_of(self, name: str) -> Any:
-        """Of a setting, or of `parameters.<name>`."""
+        """Return the value of a setting, or for "parameters.<name>" that of a parameter of the classifier."""
         group, _, parameter = name.partition(".")
         return self.parameters.get(parameter) if group == "parameters" else getattr(self, name)

@@ -33,6 +33,8 @@ _DATA, _TEST, _UNUSED = 0, 2, -1
 
 
 class _Survey(NamedTuple):
+    """What is known of one input before its rows are dealt out."""
+
     file: Input
     signal: Mask
     selected: Mask
@@ -44,7 +46,7 @@ class _Survey(NamedTuple):
 
 
 def assign(signal: Mask, selected: Mask, inside: Mask, *, inject: int, sizes: Sequence[int] | None, seed: int) -> Array:
-    """The index in PARTS of each row, or -1.
+    """Return the table that each row goes to, as an index in `PARTS`, or -1 for none.
 
     The background inside the window is dealt out in the given sizes, or else in the paper's proportions. Of `inject`
     selected signal rows, those inside the window join the data. All other signal inside it is for the test.
@@ -141,11 +143,13 @@ def _survey(file: Input, window: SignalRegion | None, *, is_background_only: boo
 
 
 def _columns(table: Table, names: Iterable[str], start: int, stop: int) -> Columns:
+    """Return a range of rows with the ids and a label first. A table without labels holds background."""
     columns = table.read(filter(table.has, names), start, stop)
     return {"source": None, "entry": None, "label": np.zeros(stop - start, np.int8)} | columns | table.ids(start, stop)
 
 
 def _write(surveys: list[_Survey], part: Array, outputs: list[Path], record: Record, *, force: bool) -> None:
+    """Stream all inputs into the three outputs, each row to the one that `part` names."""
     tables = [(survey.file.path, survey.empty) for survey in surveys]
     warn_of_left_out(tables, empty := common_columns(tables))
     with atomic(outputs, force=force) as drafts, ExitStack() as stack:

@@ -22,7 +22,7 @@ _JUDGED_FOR_EACH_ROW, _MOST_JUDGED = 100, 200_000
 
 
 def toy(rows: int, seed: Any = 0) -> tuple[Floats, Mask, Floats]:
-    """Features, whether each row is signal, and weights that sum to 8750 background and 25 signal events.
+    """Draw features, whether each row is signal, and weights that sum to 8750 background and 25 signal events.
 
     The constants are those of the authors' program.
     """
@@ -44,7 +44,10 @@ def toy(rows: int, seed: Any = 0) -> tuple[Floats, Mask, Floats]:
 
 @dataclass(frozen=True)
 class ToyFit:
-    """Every classifier trains on `rows` rows. Its cut is chosen on one large sample, and Z is quoted from another."""
+    """One training on the toy, with the methods of `Fit`.
+
+    Every classifier trains on `rows` rows. Its cut is chosen on one large sample, and Z is quoted from another.
+    """
 
     is_timed: ClassVar[bool] = True
 
@@ -96,6 +99,7 @@ class ToyFit:
         return _search(self.settings.rows, self.settings.seed, self.repeat, self.settings.systematic, jobs)
 
     def _with_hepad(self, judged: Floats, jobs: int) -> tuple[float, Floats]:
+        """Train one of hepad's classifiers. Return the seconds that this took, and its scores of the `judged` rows."""
         settings, is_svm = self.settings, self.settings.classifier == "svm"
         estimator = settings.estimator(random_state=self.repeat, n_jobs=jobs if settings.all_cores else 1)
         if is_svm:
@@ -108,6 +112,7 @@ class ToyFit:
         return seconds, estimator.set_params(n_jobs=jobs).predict_proba(judged)[:, 1]
 
     def _with_root(self, judged: Floats, jobs: int) -> tuple[float, Floats]:
+        """Train a classifier of TMVA's. Return the seconds that this took, and its scores of the `judged` rows."""
         X, is_signal, weights = self._training_rows()
         scale, method, options = 1 / np.ptp(X, axis=0), "BDT", root_tmva.BDT
         if self.settings.classifier == "root-svm":
@@ -123,13 +128,14 @@ class ToyFit:
 
 @lru_cache(maxsize=256)
 def _search(rows: int, seed: int, repeat: int, systematic: float, jobs: int) -> dict[str, float]:
+    """Return the C and γ that SVM-HINT finds on these toy rows. It is cached, as several fits share it."""
     svm = SVMHint(systematic=systematic, random_state=repeat, n_jobs=jobs).fit(*toy(2 * rows, [seed, repeat, 0]))
     return {"C": float(svm.result_.C), "gamma": float(svm.result_.gamma)}
 
 
 @lru_cache
 def _warm(kind: str) -> None:
-    """Keeps the loading of kernels out of the timings."""
+    """Train once on a few rows, so that the loading of compiled kernels is not in the timings."""
     Settings(classifier=kind, members=1, parameters={"C": 1, "gamma": 1} if kind == "svm" else {}).estimator().fit(
         *toy(400)
     )

@@ -21,6 +21,8 @@ _BY_BIN = np.ascontiguousarray(_SHAPES.T)
 
 
 class Scratch(NamedTuple):
+    """Working memory for the kernels, which cannot allocate any."""
+
     mask: Array
     rows: Array
     membership: Array
@@ -32,12 +34,15 @@ class Scratch(NamedTuple):
 
 
 def scratch_for(rows: Rows) -> Scratch:
+    """Return working memory that is large enough for these rows."""
     shapes = [len(rows.bins), (BINS + 1, 3), (3, len(SHAPES)), *[len(SHAPES)] * 3]
     floats = (np.empty(shape, np.float32) for shape in shapes)
     return Scratch(np.empty(rows.at_least.shape[2], np.uint64), np.empty(len(rows.bins), np.uint32), *floats)
 
 
 class Rules(NamedTuple):
+    """How shapes are drawn: each one's prior, how strongly a larger excess is preferred, and the cost of breadth."""
+
     log_prior: Floats
     sharpness: float
     broad_penalty: float  # times the fourth root of a bump's expected events
@@ -45,7 +50,10 @@ class Rules(NamedTuple):
 
 @helper(fastmath=REORDER)
 def _collect(data: Rows, bump: Ints, but: int, scratch: Scratch) -> int:
-    """List the rows of the bump without the feature `but`, with their memberships."""
+    """List in `scratch` the rows that are in the bump if its feature `but` is ignored, and return their number.
+
+    Each gets its membership, from 0 to 1, which is the product of the other features' shapes at that row.
+    """
     mask, rows, membership = scratch.mask, scratch.rows, scratch.membership
     everything = data.at_least[0, 0]
     for word in range(len(mask)):
@@ -72,6 +80,7 @@ def _collect(data: Rows, bump: Ints, but: int, scratch: Scratch) -> int:
 
 @helper(fastmath=REORDER)
 def _narrow(data: Rows, feature: int, shape: int, count: int, scratch: Scratch) -> int:
+    """Apply one more feature's shape to the `count` listed rows. Drop those that fall out, and return how many stay."""
     rows, membership, factors, column = scratch.rows, scratch.membership, _SHAPES[shape], data.bins[:, feature]
     kept = np.uint64(0)
     for k in range(count):
@@ -84,7 +93,11 @@ def _narrow(data: Rows, feature: int, shape: int, count: int, scratch: Scratch) 
 
 @helper(fastmath=REORDER)
 def _rate_shapes(data: Rows, feature: int, count: int, rules: Rules, scratch: Scratch) -> None:
-    """The energy and the ratio of data to template that each shape of this feature would give the listed rows."""
+    """Rate each shape that this feature could take, on the `count` listed rows, and store the results in `scratch`.
+
+    A shape's `ratio` is data over template inside the bump. Its `energy` is the signed square of √data − √template,
+    which is about Z²/4, less penalties for a bump that is tiny or broad.
+    """
     histogram, sums, column = scratch.histogram, scratch.sums, data.bins[:, feature]
     histogram[:] = 0
     for k in range(count):
@@ -114,6 +127,7 @@ def _rate_shapes(data: Rows, feature: int, count: int, rules: Rules, scratch: Sc
 
 @helper(fastmath=REORDER)
 def _draw(rules: Rules, uniform: float, scratch: Scratch) -> int:
+    """Draw a shape with a chance of prior × exp(sharpness × energy), using the random number `uniform` from 0 to 1."""
     chance, top = scratch.chance, np.float32(-np.inf)
     for shape in range(len(chance)):
         chance[shape] = rules.sharpness * scratch.energy[shape] + rules.log_prior[shape]
@@ -133,9 +147,10 @@ def _draw(rules: Rules, uniform: float, scratch: Scratch) -> int:
 def sweep(
     data: Rows, bumps: Ints, orders: Ints, uniforms: Floats, rules: Rules, scratch: Scratch, found: Floats
 ) -> None:
-    """Update each bump: first some of its unused features, then some of those it uses, in its order of `orders`.
+    """Draw anew some shapes of each bump: first of features that it does not use, and then of those that it does.
 
-    `found` gets each one's energy and ratio.
+    `orders` has the order in which each bump tries the features, and `uniforms` the random numbers. Each bump's last
+    energy and ratio go to `found`.
     """
     for k in range(len(bumps)):
         bump = bumps[k]

@@ -21,13 +21,15 @@ _BROAD_PENALTY = 3.0  # for 1,000 events; it falls with their fourth root
 
 
 class Bumps(NamedTuple):
+    """Some bumps, each with its shapes and a merit that grows with the significance of its excess."""
+
     shapes: Ints  # by bump and feature
     merit: Floats
     ratio: Floats  # of data to template
 
 
 def explore(rows: Rows, rng: np.random.Generator) -> Bumps:
-    """The walkers of the last sweeps."""
+    """Let a population of bumps, the walkers, climb towards excesses, and return those of the last two sweeps."""
     features = rows.bins.shape[1]
     log_prior, penalty = _log_prior(features), _BROAD_PENALTY * (1000 / rows.events) ** 0.25
     shapes = np.full((_WALKERS, features), FLAT)
@@ -45,12 +47,18 @@ def explore(rows: Rows, rng: np.random.Generator) -> Bumps:
 
 
 def _log_prior(features: int) -> Floats:
-    """The more features there are, the more each must bring to be used, or the useless ones would make up bumps."""
+    """Return the log of each shape's prior chance, for a table with this many features.
+
+    The more features there are, the less likely each is to be used, or the useless ones would make up bumps.
+    """
     used = min(0.85, 2 / features**0.65)
     return np.log(np.r_[1 - used, used * PRIOR[1:]])
 
 
 def resampled(chances: Floats, count: int, offset: float) -> Ints:
-    """Each index in proportion to its chance, to within one copy."""
+    """Return `count` indices, in which each comes in proportion to its chance, to within one copy.
+
+    They are read off at evenly spaced points along the summed chances. `offset`, from 0 to 1, places the first.
+    """
     comb = (np.arange(count) + offset) / count
     return np.searchsorted(chances.cumsum()[:-1], comb)

@@ -13,6 +13,8 @@ _FEW_FEATURES = 5  # with more, hardly any rows share all their bins
 
 
 class Rows(NamedTuple):
+    """The training rows of data and template, in the form that the search for bumps reads."""
+
     edges: Floats
     bins: Bytes  # by row and feature
     at_least: Array  # by feature and bin, a bit for each row that is in this bin or a later one
@@ -21,7 +23,7 @@ class Rows(NamedTuple):
 
 
 def indexed(X: Array, is_data: Mask, weights: Floats, rng: np.random.Generator) -> Rows:
-    """`weights` have the same sum in both classes."""
+    """Bin and index the rows × features `X`. The `weights` must have the same sum in the data and in the template."""
     edges = edges_at(X, levels(), rng)
     columns = np.minimum(bin_columns(X, edges)[:, : len(X)], MISSING)
     # Without a signal both classes are in a bump in equal measure, so each row stands for the mean variance of both.
@@ -36,7 +38,7 @@ def indexed(X: Array, is_data: Mask, weights: Floats, rng: np.random.Generator) 
 
 
 def _merged(columns: Bytes, parts: list[Floats]) -> tuple[Bytes, list[Floats]]:
-    """Rows with the same bins are alike to every bump, so they become one row with the sum of their terms."""
+    """Merge the rows that share all their bins, since no bump can tell them apart, and sum their `parts`."""
     grid = (BINS + 1,) * len(columns)
     cells, cell_of_row = np.unique(np.ravel_multi_index(tuple(columns), grid), return_inverse=True)
     sums = [np.bincount(cell_of_row, part).astype(np.float64) for part in parts]
@@ -44,6 +46,7 @@ def _merged(columns: Bytes, parts: list[Floats]) -> tuple[Bytes, list[Floats]]:
 
 
 def _bitmaps(columns: Bytes) -> Array:
+    """Return `Rows.at_least`: for each feature and bin, one bit for each row that is in this bin or a later one."""
     rows = columns.shape[1]
     at_least = np.zeros((len(columns), BINS + 2, -(-rows // _WORD) * 8), np.uint8)
     for column, bits in zip(columns, at_least, strict=True):

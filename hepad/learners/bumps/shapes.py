@@ -16,13 +16,17 @@ _CUT_OFF = 0.05
 
 
 def levels() -> Floats:
-    """The quantiles of the edges: halfway between equal counts, which blur the tails, and equal Gaussian steps."""
+    """Return the quantiles at which the bins' edges lie.
+
+    They are halfway between bins of equal counts, which would blur the tails, and equal steps of a Gaussian variable.
+    """
     z = np.linspace(-_OUTERMOST, _OUTERMOST, 1001)
     position = (ndtr(z) + (z / _OUTERMOST + 1) / 2) / 2
     return ndtr(np.interp(np.arange(1, BINS) / BINS, position, z))
 
 
 def _dictionary() -> tuple[Floats, Floats]:
+    """Return all shapes, each as its membership in each bin, and each shape's prior chance."""
     bins = np.arange(BINS)
     peaks = [
         np.exp(-0.5 * ((bins - centre) / width) ** 2)

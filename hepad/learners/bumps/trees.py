@@ -22,7 +22,13 @@ _LOG_SHAPES = np.log(SHAPES.clip(np.exp(_LOG_ZERO)))
 
 
 def averaged(islands: Sequence[Bumps]) -> tuple[Ints, Floats, Floats]:
-    """The distinct bumps with an excess, their shares, and their heights above a ratio of data to template of 1."""
+    """Pool the bumps of independent populations, in which one that found a larger excess counts for more.
+
+    Returns
+    -------
+    The shapes of each distinct bump with an excess, its share of the pool, and its height: by how much the ratio of
+    data to template exceeds 1 at its peak.
+    """
     walkers = len(islands[0].merit)
     chances = softmax([_EVIDENCE * island.merit.mean() for island in islands]).repeat(walkers) / walkers
     shapes, _, ratio = (np.concatenate(own)[resampled(chances, _MOST_BUMPS, 0.5)] for own in zip(*islands, strict=True))
@@ -32,7 +38,7 @@ def averaged(islands: Sequence[Bumps]) -> tuple[Ints, Floats, Floats]:
 
 
 def forest_of(edges: Floats, shapes: Ints, shares: Floats, heights: Floats) -> Forest:
-    """Its score is the mean over the bumps of r/(1 + r), for a ratio r = 1 + height × membership."""
+    """Return the bumps as a forest. Its score is their mean of r/(1 + r), where r = 1 + height × membership."""
     # That is 1/2 + s/2, where s is the logistic function of log(height × membership/2). Two members are constants.
     used = shapes != FLAT
     keys = list(zip(np.nonzero(used)[1].tolist(), shapes[used].tolist(), strict=True))
@@ -46,7 +52,11 @@ def forest_of(edges: Floats, shapes: Ints, shares: Floats, heights: Floats) -> F
 
 
 def _tree(edges: Floats, feature: int, shape: int) -> Tree:
-    """Each split takes from the last leaf the bins above a change of the shape. A last one takes NaN from leaf 0."""
+    """Return the tree whose value is the logarithm of one feature's shape.
+
+    Each split takes from the last leaf the bins above a place where the shape changes. A last split takes NaN from leaf
+    0.
+    """
     logs = _LOG_SHAPES[shape]
     changes = np.flatnonzero((logs[1:BINS] != logs[: BINS - 1]) & np.isfinite(edges[: BINS - 1]))
     parents, thresholds = np.append(np.arange(len(changes)), 0), np.append(edges[changes], np.inf)

@@ -14,12 +14,16 @@ _TAYLOR = tuple(1 / math.factorial(k) for k in range(9, -1, -1))
 
 
 def add_kernel_sums(columns: Floats, centres: Floats, coefficients: Floats, gamma: float, out: Floats) -> None:
-    """Add Σ coefficient·K(x, centre) for each x. `columns` is features × rows, and `centres` is centres × features."""
+    """Add Σ coefficient·K(x, centre) to `out` for each row x, where K is the kernel.
+
+    `columns` is features × rows, and `centres` is centres × features.
+    """
     columns, centres, coefficients = (np.require(a, np.float64, ["C", "W"]) for a in (columns, centres, coefficients))
     _add_sums(columns, centres, coefficients, float(gamma), np.empty(_BLOCK), out)
 
 
 def kernel_matrix(rows: Floats, gamma: float) -> Floats:
+    """Return the kernel between every two of these rows."""
     matrix = np.empty((len(rows), len(rows)))
     _fill_matrix(np.array(rows.T, order="C"), np.array(rows, order="C"), float(gamma), matrix)
     return matrix
@@ -27,7 +31,7 @@ def kernel_matrix(rows: Floats, gamma: float) -> Floats:
 
 @helper(fastmath=_FUSED, inline=True)
 def _exp_minus(x: float) -> float:
-    """exp(−x) for x ≥ 0, to 1e-11, in operations that vectorise."""
+    """Return exp(−x) for x ≥ 0, to within 1e-11, in operations that vectorise."""
     x = x if x < 600.0 else 600.0
     shifted = _ROUNDER - x * (1 / _LN2)
     rest = -x - (shifted - _ROUNDER) * _LN2
@@ -39,6 +43,7 @@ def _exp_minus(x: float) -> float:
 
 @helper(fastmath=_FUSED)
 def _squared_distances(columns: Floats, start: int, centre: Floats, out: Floats) -> None:
+    """Write to `out` the squared distance from `centre` of each row from `start` on."""
     out[:] = 0.0
     for feature in range(len(centre)):
         column, value = columns[feature, start:], centre[feature]

@@ -33,11 +33,13 @@ class Machine(FlatClassifier):
         return f"Machine(support_vectors={len(self.coefficients)}, features={self.n_features}, gamma={self.gamma:.4g})"
 
     def decisions(self, X: Array) -> Floats:
+        """Return each row's decision value, which is positive on the signal's side of the boundary."""
         sums = np.zeros(len(X))
         add_kernel_sums((X * self.scale).T, self.support_vectors, self.coefficients, self.gamma, sums)
         return sums + self.intercept
 
     def probability(self, decisions: Floats) -> Floats:
+        """Turn decision values into probabilities of signal."""
         return expit(self.slope * decisions + self.offset)
 
     def _score(self, X: Array) -> Floats:

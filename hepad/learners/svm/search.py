@@ -17,6 +17,8 @@ _GO_ON = 0.6
 
 
 class Point(NamedTuple):
+    """A pair (C, γ) that was tried, with the significance of its best cut on the training and on the tuning rows."""
+
     C: float
     gamma: float
     z_train: float
@@ -24,13 +26,13 @@ class Point(NamedTuple):
 
     @property
     def merit(self) -> float:
-        """The significance, less a penalty for overtraining."""
+        """The significance on the tuning rows, lowered by as much as that on the training rows disagrees with it."""
         total = self.z_train + self.z_tune
         return self.z_tune * (1 - abs(self.z_tune - self.z_train) / total) if total > 0 else 0.0
 
 
 class Search:
-    """Tries points, each γ on its own thread, and remembers the best."""
+    """Tries pairs (C, γ), with each γ on its own thread, and remembers all `points`, the `best` and its `solution`."""
 
     def __init__(self, problem: Problem, judge: Callable[[Floats], tuple[float, float]], mapper: Mapper) -> None:
         """`judge` gives the significances on the training and the tuning rows from all their decision values."""
@@ -41,7 +43,7 @@ class Search:
         self.solution: Solution
 
     def grid(self, Cs: Sequence[float], gammas: Sequence[float]) -> float:
-        """Try all pairs, and return their best merit."""
+        """Try all pairs of these values, and return their best merit. Each C starts from the solution before it."""
 
         def along_C(gamma: float) -> tuple[list[Point], Solution, Solution]:
             solution, points = self._latest.get(gamma), []
@@ -77,10 +79,11 @@ class Search:
 
 
 def _rank(point: Point) -> tuple[float, float]:
-    """Of equal merits, the one with the larger C fits the training rows better."""
+    """Return the key that points are compared by. Of equal merits the larger C wins, as it fits the rows better."""
     return point.merit, point.C
 
 
 def _around(centre: float, step: float, reach: int = 4) -> list[float]:
+    """Return values of γ from `reach` factors of `step` below `centre` to as many above, within its range."""
     gammas = centre * step ** np.arange(-reach, reach + 1.0)
     return [float(gamma) for gamma in gammas if _GAMMA_RANGE[0] <= gamma <= _GAMMA_RANGE[1]]

@@ -21,6 +21,8 @@ _MAX_PASSES = 500  # over all rows, by working sets
 
 
 class Solution(NamedTuple):
+    """The solved problem at one C and γ. Rows whose coefficient is not 0 are the support vectors."""
+
     C: float
     coefficients: Floats
     sums: Floats  # K·c, for the training rows and then the passengers
@@ -33,7 +35,10 @@ class Solution(NamedTuple):
 
 
 class Problem:
-    """Training rows with positive weights. `passengers` are further rows whose decision values are kept up to date."""
+    """The training rows of an SVM, whose weights must be positive.
+
+    `passengers` are further rows that do not train, but whose decision values are computed along the way.
+    """
 
     def __init__(self, X: Floats, is_signal: Mask, weights: Floats, passengers: Floats | None = None) -> None:
         self.X, self._signs = X, np.where(is_signal, 1.0, -1.0)
@@ -41,7 +46,11 @@ class Problem:
         self._columns = np.array((X if passengers is None else np.r_[X, passengers]).T, order="C")
 
     def solve(self, C: float, gamma: float, start: Solution | None = None, tolerance: float = TOLERANCE) -> Solution:
-        """`start` is a solution at the same γ. Scaled to this C it is nearly right, and costs no kernel values."""
+        """Train the SVM at this C and γ.
+
+        `start` may be a solution at the same γ. Scaled to this C it is nearly right, and it costs no values of the
+        kernel.
+        """
         low, high = (C * bound for bound in self._bounds)
         coefficients, sums = np.zeros(len(self.X)), np.zeros(self._columns.shape[1])
         if start is not None:
@@ -68,7 +77,10 @@ class Problem:
 
 
 def _intercept(coefficients: Floats, gradient: Floats, low: Floats, high: Floats) -> float:
-    """Without free rows, as at small C, a whole interval is right. Rounding must not pick its end."""
+    """Return the constant of the decision value, from the free rows: those whose coefficient is at neither bound.
+
+    Without any, as at small C, a whole interval is right. Its middle is taken, so that rounding does not pick an end.
+    """
     margin = 1e-9 * (high - low)
     can_rise, can_fall = coefficients < high - margin, coefficients > low + margin
     if (free := can_rise & can_fall).any():
@@ -78,7 +90,10 @@ def _intercept(coefficients: Floats, gradient: Floats, low: Floats, high: Floats
 
 
 def _working_set(can_rise: Floats, can_fall: Floats, recent: Ints) -> Ints:
-    """The rows that most want to rise and to fall. Keeping the last set's free rows stops the sets from zigzagging."""
+    """Return the rows to optimise next: those whose coefficients would gain most by rising or by falling.
+
+    The `recent` free rows of the last set are kept too, which stops successive sets from undoing each other's work.
+    """
     if len(can_rise) <= _WORKING_ROWS:
         return np.arange(len(can_rise))
     if len(recent) > _WORKING_ROWS // 2:
@@ -90,12 +105,16 @@ def _working_set(can_rise: Floats, can_fall: Floats, recent: Ints) -> Ints:
 
 @helper(inline=True)
 def _keyed(value: float, index: int) -> int:
-    """For a value of at least 0. The largest key is that of the largest value, and a maximum of integers vectorises."""
+    """Pack a value of at least 0 and its index into one integer, which is largest for the largest value.
+
+    A maximum over integers vectorises, and a search for the index of the largest float does not.
+    """
     return (float_bits(value) & ~_INDEX_MASK) | index
 
 
 @kernel()
 def _optimise(K: Floats, c: Floats, gradient: Floats, low: Floats, high: Floats, tolerance: float) -> None:
+    """Improve the coefficients `c` of a working set in place, two at a time, until no pair gains over `tolerance`."""
     floor = 0.0
     for k in range(len(c)):
         floor = min(floor, gradient[k] - 1.0)

@@ -19,22 +19,26 @@ _LARGEST = 1e300
 
 
 def find_edges(X: Array, max_bins: int, rng: np.random.Generator, mapper: Mapper = map) -> Floats:
-    """Equal-count edges, which part the rows as scikit-learn's do without weights. Shape (features, SLOTS)."""
+    """Return bin edges, shaped (features, SLOTS), that put about equally many rows into each bin.
+
+    They part the rows as scikit-learn's edges do without weights.
+    """
     return _edges(X, lambda rows: (np.arange(1, max_bins) * rows - 1) // max_bins, rng, mapper)
 
 
 def edges_at(X: Array, levels: Floats, rng: np.random.Generator) -> Floats:
-    """Edges at these quantiles, or between all values of a feature that has no more values than bins."""
+    """Return edges at the quantiles `levels`. A feature with no more values than bins gets a bin for each value."""
     return _edges(X, lambda rows: (levels * rows).astype(np.int64), rng, map)
 
 
 def _edges(X: Array, ranks: Callable[[int], Ints], rng: np.random.Generator, mapper: Mapper) -> Floats:
+    """Return each feature's edges, from at most 200,000 random rows. `ranks` says after which sorted rows they go."""
     rows = np.sort(rng.choice(len(X), _SAMPLE_ROWS, replace=False)) if len(X) > _SAMPLE_ROWS else slice(None)
     return edge_table(list(mapper(lambda column: _column_edges(column, ranks), X[rows].T)))
 
 
 def edge_table(edges: Sequence[Floats]) -> Floats:
-    """Each feature's ascending edges, padded with infinity."""
+    """Return each feature's ascending edges as one row of a table, padded with infinity."""
     table = np.full((len(edges), SLOTS), np.inf)
     for row, values in zip(table, edges, strict=True):
         row[: len(values)] = values
@@ -42,6 +46,7 @@ def edge_table(edges: Sequence[Floats]) -> Floats:
 
 
 def _column_edges(column: Array, ranks: Callable[[int], Ints]) -> Floats:
+    """Return one feature's edges. Each moves up from its rank to the next place where the value changes."""
     values = np.sort(column).astype(np.float64)
     values = values[: np.searchsorted(values, np.nan)].clip(-_LARGEST, _LARGEST)
     steps = np.flatnonzero(values[1:] != values[:-1])
@@ -53,7 +58,7 @@ def _column_edges(column: Array, ranks: Callable[[int], Ints]) -> Floats:
 
 
 def bin_columns(X: Array, edges: Floats, mapper: Mapper = map) -> Bytes:
-    """The bins of X, shaped (features, padded rows). X is converted a block at a time, never whole."""
+    """Return the bin of each value, shaped (features, padded rows). X is converted by blocks, to save memory."""
     bins = np.zeros((X.shape[1], padded(len(X))), np.uint8)
     step = max(256, _BLOCK_VALUES // X.shape[1])
 
@@ -66,6 +71,7 @@ def bin_columns(X: Array, edges: Floats, mapper: Mapper = map) -> Bytes:
 
 @kernel()
 def _bin_block(values: Floats, edges: Floats, bins: Bytes, start: int) -> None:
+    """Write the bins of a block of `values`, shaped (features, rows), into `bins` from the row `start` on."""
     for feature in range(len(values)):
         column, bounds, out = values[feature], edges[feature], bins[feature, start:]
         # One step of a binary search for all rows, then the next: no row waits for its own last load.

@@ -25,7 +25,7 @@ _SIGNS = np.array([1.0, -1.0])
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """Named as in `HGBDT`."""
+    """The settings of one boosted member. They have the names and the meanings that they have in `HGBDT`."""
 
     learning_rate: float
     max_iter: int
@@ -40,7 +40,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class BinnedSample:
-    """All rows, shared by all members. Weights are positive, with a mean near 1."""
+    """All training rows in bins, which all members share. The weights are positive, with a mean near 1."""
 
     bins: Bytes
     edges: Floats
@@ -48,6 +48,7 @@ class BinnedSample:
 
     @classmethod
     def of(cls, X: Array, weights: Floats, max_bins: int, seed: int, jobs: int | None) -> Self:
+        """Find the bins' edges for the rows × features `X`, and bin the rows."""
         if len(X) > MAX_ROWS:
             raise HepadError(f"{len(X):,} rows are more than the limit of {MAX_ROWS:,}; train on a subsample")
         with threads(jobs) as mapper:
@@ -55,17 +56,20 @@ class BinnedSample:
             return cls(bin_columns(X, edges, mapper), edges, weights)
 
     def bins_of(self, rows: Ints) -> Bytes:
+        """Return a copy of the bins of some rows, shaped (features, padded rows)."""
         bins = np.zeros((len(self.bins), padded(len(rows))), np.uint8)
         _gather(self.bins, rows, bins)
         return bins
 
     def tree(self, splits: Ints, values: Floats) -> Tree:
-        """Binned splits as a tree on the features' values."""
+        """Turn splits between bins into a tree that cuts on the features' values, with these leaf `values`."""
         thresholds = self.edges[splits[:, FEATURE], splits[:, LAST_LEFT]]
         return Tree(splits[:, PARENT], splits[:, FEATURE], thresholds, splits[:, MISSING_LEFT], values)
 
 
 class Member(NamedTuple):
+    """One trained member of an ensemble."""
+
     forest: Forest
     gains: Floats  # of each feature's splits
     losses: Floats  # on the validation rows, before the first tree and after each; empty without such rows
@@ -73,6 +77,7 @@ class Member(NamedTuple):
 
 @kernel()
 def _gather(bins: Bytes, rows: Ints, out: Bytes) -> None:
+    """Copy the bins of these `rows` to `out`, in blocks whose row numbers stay in the cache for all features."""
     for start in range(0, len(rows), BLOCK):
         block = rows[start : start + BLOCK]
         for feature in range(len(bins)):
@@ -105,11 +110,13 @@ def boost(sample: BinnedSample, training: Sequence[Ints], validation: Sequence[I
 
 
 def _factors(values: Floats) -> Floats:
-    """What adding `values` to the log odds does to the odds against class 0 and against class 1."""
+    """Return the factors on the odds against class 0 and against class 1 that adding `values` to the log odds means."""
     return np.exp(_SIGNS[:, None] * values.clip(-MAX_LOG_ODDS, MAX_LOG_ODDS))
 
 
 class _Trainer:
+    """One member's training rows, with the odds that its trees so far give them."""
+
     def __init__(self, sample: BinnedSample, rows: Sequence[Ints], settings: Settings) -> None:
         self.weights = [sample.weights[part] for part in rows]
         self.odds = [np.ones(len(part)) for part in rows]
@@ -130,7 +137,7 @@ class _Trainer:
         )
 
     def next_tree(self) -> tuple[Ints, Floats]:
-        """Its binned splits and its leaves' values."""
+        """Apply the last tree to the rows and grow the next one. Return its splits between bins and its leaf values."""
         grower, start = self.grower, 0
         for odds, weights, factors, sign in zip(self.odds, self.weights, self.factors, _SIGNS, strict=True):
             leaves, pairs = grower.row_leaves[start:], grower.pairs[2 * start :]
@@ -144,6 +151,8 @@ class _Trainer:
 
 
 class _Validator:
+    """One member's held-out rows, and their loss after each tree."""
+
     def __init__(self, sample: BinnedSample, rows: Sequence[Ints], baseline: float) -> None:
         self.classes = [(np.ones(len(part)), sample.weights[part], sample.bins_of(part)) for part in rows]
         self.total_weight = sum(weights.sum() for _, weights, _ in self.classes)
@@ -152,6 +161,7 @@ class _Validator:
         self.add_tree(np.empty((0, 4), np.int64), _factors(np.array([baseline])))
 
     def add_tree(self, splits: Ints, factors: Floats) -> None:
+        """Apply one more tree to the rows, and append their mean loss to `losses`."""
         total = sum(
             update_loss(odds, weights, bins, splits, factor, self.leaves)
             for (odds, weights, bins), factor in zip(self.classes, factors, strict=True)
@@ -159,5 +169,5 @@ class _Validator:
         self.losses.append(total / self.total_weight)
 
     def has_stalled(self, patience: int, tolerance: float) -> bool:
-        """Whether none of the last `patience` losses improved on the one before them."""
+        """Return whether none of the last `patience` losses is lower, by `tolerance`, than the one before them."""
         return len(self.losses) > patience and min(self.losses[-patience:]) >= self.losses[-patience - 1] - tolerance

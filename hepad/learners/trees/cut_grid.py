@@ -10,6 +10,8 @@ from hepad.learners.trees.binning import MISSING, SLOTS
 
 
 class CutGrid(NamedTuple):
+    """The number of `cuts` to try, and the sorted rows from which a leaf's least and largest value are found."""
+
     cuts: int
     edges: Floats
     order: Array  # each feature's rows, sorted by it
@@ -19,6 +21,7 @@ class CutGrid(NamedTuple):
 
 
 def new_cut_grid(X: Array, bins: Bytes, edges: Floats, cuts: int) -> CutGrid:
+    """Sort the rows × features `X` by each feature, once for all the trees of a member."""
     order = np.stack([np.argsort(column, kind="stable").astype(np.uint32) for column in X.T])
     with np.errstate(over="ignore"):
         values = np.take_along_axis(X.T, order, axis=1).astype(np.float32, order="C")
@@ -32,7 +35,7 @@ def new_cut_grid(X: Array, bins: Bytes, edges: Floats, cuts: int) -> CutGrid:
 
 @helper()
 def _first_in_leaf(grid: CutGrid, feature: int, at: int, step: int, leaves: Bytes, leaf: int) -> float:
-    """The value of the next row, from position `at`, that is in the leaf."""
+    """Walk through a feature's sorted rows from position `at` by `step`, and return the first value in the leaf."""
     order = grid.order[feature]
     while leaves[order[at]] != leaf:
         at += step
@@ -41,7 +44,10 @@ def _first_in_leaf(grid: CutGrid, feature: int, at: int, step: int, leaves: Byte
 
 @helper()
 def coarsen(histogram: Ints, grid: CutGrid, leaves: Bytes, leaf: int) -> None:
-    """Copy a leaf's histogram into `grid.histogram`, with the sums between two cuts in the bin below the second."""
+    """Copy a leaf's histogram into `grid.histogram`, merging all bins between two of TMVA's cuts into the last of them.
+
+    The usual search for the best split then finds only those cuts.
+    """
     for feature in range(len(grid.edges)):
         fine, coarse, edges = histogram[feature], grid.histogram[feature], grid.edges[feature]
         coarse[:] = 0

@@ -14,7 +14,11 @@ from hepad.learners.trees.scoring import Layout, Nodes, binned_splits, by_bins, 
 
 
 class Tree(NamedTuple):
-    """Split j parts leaf `parent[j]`: rows with a feature above the threshold leave it and become leaf j + 1."""
+    """One tree, as the list of its splits in the order in which they were made.
+
+    The tree starts as leaf 0. Split j parts the leaf `parent[j]`: its rows whose `feature[j]` is above `threshold[j]`
+    leave it and become leaf j + 1. Rows in which that feature is NaN stay if `missing_left[j]`.
+    """
 
     parent: Array
     feature: Array
@@ -26,7 +30,7 @@ class Tree(NamedTuple):
     def of_nodes(
         cls, left: Ints, right: Ints, feature: Array, threshold: Array, missing_left: Array, value: Array
     ) -> "Tree":
-        """From arrays by node, with the root first and a `left` of 0 or less for a leaf."""
+        """Convert a tree that is given as arrays by node, with the root first, and a `left` of 0 or less for a leaf."""
         leaf_of, levels = np.zeros(len(left), np.int64), [np.empty(0, np.int64)]
         nodes, splits = np.zeros(1, np.int64), 0
         while len(nodes := nodes[left[nodes] > 0]):
@@ -39,7 +43,10 @@ class Tree(NamedTuple):
 
 
 def single_precision_threshold(threshold: Array) -> Floats:
-    """The threshold for doubles that acts as this one does on them after they are rounded to single precision."""
+    """Return the threshold that parts doubles as `threshold` parts them after they are rounded to single precision.
+
+    scikit-learn's trees and TMVA round their input like that, and hepad's do not.
+    """
     with np.errstate(over="ignore", invalid="ignore"):
         below = np.asarray(threshold).astype(np.float32)
         below = np.where(below > threshold, np.nextafter(below, np.float32(-np.inf)), below)
@@ -55,9 +62,11 @@ _LINKS = ("logistic", "identity", "tanh")
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Forest(FlatClassifier):
-    """Members whose scores are averaged by `weight`. Each gives `link` of its baseline plus one leaf of each tree.
+    """An ensemble of members, each of which is a sum of trees.
 
-    The last five arrays are those of `Tree`, joined over all trees.
+    A member adds its `baseline` and the value of one leaf of each of its trees, and the function `link` turns that sum
+    into a score. The members' scores are averaged by `weight`. The last five arrays are those of `Tree`, with all trees
+    end to end.
     """
 
     kind: ClassVar[str] = "forest"
@@ -79,7 +88,7 @@ class Forest(FlatClassifier):
 
     @classmethod
     def of_trees(cls, n_features: int, baseline: float, trees: Sequence[Tree], **settings: Any) -> Self:
-        """A forest of one member."""
+        """Return a forest of one member, which has these trees."""
         columns = zip(Tree._fields, zip(_TREE_TYPES, *trees, strict=True), strict=True)
         settings |= {name: np.concatenate(parts, dtype=parts[0].dtype, casting="unsafe") for name, parts in columns}
         return cls(
@@ -93,7 +102,7 @@ class Forest(FlatClassifier):
 
     @classmethod
     def join(cls, forests: Sequence[Self]) -> Self:
-        """One forest of all their members."""
+        """Return one forest with the members of all these."""
         arrays: dict[str, Any] = {
             name: np.concatenate([getattr(forest, name) for forest in forests]) for name in forests[0].arrays()
         }
@@ -101,11 +110,12 @@ class Forest(FlatClassifier):
 
     @cached_property
     def layout(self) -> Layout:
+        """The forest's sizes and values in the form that the scoring kernels take."""
         starts = np.r_[0, self.tree_counts.cumsum()], np.r_[0, self.split_counts.cumsum()]
         return Layout(self.baseline.copy(), self.weight.copy(), *starts, self.value.copy(), _LINKS.index(self.link))
 
     def nodes(self) -> Nodes:
-        """The splits with links to their children, for walking down from each tree's first."""
+        """Return the splits with links to their children, so that a tree can be walked down from its first split."""
         children = link_children(self.layout, self.parent)
         return Nodes(self.feature.copy(), self.threshold.copy(), self.missing_left.copy(), children)
 
@@ -114,6 +124,7 @@ class Forest(FlatClassifier):
 
     @cached_property
     def _scorer(self) -> Callable[[Array], Floats]:
+        """The fast way to score, on bins, if the forest fits into bytes, and otherwise the walk down each tree."""
         binned = binned_splits(self.n_features, self.parent, self.feature, self.threshold, self.missing_left)
         if binned is None or self.split_counts.max(initial=0) >= MAX_LEAVES:
             return partial(by_walking, self.layout, self.nodes())
@@ -149,4 +160,5 @@ class Forest(FlatClassifier):
 
 
 def _partitions(counts: Ints, total: int) -> bool:
+    """Return whether `counts` are valid sizes of parts that together make up `total`."""
     return bool(np.all((counts >= 0) & (counts <= total)) and counts.sum() == total)

@@ -38,6 +38,7 @@ class Grower(NamedTuple):
 
 
 def new_grower(bins: Bytes, rows: int, edges: Floats, max_leaves: int) -> Grower:
+    """Allocate all the memory that trees of up to `max_leaves` leaves need on these binned rows."""
     groups = interleave(bins)
     row_leaves = np.zeros(bins.shape[1], np.uint8)
     row_leaves[rows:] = NO_LEAF
@@ -118,6 +119,7 @@ def grow(grower: Grower, rules: Rules, bag: Array | None, grid: CutGrid | None) 
 
 @helper()
 def _search(grower: Grower, index: int, rules: Rules, grid: CutGrid | None) -> None:
+    """Find the best split of the leaf `index`, and store it in that leaf's record."""
     leaf = grower.leaves[index]
     histogram = grower.histograms[leaf["histogram"]]
     if grid is not None:
@@ -128,7 +130,11 @@ def _search(grower: Grower, index: int, rules: Rules, grid: CutGrid | None) -> N
 
 @helper()
 def _part_rows(grower: Grower, split: Ints, child: int, want_right: bool) -> int:
-    """Apply a split to the rows. Keep the bit masks of one side that are not empty, and return their number."""
+    """Move the rows on the right of a split to the leaf `child`, and note which rows are on the wanted side.
+
+    The note is one mask of 64 bits for each 64 rows. Masks without any row are skipped, and the number of the others is
+    returned.
+    """
     column, masks, starts = grower.bins[split[FEATURE]], grower.masks, grower.mask_starts
     parent, last_left, missing_left = split[PARENT], split[LAST_LEFT], split[MISSING_LEFT]
     words = 0
@@ -142,7 +148,7 @@ def _part_rows(grower: Grower, split: Ints, child: int, want_right: bool) -> int
 
 @helper()
 def _list_rows(masks: Array, starts: Array, rows: Array) -> int:
-    """Write the row numbers of all set bits, and return how many there are."""
+    """Turn masks into row numbers: write one to `rows` for each set bit, and return how many there are."""
     count = 0
     for word in range(len(masks)):
         mask, at = masks[word], count

@@ -21,7 +21,10 @@ MAX_ROWS = 1 << 27
 
 
 class Units(NamedTuple):
-    """The fixed-point format: how many integer steps make a gradient and a hessian of 1."""
+    """How gradients and hessians are stored as integers: the number of integer steps that stand for a value of 1.
+
+    The lowest `count_bits` bits of a stored hessian count rows.
+    """
 
     gradient: float
     hessian: float
@@ -29,14 +32,14 @@ class Units(NamedTuple):
 
 
 def units_for(rows: int, total_weight: float) -> Units:
-    """The finest format in which no sum over these rows overflows, or is too long for an exact float."""
+    """Return the finest units in which no sum over these rows overflows, or has too many digits for a float."""
     count_bits = max(rows.bit_length(), 12)
     # A row's gradient is at most its weight, and its hessian a quarter of it. Rounding adds at most a step a row.
     return Units(2.0**50 / total_weight, 4 * (2.0 ** (63 - count_bits) - 2 * rows) / total_weight, count_bits)
 
 
 def interleave(bins: Bytes) -> Bytes:
-    """Columns of bins as (groups, rows * GROUP), so that one row of a group is read at once."""
+    """Regroup bins as (groups, rows * GROUP), so that one row's bins of GROUP features lie side by side in memory."""
     groups = np.empty((-(-len(bins) // GROUP), bins.shape[1] * GROUP), np.uint8)
     _interleave(bins, groups)
     return groups
@@ -53,13 +56,14 @@ def _interleave(bins: Bytes, groups: Bytes) -> None:
 
 @helper(inline=True)
 def _add_row(sums: Ints, bins: Bytes, at: int, gradient: int, hessian: int) -> None:
+    """Add the gradient and the hessian of the row `at` to its bin in each of one group's histograms."""
     for k in range(GROUP):
         add_pair(sums, 2 * (k * SLOTS + bins[np.uint64(GROUP * at + k)]), gradient, hessian)
 
 
 @helper()
 def fill_all(histogram: Ints, groups: Bytes, pairs: Ints) -> None:
-    """The histogram, shaped (features, 2 * SLOTS), of all rows."""
+    """Fill the `histogram`, shaped (features, 2 * SLOTS), with the gradients and hessians of all rows."""
     histogram[:] = 0
     for group in range(len(groups)):
         sums, bins = histogram[GROUP * group], groups[group]
@@ -69,7 +73,7 @@ def fill_all(histogram: Ints, groups: Bytes, pairs: Ints) -> None:
 
 @helper()
 def fill_rows(histogram: Ints, groups: Bytes, pairs: Ints, rows: Array, gathered: Ints) -> None:
-    """The histogram of some rows. Their pairs are gathered once for all groups."""
+    """Fill the `histogram` with some `rows` only. Their pairs are first copied to `gathered`, once for all groups."""
     histogram[:] = 0
     for k in range(len(rows)):
         at = 2 * np.int64(rows[k])
@@ -82,6 +86,7 @@ def fill_rows(histogram: Ints, groups: Bytes, pairs: Ints, rows: Array, gathered
 
 @helper()
 def subtract(histogram: Ints, part: Ints) -> None:
+    """Take the histogram of a `part` of the rows from `histogram`, which leaves that of the other rows."""
     for feature in range(len(histogram)):
         for k in range(2 * SLOTS):
             histogram[feature, k] -= part[feature, k]

@@ -22,12 +22,13 @@ _SQRT_HALF, _LN2 = math.sqrt(0.5), math.log(2)
 
 @helper(inline=True)
 def to_integer(value: float) -> int:
+    """Round a float of less than 2⁵¹ to the nearest integer, in operations that vectorise."""
     return float_bits(value + ROUNDER) - float_bits(ROUNDER)
 
 
 @helper(fastmath=frozenset({"contract"}), inline=True)
 def _log(value: float) -> float:
-    """The logarithm of a value of at least 1, to 2e-11, in operations that vectorise."""
+    """Return the natural logarithm of a value of at least 1, to within 2e-11, in operations that vectorise."""
     exponent = np.int64(np.uint64(float_bits(value) - float_bits(_SQRT_HALF)) >> np.uint64(52))
     mantissa = bits_float(float_bits(value) - (exponent << 52))
     z = (mantissa - 1) / (mantissa + 1)
@@ -38,12 +39,14 @@ def _log(value: float) -> float:
 
 @helper()
 def apply_tree(odds: Floats, leaves: Bytes, factors: Floats) -> None:
+    """Multiply each row's odds by the factor of the leaf that it is in."""
     for row in range(len(odds)):
         odds[row] *= factors[leaves[row]]
 
 
 @helper(inline=True)
 def bounded(odds: float) -> float:
+    """Return the odds, held within exp(±MAX_LOG_ODDS)."""
     odds = odds if odds < _MOST else _MOST
     return odds if odds > _LEAST else _LEAST
 
@@ -52,7 +55,11 @@ def bounded(odds: float) -> float:
 def update_gradients(
     odds: Floats, weights: Floats, leaves: Bytes, factors: Floats, sign: float, units: Units, pairs: Ints
 ) -> None:
-    """Apply the last tree to rows of one class, and write their pairs. `sign` is 1 for class 0 and -1 for class 1."""
+    """Apply the last tree to the rows of one class, and write each row's gradient and hessian to `pairs`.
+
+    These are the first and the second derivative of the row's loss with respect to its log odds. `sign` is 1 for class
+    0 and -1 for class 1.
+    """
     gradient_unit = sign * units.gradient
     for start in range(0, len(odds), BLOCK):
         block, weight, out = odds[start : start + BLOCK], weights[start:], pairs[2 * start :]
@@ -69,6 +76,7 @@ def update_gradients(
 
 @helper(fastmath=REORDER)
 def _summed_loss(odds: Floats, weights: Floats) -> float:
+    """Return the weighted sum of the rows' log loss, which is ln(1 + odds against the row's own class)."""
     total = 0.0
     for row in range(len(odds)):
         odds[row] = against = bounded(odds[row])

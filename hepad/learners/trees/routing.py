@@ -21,7 +21,7 @@ PARENT, FEATURE, LAST_LEFT, MISSING_LEFT = range(4)
 
 @helper()
 def route(bins: Bytes, start: int, splits: Ints, leaves: Bytes) -> None:
-    """Fill `leaves`, whose length is a multiple of LANES, for the rows from `start`."""
+    """Write to `leaves` the leaf of each row from `start` on. The length of `leaves` must be a multiple of LANES."""
     leaves[:] = 0
     for j in range(len(splits)):
         column = bins[splits[j, FEATURE], start:]

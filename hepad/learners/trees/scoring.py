@@ -11,7 +11,10 @@ from hepad.learners.trees.routing import BLOCK, route
 
 
 class Layout(NamedTuple):
-    """Where each member's trees and each tree's splits start. Tree t's leaves start at `first_split[t] + t`."""
+    """Where each member's trees and each tree's splits start in a forest's arrays.
+
+    A tree has one leaf more than it has splits, so the leaves of tree t start at `first_split[t] + t` in `value`.
+    """
 
     baseline: Floats
     weight: Floats
@@ -21,12 +24,14 @@ class Layout(NamedTuple):
     link: int  # logistic, identity or tanh
 
     def root(self, tree: int) -> int:
-        """A tree's first node, numbered as in `Nodes.children`."""
+        """Return a tree's first node, numbered as in `Nodes.children`. For a tree without splits that is its leaf."""
         first = int(self.first_split[tree])
         return first if self.first_split[tree + 1] > first else ~(first + tree)
 
 
 class Nodes(NamedTuple):
+    """All splits of a forest, each with the two nodes that follow it."""
+
     feature: Ints
     threshold: Floats
     missing_left: Mask
@@ -34,14 +39,14 @@ class Nodes(NamedTuple):
 
 
 def by_bins(layout: Layout, edges: Floats, splits: Ints, X: Array) -> Floats:
-    """Bin the rows on the forest's own thresholds, then route 64 rows at a time."""
+    """Score the rows by binning them on the forest's own thresholds, and then routing 64 rows at a time."""
     out = np.zeros(len(X))
     _score_bins(layout, splits, bin_columns(X, edges), np.empty(BLOCK, np.uint8), np.empty(BLOCK), out)
     return out / layout.weight.sum()
 
 
 def by_walking(layout: Layout, nodes: Nodes, X: Array) -> Floats:
-    """For trees of any size, with any number of thresholds."""
+    """Score the rows by walking each down each tree. This is slower, but takes trees of any size."""
     out = np.zeros(len(X))
     _score_values(layout, nodes, np.array(X, np.float64, order="C"), np.empty(len(X)), out)
     return out / layout.weight.sum()
@@ -50,7 +55,7 @@ def by_walking(layout: Layout, nodes: Nodes, X: Array) -> Floats:
 def binned_splits(
     n_features: int, parent: Ints, feature: Ints, threshold: Floats, missing_left: Mask
 ) -> tuple[Floats, Ints] | None:
-    """The edges and splits for `by_bins`, unless a feature has more thresholds than a byte can count."""
+    """Return the edges and splits that `by_bins` takes, or None if a feature has more thresholds than a byte counts."""
     order = np.argsort(feature, kind="stable")
     by_feature = np.split(order, np.searchsorted(feature[order], np.arange(1, n_features)))
     edges = [np.setdiff1d(threshold[splits], [np.inf]) for splits in by_feature]
@@ -63,6 +68,7 @@ def binned_splits(
 
 
 def link_children(layout: Layout, parent: Ints) -> Ints:
+    """Return the left and the right child of each split, as `Nodes.children` holds them."""
     children = np.empty((len(parent), 2), np.int64)
     _link(
         layout.first_split, parent.copy(), np.empty(np.diff(layout.first_split).max(initial=0) + 1, np.int64), children
@@ -72,6 +78,7 @@ def link_children(layout: Layout, parent: Ints) -> Ints:
 
 @helper()
 def _add_scores(sums: Floats, link: int, weight: float, out: Floats) -> None:
+    """Turn one member's `sums` into scores with its link function, and add them to `out` with the member's weight."""
     for row in range(len(out)):
         score = 1 / (1 + np.exp(-sums[row])) if link == 0 else sums[row] if link == 1 else np.tanh(sums[row])
         out[row] += weight * score
@@ -79,6 +86,7 @@ def _add_scores(sums: Floats, link: int, weight: float, out: Floats) -> None:
 
 @kernel()
 def _score_bins(layout: Layout, splits: Ints, bins: Bytes, leaves: Bytes, sums: Floats, out: Floats) -> None:
+    """Add each member's weighted score of the binned rows to `out`. `leaves` and `sums` are working memory."""
     for start in range(0, len(out), BLOCK):
         block = out[start : start + BLOCK]
         for member in range(len(layout.baseline)):
@@ -94,7 +102,7 @@ def _score_bins(layout: Layout, splits: Ints, bins: Bytes, leaves: Bytes, sums: 
 
 @kernel()
 def _link(first_split: Ints, parent: Ints, next_node: Ints, children: Ints) -> None:
-    """Going backwards through a tree's splits, `next_node` holds what becomes of each leaf later on."""
+    """Fill in `children`. A tree's splits are read last to first, and `next_node` holds what follows each leaf."""
     for tree in range(len(first_split) - 1):
         first, count = first_split[tree], first_split[tree + 1] - first_split[tree]
         for leaf in range(count + 1):
@@ -107,6 +115,7 @@ def _link(first_split: Ints, parent: Ints, next_node: Ints, children: Ints) -> N
 
 @kernel()
 def _score_values(layout: Layout, nodes: Nodes, X: Floats, sums: Floats, out: Floats) -> None:
+    """Add each member's weighted score of the rows × features `X` to `out`. `sums` is working memory."""
     feature, threshold, missing_left, children = nodes
     for member in range(len(layout.baseline)):
         sums[:] = layout.baseline[member]

@@ -16,17 +16,19 @@ _BYTE, _LANE, _WORD = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 
 
 def padded(rows: int) -> int:
+    """Round a number of rows up to a multiple of LANES."""
     return -(-rows // LANES) * LANES
 
 
 def _pointer(context: Any, builder: Any, array_type: Any, array: Any, index: Any, vector: Any) -> Any:
+    """Return the address of `array[index]`, as a pointer to a whole `vector` of values."""
     data = context.make_array(array_type)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [index]), vector.as_pointer())
 
 
 @intrinsic
 def add_pair(typing_context: Any, sums: Any, at: Any, first: Any, second: Any) -> Any:
-    """`sums.flat[at] += first; sums.flat[at + 1] += second`, as one addition."""
+    """Do `sums.flat[at] += first` and `sums.flat[at + 1] += second` in one instruction."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = ir.VectorType(_WORD, 2)
@@ -74,7 +76,7 @@ def move_right(
 
 @intrinsic
 def lowest_bit(typing_context: Any, mask: Any) -> Any:
-    """The position of the lowest set bit, or 64 if there is none."""
+    """Return the position of the lowest bit that is set in `mask`, or 64 if there is none."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.cttz(arguments[0], ir.IntType(1)(0))
@@ -84,6 +86,8 @@ def lowest_bit(typing_context: Any, mask: Any) -> Any:
 
 @intrinsic
 def count_bits(typing_context: Any, mask: Any) -> Any:
+    """Return the number of bits that are set in `mask`."""
+
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.ctpop(arguments[0])
 

@@ -30,7 +30,7 @@ _NO_GAIN = 1 + 1e-13
 
 
 class Rules(NamedTuple):
-    """What a split must satisfy. Hessians are in fixed-point steps."""
+    """What a split must satisfy. `min_hessian` and `l2` are in the integer steps of `histogram.Units`."""
 
     min_rows: int
     min_hessian: float
@@ -41,22 +41,29 @@ class Rules(NamedTuple):
 
 @helper(inline=True)
 def row_count(hessian: int, rules: Rules) -> int:
+    """Return the number of rows that a stored sum of hessians carries in its lowest bits."""
     return hessian & ((1 << rules.count_bits) - 1)
 
 
 @helper(inline=True)
 def _to_float(integer: Any) -> float:
+    """Convert an integer of less than 2⁵¹ to a float, in operations that vectorise."""
     return bits_float(integer + float_bits(ROUNDER)) - ROUNDER
 
 
 @helper(inline=True)
 def _hessian(packed: int, rules: Rules) -> float:
+    """Return a stored sum of hessians without the count of rows in its lowest bits."""
     return _to_float(np.int64(np.uint64(packed) >> np.uint64(rules.count_bits)))
 
 
 @helper()
 def _score_cuts(leaf: Any, left: Ints, cuts: int, rules: Rules, scores: Floats) -> float:
-    """Fill in G²/H summed over both sides for each cut, 0 where the rules forbid it, and return the largest."""
+    """Rate each cut on one feature, write the ratings to `scores`, and return the best.
+
+    The rating is G²/H summed over both sides, where G and H are a side's sums of gradients and of hessians. The larger
+    it is, the more the loss falls. A cut that the rules forbid gets 0.
+    """
     gradient, hessian = _to_float(leaf["gradient"]), _hessian(leaf["hessian"], rules)
     most_rows = row_count(leaf["hessian"], rules) - rules.min_rows
     best = 0
@@ -74,7 +81,7 @@ def _score_cuts(leaf: Any, left: Ints, cuts: int, rules: Rules, scores: Floats) 
 
 @helper()
 def find_split(leaf: Any, histogram: Ints, bin_counts: Ints, rules: Rules, left: Ints, scores: Floats) -> None:
-    """Store the best split in `leaf`. `left` and `scores` are scratch space."""
+    """Try every cut on every feature, and store the best in `leaf`. `left` and `scores` are working memory."""
     leaf["gain"] = 0.0
     if row_count(leaf["hessian"], rules) < 2 * rules.min_rows:
         return

@@ -31,7 +31,7 @@ _LEAST_ERROR = 1e-10
 
 @dataclass(frozen=True, kw_only=True)
 class TreeSettings:
-    """Named as in `TMVABDT`."""
+    """The settings of the trees. They have the names and the meanings that they have in `TMVABDT`."""
 
     n_trees: int
     max_depth: int
@@ -41,15 +41,20 @@ class TreeSettings:
 
     @property
     def max_leaves(self) -> int:
+        """The most leaves that a tree of this depth and this least leaf size can have."""
         return int(max(2, min(2 ** min(self.max_depth, 20), 100 / max(self.min_node_size, 1e-4))))
 
 
 class _Bag(NamedTuple):
+    """The random sample of rows on which one tree is grown. A row can be in it several times."""
+
     rows: Array
     copies: Bytes  # of each of those rows: a Poisson number, or 1 without bagging
 
 
 class _Grown(NamedTuple):
+    """A tree that has its splits, and not yet the values of its leaves."""
+
     bag: _Bag
     splits: Ints
     targets: Floats  # each leaf's sum of weighted targets
@@ -71,7 +76,7 @@ class _Growth:
         )
 
     def trees(self, weights: Floats, targets: Floats) -> Iterator[_Grown]:
-        """Each is grown on a new bag, with the weights and targets as they are by then."""
+        """Yield trees, each grown on a new bag. The caller changes `weights` and `targets` in place between them."""
         grower, settings, mean = self.grower, self._settings, self._settings.bagged_sample_fraction
         levels = (np.arange(_DRAWS) + 0.5) / _DRAWS
         quantiles = np.searchsorted(poisson.cdf(np.arange(_MOST_COPIES), mean or 1), levels).astype(np.uint8)
@@ -109,7 +114,11 @@ def adaboost(
     beta: float,
     yes_no_leaves: bool,
 ) -> Member:
-    """The member's score is the mean of its leaves' purities, or of 0 and 1, weighted by the trees' boost weights."""
+    """Train one member on these `rows` with AdaBoost, which gives misclassified rows more weight for the next tree.
+
+    The member's score is a mean over its trees, each weighted by how well it did. A tree gives its leaf's share of
+    signal, or with `yes_no_leaves` that share rounded to 0 or 1.
+    """
     growth, signal = _Growth(sample, X, rows, settings, rng), is_one[rows]
     weights, targets, trees = sample.weights[rows] / sample.weights[rows].mean(), signal.astype(np.float64), []
     powers = np.empty((2, 2, settings.max_leaves, _MOST_COPIES + 1))
@@ -142,7 +151,11 @@ def gradient_boost(
     *,
     shrinkage: float,
 ) -> Member:
-    """Trees are grown on the residuals, and each leaf then takes one Newton step on the log loss."""
+    """Train one member on these `rows` with gradient boosting.
+
+    Each tree is grown on the residuals, which are the labels less the probabilities so far. Each of its leaves then
+    takes one Newton step on the log loss.
+    """
     growth, signal = _Growth(sample, X, rows, settings, rng), is_one[rows].astype(np.float64)
     weights, odds, residuals, trees = (
         sample.weights[rows] / sample.weights[rows].mean(),
@@ -161,6 +174,10 @@ def gradient_boost(
 
 @kernel()
 def _draw_bag(random: Array, quantiles: Bytes, rows: Array, copies: Bytes) -> int:
+    """Draw how often each row is in the bag, by looking up a `random` number in the Poisson `quantiles`.
+
+    The rows that are drawn at all go to `rows` and their counts to `copies`, and their number is returned.
+    """
     size = 0
     for row in range(len(rows)):
         drawn = quantiles[random[row]]
@@ -171,6 +188,7 @@ def _draw_bag(random: Array, quantiles: Bytes, rows: Array, copies: Bytes) -> in
 
 @kernel()
 def _bag_sums(rows: Array, copies: Bytes, weights: Floats) -> tuple[int, float]:
+    """Return the number of rows in a bag and their sum of weights, counting each row as often as it is in it."""
     count, total = 0, 0.0
     for k in range(len(rows)):
         count += copies[k]
@@ -180,6 +198,7 @@ def _bag_sums(rows: Array, copies: Bytes, weights: Floats) -> tuple[int, float]:
 
 @kernel()
 def _write_pairs(rows: Array, copies: Bytes, weights: Floats, targets: Floats, units: Units, pairs: Ints) -> None:
+    """Write each bagged row's weighted target and its weight to `pairs`, in place of a gradient and a hessian."""
     for k in range(len(rows)):
         row, count = rows[k], copies[k]
         weight = count * weights[row]
@@ -189,6 +208,7 @@ def _write_pairs(rows: Array, copies: Bytes, weights: Floats, targets: Floats, u
 
 @helper()
 def _tabulate(factor: float, powers: Floats, sums: Floats) -> None:
+    """Fill `powers[k]` with factor^k, and `sums[k]` with the sum of the powers from 1 to k."""
     powers[0], sums[0] = 1.0, 0.0
     for k in range(1, len(powers)):
         powers[k] = powers[k - 1] * factor
@@ -205,7 +225,11 @@ def _reweight(
     exponents: tuple[Floats, Floats],
     scratch: Floats,
 ) -> None:
-    """As in TMVA, only the bag is boosted and then scaled to its size, each row as often as it is in the bag."""
+    """Multiply the bagged rows' weights by AdaBoost's factors, and then scale them to the size of the bag.
+
+    As in TMVA, rows outside the bag keep their weights, and both steps act on a row once for each time it is in the
+    bag.
+    """
     powers, sums = scratch[0], scratch[1]
     for label in range(2):
         for leaf in range(len(exponents[label])):
@@ -225,6 +249,7 @@ def _reweight(
 
 @kernel()
 def _sum_hessians(rows: Array, copies: Bytes, weights: Floats, residuals: Floats, leaves: Bytes, sums: Floats) -> None:
+    """Add the second derivative of each bagged row's log loss to the entry of `sums` for its leaf."""
     for k in range(len(rows)):
         error = abs(residuals[rows[k]])
         sums[leaves[rows[k]]] += copies[k] * weights[rows[k]] * error * (1 - error)
@@ -234,7 +259,7 @@ def _sum_hessians(rows: Array, copies: Bytes, weights: Floats, residuals: Floats
 def _update_residuals(
     odds: Floats, bins: Bytes, splits: Ints, factors: Floats, signal: Floats, leaves: Bytes, residuals: Floats
 ) -> None:
-    """For all rows, in the bag or not. `leaves` is scratch space."""
+    """Apply a tree to all rows, in the bag or not, and renew their residuals. `leaves` is working memory."""
     route(bins, 0, splits, leaves)
     apply_tree(odds, leaves, factors)
     for row in range(len(odds)):

@@ -100,15 +100,17 @@ return 1 / (1 + std::exp(-({slope} * decision + {offset})));"""
 
 
 def namespace_for(name: str) -> str:
+    """Return a valid C++ namespace for the model file with this name."""
     return re.sub(r"[\W_]+", "_", f"hepad_{name}", flags=re.ASCII).rstrip("_")
 
 
 def input_columns(model: Model) -> list[str]:
-    """The features, with those that were derived in training replaced by what they are derived from."""
+    """Return the columns that the C++ function takes: the features, with derived ones replaced by their inputs."""
     return list(dict.fromkeys(column for feature in model.features for column in _inputs(model, feature)))
 
 
 def header(model: Model, namespace: str) -> str:
+    """Return the text of the header, which defines `score` in this `namespace`."""
     flat, inputs = flat_form(model), input_columns(model)
     features = [_expression([f"a{inputs.index(name)}" for name in _inputs(model, f)], f) for f in model.features]
     return _HEADER.format(
@@ -128,11 +130,13 @@ def header(model: Model, namespace: str) -> str:
 
 
 def _inputs(model: Model, feature: str) -> Sequence[str]:
+    """Return the columns from which a feature was derived in training, or else the feature itself."""
     recipe = recipe_for(folded(feature)) if feature in model.provenance.get("derived", ()) else None
     return recipe.inputs if recipe else [feature]
 
 
 def _expression(arguments: Sequence[str], feature: str) -> str:
+    """Return the C++ that computes a feature from its `arguments`: a column as it is, a difference or a ratio."""
     if len(arguments) == 1:
         return arguments[0]
     first, second = arguments
@@ -146,6 +150,8 @@ def _literal(value: float) -> str:
 
 
 def _tables(**arrays: ArrayLike) -> str:
+    """Return the C++ that defines these arrays as constants."""
+
     def table(name: str, values: np.ndarray) -> str:
         kind = "double" if values.dtype.kind == "f" else "int"
         items = list(map(_literal, (values + 0).ravel().tolist())) or ["0"]  # C++ has no empty arrays
@@ -157,6 +163,7 @@ def _tables(**arrays: ArrayLike) -> str:
 
 @singledispatch
 def _body(flat: FlatClassifier) -> str:
+    """Return the C++ statements that compute the score from the features `x`, for each kind of classifier."""
     raise NotImplementedError
 
 

@@ -15,7 +15,7 @@ _LARGEST = np.finfo(np.float32).max
 
 
 def weight_files(model: Model) -> Iterator[bytes]:
-    """The content of one file for each member."""
+    """Yield the content of one weight file for each member, or refuse a model that TMVA cannot hold."""
     if not isinstance(forest := flat_form(model), Forest):
         raise HepadError("only trees can be exported for TMVA; use --to cpp")
     if model.provenance.get("classifier", {}).get("name", "").startswith("TMVA "):
@@ -29,10 +29,12 @@ def weight_files(model: Model) -> Iterator[bytes]:
 
 
 def file_count(model: Model) -> int:
+    """Return how many files `weight_files` gives."""
     return len(flat_form(model).arrays()["baseline"])
 
 
 def _document(model: Model, forest: Forest, nodes: Nodes, member: int) -> bytes:
+    """Return the XML of one member."""
     setup = Element("MethodSetup", Method="BDT::hepad")
     general = SubElement(setup, "GeneralInfo")
     # The releases tell the Reader which layout of the file this is.
@@ -85,7 +87,10 @@ def _document(model: Model, forest: Forest, nodes: Nodes, member: int) -> bytes:
 
 
 def _cut(threshold: float) -> float:
-    """TMVA sends a value at the cut to the right, so that is the first single-precision number above the threshold."""
+    """Return TMVA's cut for one of our thresholds: the first single-precision number above it.
+
+    TMVA sends a value that equals the cut to the right, where hepad sends it to the left.
+    """
     nearest = np.float32(np.clip(threshold, -_LARGEST, _LARGEST))
     return float(nearest if float(nearest) > threshold or nearest == _LARGEST else np.nextafter(nearest, _LARGEST))
 
@@ -93,6 +98,7 @@ def _cut(threshold: float) -> float:
 def _node(
     parent: Element, position: str, depth: int, *, feature: int = -1, cut: float = 0, response: float = 0
 ) -> Element:
+    """Add a node below `parent`: a split if it has a `feature`, and otherwise a leaf with its `response`."""
     numbers = {
         "IVar": str(feature),
         "Cut": f"{cut:.17g}",
