@@ -2,6 +2,7 @@
 
 import warnings
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,7 +27,12 @@ def configure(parser: ArgumentParser) -> None:
     add_tree(parser)
 
     group = parser.add_argument_group("the classifier; among several sets or kinds, ARGOS chooses in each window")
-    group.add_argument("--features", **FILES, metavar="SET|a,b,c", help="one or more sets (default: baseline)")
+    group.add_argument(
+        "--features",
+        **FILES,
+        metavar="SET|a,b,c",
+        help="one or more sets, or none for the spectrum alone (default: baseline for dijets, else none)",
+    )
     kinds = [kind for kind in KINDS if kind != "svm"]
     group.add_argument(
         "--classifier", **FILES, choices=kinds, metavar="KIND", help=f"{', '.join(kinds)} (default: anomaly)"
@@ -40,15 +46,25 @@ def configure(parser: ArgumentParser) -> None:
         help="of the template, at each working point (default: 0.01,0.001,0.0001)",
     )
 
-    group = parser.add_argument_group("the windows and the template")
+    group = parser.add_argument_group("the masses and the template")
     group.add_argument("--mass", metavar="COLUMN", help="the resonant variable (default: mjj)")
+    group.add_argument(
+        "--range",
+        type=float,
+        nargs=2,
+        metavar=("LOW", "HIGH"),
+        help="the masses to search; windows are then counted only if given (default: the scan's, or the data's)",
+    )
+    group.add_argument(
+        "--resolution", type=float, metavar="SHARE", help="a peak's sigma over its mass (default: many are tried)"
+    )
     either = group.add_mutually_exclusive_group()
     either.add_argument(
         "--scan",
         type=float,
         nargs=4,
         metavar=("FIRST", "LAST", "STEP", "WIDTH"),
-        help="the windows' centres and their width (default: 3100 3900 100 400)",
+        help="the windows' centres and their width (default for mjj: 3100 3900 100 400)",
     )
     either.add_argument("--window", type=float, nargs=2, action="append", metavar=("LOW", "HIGH"), help="may repeat")
     group.add_argument("--sideband", type=float, metavar="WIDTH", help="on each side (default: half a window)")
@@ -72,6 +88,7 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> Report:
+    from hepad.report.candidates import candidate_doubts, candidate_rows, verdict
     from hepad.report.folder import possible_files, write_search
     from hepad.report.sentences import sentences, window_rows
     from hepad.searches.config_file import files_read
@@ -86,11 +103,21 @@ def run(options: Namespace) -> Report:
         write_search(result, folder, force=options.force)
     for warning in result.warnings:
         warnings.warn(warning, HepadWarning, stacklevel=2)
-    rows = list(window_rows(result))
+    paragraphs = [
+        [verdict(result)],
+        _aligned(candidate_rows(result)),
+        list(candidate_doubts(result)),
+        ["Cut flow:", str(result.cutflow)],
+        _aligned(window_rows(result)),
+        [*sentences(result), f"See {folder / 'report.html'}"],
+    ]
+    return Report(result.to_json(), "\n\n".join("\n".join(lines) for lines in paragraphs if lines))
+
+
+def _aligned(table: Iterable[list[str]]) -> list[str]:
+    rows = list(table)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    table = ["  ".join(map(str.rjust, row, widths)) for row in rows]
-    wrote = f"See {folder / 'report.html'}"
-    return Report.of(result.to_json(), "Cut flow:", result.cutflow, "", *table, "", *sentences(result), wrote)
+    return ["  ".join(map(str.rjust, row, widths)) for row in rows]
 
 
 def _config(options: Namespace) -> "SearchConfig":

@@ -67,6 +67,6 @@ def _write_histograms(result: SearchResult, path: Path) -> None:
 def _write_scores(result: SearchResult, path: Path) -> None:
     columns = result.scores or {}
     with table_writer(path, ".root", {name: values[:0] for name, values in columns.items()}) as writer:
-        for start in range(0, len(columns["fold"]), CHUNK_ROWS):
+        for start in range(0, len(columns["entry"]), CHUNK_ROWS):
             writer.append({name: values[start : start + CHUNK_ROWS] for name, values in columns.items()})
         writer.finish(result.provenance, result.cutflow)

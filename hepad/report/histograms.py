@@ -7,12 +7,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hepad.searches.result import SearchResult
+from hepad.searches.windows.sculpting import Spectrum
 from hepad.searches.windows.statistic import suffix
 
 
 def histograms(result: SearchResult) -> dict[str, Any]:
     """By their paths in the file. A window's have a bin for each working point, from the loosest."""
-    spectrum = result.spectrum
+    return _of_windows(result, result.spectrum) if result.spectrum else {}
+
+
+def _of_windows(result: SearchResult, spectrum: Spectrum) -> dict[str, Any]:
     mass = hist.axis.Variable(spectrum.edges, name="mass", label=result.mass)
     found = {"spectrum/before": _filled(mass, spectrum.before, spectrum.before)}
     if spectrum.after is not None:

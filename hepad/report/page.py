@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from hepad.core.provenance import to_json
 from hepad.features.kinematics import JET_MASSES
+from hepad.report.candidates import candidate_doubts, candidate_rows, verdict
 from hepad.report.sentences import sentences, window_rows
 from hepad.searches.result import SearchResult
 
@@ -56,6 +57,11 @@ def html_report(result: SearchResult, figures: Mapping[str, Figure]) -> str:
 
 def _body(result: SearchResult, figures: Mapping[str, Figure]) -> Iterator[str]:
     yield _tag("h1", f"Search in {result.mass}")
+    yield f"<p>{_tag('b', _typeset(verdict(result)) + '.')}</p>"
+    if result.candidates:
+        yield _table([list(map(_typeset, row)) for row in candidate_rows(result)])
+    for doubt in candidate_doubts(result):
+        yield f'<p class="flag">{escape(doubt)}.</p>'
     yield "<ul>" + "".join(_tag("li", _typeset(sentence) + ".") for sentence in sentences(result)) + "</ul>"
     for name, text in result.flags.items():
         yield f'<p class="flag">{_tag("b", name)}: {escape(text)}.</p>'
@@ -73,7 +79,8 @@ def _body(result: SearchResult, figures: Mapping[str, Figure]) -> Iterator[str]:
                 *([_number(v, 5) for v in event.values()] for event in result.most_anomalous),
             ]
         )
-    yield _tag("h2", "All counts") + _table([list(map(_typeset, row)) for row in window_rows(result)])
+    if result.windows:
+        yield _tag("h2", "All counts") + _table([list(map(_typeset, row)) for row in window_rows(result)])
     if result.best and len(result.best.argos or ()) > 1:
         merits = (
             [f"{w.low:g} to {w.high:g}", *map(_number, (w.argos or {}).values()), str(w.candidate)]
@@ -109,6 +116,6 @@ def _number(value: float | None, digits: int = 3) -> str:
 
 
 def _typeset(text: str) -> str:
-    for plain, sign in ((" +- ", " ± "), (" <= ", " ≤ "), ("S/sqrt(B)", "S/√B"), ("5 sigma", "5σ")):
+    for plain, sign in ((" +- ", " ± "), (" <= ", " ≤ "), ("S/sqrt(B)", "S/√B"), (" sigma", "σ")):
         text = text.replace(plain, sign)
     return text

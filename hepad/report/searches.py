@@ -15,6 +15,7 @@ from hepad.report.style import MARKERS, StyledFigure, literal, style
 if TYPE_CHECKING:
     from hepad.searches.result import SearchResult
     from hepad.searches.windows.injection import Injection
+    from hepad.searches.windows.sculpting import Spectrum
     from hepad.searches.windows.toys import Calibration
 
 NAMES = ("significance", "sensitivity", "spectra", "features", "closure", "toys", "injection")
@@ -35,8 +36,13 @@ def search(result: "SearchResult") -> dict[str, Figure]:
     A matplotlib figure under the name of each plot that the result has the numbers for.
     """
     with style():
-        figures = {"significance": _significance(result)} if result.best else {"sensitivity": _sensitivity(result)}
-        figures["spectra"] = _spectra(result)
+        figures = {}
+        if result.best:
+            figures["significance"] = _significance(result)
+        elif result.windows:
+            figures["sensitivity"] = _sensitivity(result)
+        if result.spectrum:
+            figures["spectra"] = _spectra(result, result.spectrum)
         if result.best:
             figures |= {"features": _features(result), "closure": _closure(result)}
         if result.toys:
@@ -54,7 +60,7 @@ def _canvas() -> tuple[Figure, Axes]:
 
 
 def _mass_label(result: "SearchResult") -> str:
-    return r"$m_\mathrm{jj}$ [GeV]" if result.mass == "mjj" else literal(result.mass)
+    return r"$m_\mathrm{jj}$" if result.mass == "mjj" else literal(result.mass)
 
 
 def _by_working_point(result: "SearchResult", axes: Axes, values: Floats, **look: object) -> None:
@@ -96,9 +102,8 @@ def _counts(axes: Axes, edges: Floats, counts: Array, label: str) -> None:
     axes.errorbar(centres, counts[filled], errors, fmt="o", color="black", markersize=5, linewidth=1.3, label=label)
 
 
-def _spectra(result: "SearchResult") -> Figure:
+def _spectra(result: "SearchResult", spectrum: "Spectrum") -> Figure:
     figure, axes = _canvas()
-    spectrum = result.spectrum
     axes.stairs(spectrum.before, spectrum.edges, linewidth=2.2, label="Before the cut", baseline=None)
     if result.best and spectrum.after is not None:
         axes.axvspan(result.best.low, result.best.high, color="0.9", zorder=0, label="Best window")

@@ -3,11 +3,21 @@
 from collections.abc import Iterator
 
 from hepad.features.kinematics import JET_MASSES
+from hepad.report.candidates import digits
 from hepad.searches.result import SearchResult
 from hepad.searches.windows.injection import Injection
+from hepad.searches.windows.sculpting import Spectrum
 
 
 def sentences(result: SearchResult) -> Iterator[str]:
+    """Yield what there is to say beyond the candidates."""
+    if not result.provenance["settings"]["candidates"]:
+        yield "The spectrum alone was searched, with no features"
+    if result.spectrum:
+        yield from _of_windows(result, result.spectrum)
+
+
+def _of_windows(result: SearchResult, spectrum: Spectrum) -> Iterator[str]:
     if best := result.best:
         point, chosen = best.best_point, f", by {best.candidate}" if len(best.argos or ()) > 1 else ""
         yield (
@@ -17,21 +27,26 @@ def sentences(result: SearchResult) -> Iterator[str]:
         )
     else:
         yield "Blind: no count after a cut is shown"
-    yield f"Global: {result.toys}" if result.toys else "Global: no p-value without toys"
-    if fit := result.spectrum.fit:
+    yield f"Global: {result.toys}" if result.toys else "Global: no p-value without toys, for the windows"
+    if fit := spectrum.fit:
         yield (
             f"Dijet fit with {fit.parameters} parameters (fit p = {fit.fit_p:.2g}): {fit.observed:,} events on"
             f" {fit.expected:.1f} +- {fit.error:.1f}, Z = {fit.z:.2f}"
         )
     elif best:
         yield "Dijet fit: none, for want of events outside the window or of masses between 0 and the collision energy"
-    if sculpting := result.spectrum.sculpting:
+    if sculpting := spectrum.sculpting:
         yield (
             f"Sculpting outside the window: a divergence of {sculpting.divergence:.2g} bits, and p = {sculpting.p:.2g}"
             " for an efficiency that is flat in mass"
         )
-    if masses := [f for f in result.features if f.name in JET_MASSES and f.median is not None]:
-        yield "The excess has " + " and ".join(f"{f.name} {f.median:.0f} ({f.low:.0f} to {f.high:.0f})" for f in masses)
+    masses = [
+        f"{f.name} {digits(f.median)} ({digits(f.low)} to {digits(f.high)})"
+        for f in result.features
+        if f.name in JET_MASSES and f.median is not None and f.low is not None and f.high is not None
+    ]
+    if masses:
+        yield "The excess has " + " and ".join(masses)
     if result.injection:
         yield from _of_injection(result.injection, blind=best is None)
 
@@ -49,7 +64,9 @@ def _of_injection(injection: Injection, *, blind: bool) -> Iterator[str]:
 
 
 def window_rows(result: SearchResult) -> Iterator[list[str]]:
-    """A header, then a row for each window and working point."""
+    """A header, then a row for each window and working point. There is nothing without windows."""
+    if not result.windows:
+        return
     last = ["Observed", "Local Z"] if result.best else ["Excess for 5 sigma"]
     yield ["Window", "Efficiency", "Expected", "Non-closure", *last]
     for window in result.windows:

@@ -37,7 +37,8 @@ class SearchConfig(BaseModel):
         The data. Only rows that are `selected` count, if there is such a column, and `label` is never read.
     features
         The columns in which a signal may differ from the background: a set's name, columns, or a mix, as in `train`.
-        The default is "baseline". Several sets are a list of lists.
+        Several sets are a list of lists, and "none" searches the spectrum alone. The default is "baseline" if the mass
+        is mjj and the table has those features, or if windows are given. Otherwise it is "none".
     classifier
         The name of a kind ("anomaly" by default), one of hepad's classifiers, or any scikit-learn classifier, such as
         XGBoost's or LightGBM's. Among several classifiers or sets of features, each window takes the pair with the
@@ -52,8 +53,14 @@ class SearchConfig(BaseModel):
         The column of weights in a template that is a table.
     mass
         The column in which a signal would peak. The default is "mjj".
+    range
+        The masses (low, high) at which peaks are sought, in the unit of that column. Events outside may serve as
+        sidebands. The default is the span of the windows, or without windows the range of the data's positive masses.
+    resolution
+        A peak's standard deviation over its mass, such as 0.04. By default many widths are searched, and paid for.
     windows
-        Pairs (low, high) of masses to count in. The default is nine of 400 GeV, centred at 3100 to 3900 GeV.
+        Pairs (low, high) of masses to count in. A search of mjj with features and no `range` has nine of 400 GeV by
+        default, centred at 3100 to 3900 GeV. Any other has none.
     sideband
         The width of the bands on each side of a window. The default is half the narrowest window.
     folds
@@ -90,12 +97,14 @@ class SearchConfig(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     table: Any = None
-    features: Annotated[Any, BeforeValidator(_plain)] = "baseline"
+    features: Annotated[Any, BeforeValidator(_plain)] = None
     classifier: Any = "anomaly"
     members: Whole | None = None
     template: Any = "morph"
     weight: str | None = None
     mass: str = "mjj"
+    range: Numbers | None = None
+    resolution: Number | None = None
     windows: Annotated[tuple[Numbers, ...], BeforeValidator(_plain)] | None = None
     sideband: Number | None = None
     folds: Whole = 5

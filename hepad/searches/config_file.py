@@ -15,14 +15,15 @@ from hepad.core.toml import beside, read_toml, toml_text
 from hepad.features.sets import FEATURE_SETS
 from hepad.io.inputs import expand, several
 from hepad.searches.scorers import feature_sets
-from hepad.searches.settings import Settings, template_table
+from hepad.searches.settings import Settings, idle_settings, template_table
 from hepad.templates.kinds import TEMPLATES
 
 if TYPE_CHECKING:
     from hepad.searches.config import SearchConfig
 
 FORMAT = 1
-AS_THEY_ARE = ("mass", "members", "weight", "sideband", "folds", "toys", "repeats", "blind", "sqrt_s", "tree", "seed")
+_OF_COUNTS = ("members", "folds", "toys", "repeats", "sqrt_s")
+AS_THEY_ARE = ("mass", "range", "resolution", "weight", "sideband", *_OF_COUNTS, "blind", "tree", "seed")
 _TABLES = ("input", "template", "toy_sample", "signal")
 _LISTS = ("efficiencies", "strengths")
 KEYS = (*AS_THEY_ARE, *_TABLES, *_LISTS, "features", "classifier", "scan", "window", "output", "jobs", "scheduler")
@@ -112,21 +113,30 @@ def _numbers(key: str, value: Any) -> list[float]:
         raise HepadError(f"`{key}=` takes numbers with a decimal point, such as 0.01,0.001") from None
 
 
-def config_text(config: "SearchConfig") -> str:
-    """Return the TOML file that repeats a search. Its inputs are named one by one, by their full paths."""
-    settings = Settings(config)
+def config_text(config: "SearchConfig", settings: Settings | None = None) -> str:
+    """Return the TOML file that repeats a search. Its inputs are named one by one, by their full paths.
+
+    Give the `settings` with which it ran, if they were adapted to the data.
+    """
+    settings = settings or Settings(config)
     flags: dict[str, Any] = {"format": FORMAT, "input": _files(config.table, config.tree)}
-    flags |= {"features": list(feature_sets(config.features)), "classifier": _classifier_entries(config.classifier)}
+    flags["features"] = None if config.features is None else list(feature_sets(config.features))
+    flags["classifier"] = _classifier_entries(config.classifier)
     is_kind = template_table(config) is None and isinstance(config.template, str)
     flags["template"] = config.template.lower() if is_kind else _files(config.template, config.tree)
-    flags |= {name: getattr(config, name) for name in AS_THEY_ARE} | {"sideband": settings.sideband}
-    flags |= {"window": plain(settings.windows), "efficiencies": list(settings.efficiencies)}
-    if len(flags["features"]) > 1:  # a set of one column would otherwise pass for a column of another set
+    flags |= {name: getattr(config, name) for name in AS_THEY_ARE}
+    if settings.windows:
+        flags |= {"sideband": settings.sideband, "window": plain(settings.windows)}
+        flags["efficiencies"] = list(settings.efficiencies)
+    else:
+        flags |= dict.fromkeys([*_OF_COUNTS, "classifier", *idle_settings(config, settings)])
+        flags["range"] = config.range or (config.windows and plain(settings.range))
+    if len(flags["features"] or ()) > 1:  # a set of one column would otherwise pass for a column of another set
         flags["features"] = [[text] for text in flags["features"]]
     if config.toy_sample is not None:
         flags["toy_sample"] = _files(config.toy_sample, config.tree)
     if config.signal is None:
-        del flags["repeats"]
+        flags["repeats"] = None
     else:
         flags |= {"signal": _files(config.signal, config.tree), "strengths": list(settings.strengths)}
     if config.statistics:

@@ -37,9 +37,10 @@ def read_inputs(config: SearchConfig, settings: Settings) -> Inputs:
     """Read the config's tables, and make its template."""
     given = {"data": config.table, "template": template_table(config)}
     main = {role: tables_of(own, config.tree) for role, own in given.items() if own is not None}
-    shown = _shown_columns(config, [one for own in main.values() for one in own])
+    shown = _shown_columns(config, [one for own in main.values() for one in own]) if settings.features else []
     columns = tuple(dict.fromkeys([*settings.features, *shown]))
     tables = {role: load(own, role, settings, columns, config.weight) for role, own in main.items()}
+    settings.adapt_to(tables["data"].events.mass, tables["data"].name)
     events, copies = with_copies_together(*tables.values())
     for role, own in (("sample for toys", config.toy_sample), ("signal", config.signal)):
         if own is not None:
@@ -77,7 +78,7 @@ def _flags_of_copies(copied: dict[str, int]) -> dict[str, str]:
 def _check_independent(tables: dict[str, Loaded]) -> None:
     """Rows that are also in the template cancel their own fluctuations, so toys made of them would all be too quiet."""
     for role, most in (("data", 0.5), ("sample for toys", 0.05)):
-        if {role, "template"} <= tables.keys():
+        if {role, "template"} <= tables.keys() and tables[role].events.names:  # masses alone may agree by rounding
             template = tables["template"]
             if np.isin(tables[role].contents, template.contents).mean() > most:
                 raise HepadError(f"{template.name}: it holds events of the {role}; give a template that is independent")

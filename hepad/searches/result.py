@@ -28,6 +28,8 @@ class SearchResult:
     ----------
     mass
         The name of the column that was searched.
+    range
+        The masses at which peaks were sought.
     blind
         Whether the search was blind.
     candidates
@@ -37,16 +39,16 @@ class SearchResult:
     warnings
         The same, as a list of lines.
     windows
-        The counts in each window of mass.
+        The counts in each window of mass. A search may have none.
     best
-        The window with the largest local significance.
+        The window with the largest local significance, or None without windows.
     toys
         How that significance compares with those of the toys, if there were any.
     global_p
         The share of the toys whose best window is as significant, or None without toys. `toys` says whether it is only
         a bound, and what it assumes.
     spectrum
-        The mass spectrum before and after the best window's cut.
+        The mass spectrum before and after the best window's cut, or None without windows.
     features
         How the events that pass that cut differ from the template, for each feature.
     most_anomalous
@@ -65,13 +67,14 @@ class SearchResult:
     """
 
     mass: str
+    range: Window
     blind: bool
     candidates: tuple[Candidate, ...]
     flags: dict[str, str]
     windows: tuple[WindowResult, ...] = ()
     best: WindowResult | None = None
     toys: Calibration | None = None
-    spectrum: Spectrum
+    spectrum: Spectrum | None = None
     features: tuple[FeatureExcess, ...] = ()
     most_anomalous: tuple[Record, ...] = ()
     injection: Injection | None = None
@@ -81,8 +84,12 @@ class SearchResult:
     provenance: Record
 
     def __repr__(self) -> str:
-        best = "blind" if self.best is None else f"best={tuple(self.best.window)}, local_z={self.best.local_z:.2f}"
-        return f"SearchResult({best}, global_p={self.global_p}, flags={list(self.flags)})"
+        parts = ["blind" if self.blind else f"candidates={list(self.candidates)}"]
+        if self.best:
+            parts.append(f"best={tuple(self.best.window)}, local_z={self.best.local_z:.2f}")
+        if self.windows:
+            parts.append(f"global_p={self.global_p}")
+        return f"SearchResult({', '.join(parts)}, flags={list(self.flags)})"
 
     @property
     def global_p(self) -> float | None:
@@ -140,6 +147,7 @@ class SearchResult:
         """
         headline = {
             "blind": self.blind,
+            "range": self.range,
             "candidates": json_of(self.candidates),
             "best": self.best and _window_json(self.best),
             "global_p": self.global_p,
@@ -151,6 +159,8 @@ class SearchResult:
         return plain(headline | parts | {"cutflow": self.cutflow.to_json()} | self.provenance)
 
     def _unblinded(self) -> WindowResult:
+        if not self.windows:
+            raise HepadError("a search without windows has no count to fit; give it features and `windows=`")
         if self.best is None:
             raise HepadError("a blind search has no count to fit; run it without blind")
         return self.best

@@ -15,6 +15,7 @@ from hepad.core.provenance import Record
 from hepad.searches.candidate import with_trials
 from hepad.searches.config import SearchConfig
 from hepad.searches.config_file import config_text
+from hepad.searches.defaults import check_effects, with_default_features
 from hepad.searches.inputs import Inputs, read_inputs
 from hepad.searches.result import SearchResult
 from hepad.searches.settings import Settings
@@ -34,6 +35,8 @@ def search(
     template: Any = None,
     weight: str | None = None,
     mass: str | None = None,
+    range: Sequence[float] | None = None,
+    resolution: float | None = None,
     windows: Iterable[Sequence[float]] | None = None,
     sideband: float | None = None,
     folds: int | None = None,
@@ -93,24 +96,27 @@ search.__doc__ = inspect.cleandoc(search.__doc__ or "").replace("{settings}", _S
 
 def run_search(config: SearchConfig, progress: Progress | None = None) -> SearchResult:
     """Read the inputs, let each statistic search them, and gather what they found."""
+    config = with_default_features(config)
     settings = Settings(config)
     inputs = read_inputs(config, settings)
+    check_effects(config, settings)
     workers = Workers(config.jobs, config.output, config.scheduler, progress)
     experiment = Experiment(with_features(inputs.data, settings.features), inputs.template, (settings.seed,))
 
     own = () if settings.blind else config.statistics
-    findings = [WindowCounts(settings, inputs, workers).find(experiment)]
+    findings = [WindowCounts(settings, inputs, workers).find(experiment)] if settings.windows else []
     findings += [_named(statistic, experiment, 1 / len(own)) for statistic in own]
 
     candidates = [candidate for found in findings for candidate in found.candidates]
     return SearchResult(
         mass=settings.mass,
+        range=settings.range,
         blind=settings.blind,
         candidates=tuple(sorted(candidates, key=lambda candidate: candidate.log_p)),
         flags=inputs.flags | {name: text for found in findings for name, text in found.flags.items()},
         scores=None if settings.blind else _in_input_order(inputs, findings),
         cutflow=inputs.tables["data"].cutflow,
-        config=config_text(config),
+        config=config_text(config, settings),
         provenance=_provenance(config, settings, inputs),
         **{name: value for found in findings for name, value in found.details.items()},
     )
@@ -135,6 +141,7 @@ def _in_input_order(inputs: Inputs, findings: Sequence[Findings]) -> Columns:
 
 def _provenance(config: SearchConfig, settings: Settings, inputs: Inputs) -> Record:
     more = {"template": inputs.template.name, "toys": settings.toys, "weight": config.weight, "sqrt_s": settings.sqrt_s}
+    more |= {"range": settings.range, "resolution": settings.resolution}
     return provenance.record(
         "search",
         settings=settings.deciding() | more,

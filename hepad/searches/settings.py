@@ -2,15 +2,17 @@
 
 import math
 import os
+import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hepad.core.errors import HepadError, suggestion
+from hepad.core.arrays import Floats
+from hepad.core.errors import HepadError, HepadWarning, suggestion
 from hepad.core.provenance import Record
-from hepad.core.regions import MAX_WINDOWS, Window, scan_windows
+from hepad.core.regions import MAX_WINDOWS, Window, scan_windows, span_of
 from hepad.io.source import folded
-from hepad.searches.scorers import scorers_of
+from hepad.searches.scorers import feature_sets, scorers_of
 from hepad.searches.statistic import Statistic
 from hepad.templates.kinds import TEMPLATES
 from hepad.templates.template import Template
@@ -19,20 +21,35 @@ if TYPE_CHECKING:
     from hepad.searches.config import SearchConfig
 
 MAX_FOLDS, MAX_TOYS = 50, 1_000_000
+NO_FEATURES = "none"
+DEFAULT_SCAN = scan_windows(3100, 3900, 100, 400)
+_RESOLUTIONS = (1e-4, 0.25)
+_OF_WINDOWS = ("classifier", "members", "folds", "efficiencies", "sqrt_s", "toys", "toy_sample", "signal", "scheduler")
+_OF_FEATURES = ("windows", "sideband")
 
 
 class Settings:
-    """It holds no table, so it is cheap to send to a worker. Making it refuses a config that cannot be run."""
+    """It holds no table, so it is cheap to send to a worker. Making it refuses a config that cannot be run.
+
+    `range` holds the masses at which peaks are sought. Where the config leaves it to the data, it is open until
+    `adapt_to` has seen them. `windows` is empty if none are counted, and `features` if the spectrum alone is searched.
+    """
 
     def __init__(self, config: "SearchConfig") -> None:
-        given = scan_windows(3100, 3900, 100, 400) if config.windows is None else map(Window.of, config.windows)
-        self.windows = tuple(dict.fromkeys(given))
-        narrowest = min((window.high - window.low for window in self.windows), default=0)
-        self.sideband = narrowest / 2 if config.sideband is None else float(config.sideband)
+        features = "baseline" if config.features is None else config.features
+        self.scorers = () if _names_none(features) else scorers_of(features, config.classifier, config.members)
+        self.features = tuple(dict.fromkeys(name for scorer in self.scorers for name in scorer.features))
+        given = None if config.windows is None else _checked_windows(config.windows)
+        self._has_default_scan = not given and not config.range and bool(self.features) and is_dijet_mass(config.mass)
+        scan = DEFAULT_SCAN if self._has_default_scan else given or ()
+        self.windows = scan if self.features else ()
+        self.range = span_of(scan) if scan else Window(0, math.inf)
+        if config.range is not None:
+            self.range = _checked_range(config.range)
+        self.resolution = config.resolution
+        self._given_sideband = config.sideband
         self.efficiencies = tuple(sorted(set(config.efficiencies), reverse=True))
         self.strengths = tuple(sorted(set(map(float, config.strengths))))
-        self.scorers = scorers_of(config.features, config.classifier, config.members)
-        self.features = tuple(dict.fromkeys(name for scorer in self.scorers for name in scorer.features))
         self.mass, self.folds, self.seed, self.blind = config.mass, config.folds, config.seed, config.blind
         self.toys, self.repeats, self.sqrt_s = config.toys, config.repeats, float(config.sqrt_s)
         self._check_windows()
@@ -40,15 +57,38 @@ class Settings:
         self._check_toys(config)
         _check_parts(config)
 
+    @property
+    def sideband(self) -> float:
+        """The width of a sideband. By default it is half the narrowest window, or without one a sixth of the range."""
+        if self._given_sideband is not None:
+            return float(self._given_sideband)
+        widths = [window.high - window.low for window in self.windows]
+        return min(widths) / 2 if widths else (self.range.high - self.range.low) / 6
+
+    def adapt_to(self, mass: Floats, table: str) -> None:
+        """Settle what the config leaves to the data. `mass` is ascending, and `table` names the data in messages."""
+        span = f"{self.mass} runs from {mass[0]:.5g} to {mass[-1]:.5g}"
+        if self._has_default_scan and not self.range.contains(mass).any():
+            message = f"{table}: {span}, outside the default scan, so no windows are counted; for some, give `scan=`"
+            warnings.warn(message, HepadWarning, stacklevel=2)
+            self.windows, self.range, self._has_default_scan = (), Window(0, math.inf), False
+        if self.range.high == math.inf:
+            if not len(positive := mass[mass > 0]) or positive[0] == positive[-1]:
+                raise HepadError(f"{table}: {span}, but a spectrum needs different masses above 0; check `mass=`")
+            self.range = Window(float(positive[0]), float(np.nextafter(positive[-1], math.inf)))
+        elif not self.windows and not self.range.contains(mass).any():
+            raise HepadError(f"{table}: no event is in the range {self.range}; {span}, so choose another `range=`")
+
     def deciding(self) -> Record:
         """Return, as JSON, the settings that decide what one toy gives. They are part of its checkpoint's key."""
         names = ("mass", "windows", "sideband", "folds", "efficiencies", "seed")
         return {name: getattr(self, name) for name in names} | {"candidates": [one.to_json() for one in self.scorers]}
 
     def _check_windows(self) -> None:
-        if not 1 <= len(self.windows) <= MAX_WINDOWS or not np.isfinite(self.windows).all():
-            raise HepadError(f"a search takes 1 to {MAX_WINDOWS} windows with finite edges, not {len(self.windows)}")
-        if not 0 < self.sideband < math.inf:
+        if self.resolution is not None and not _RESOLUTIONS[0] <= self.resolution <= _RESOLUTIONS[1]:
+            limits = "from {:g} to {:g}".format(*_RESOLUTIONS)
+            raise HepadError(f"the resolution is a peak's width over its mass, {limits}, not {self.resolution:g}")
+        if self._given_sideband is not None and not 0 < self.sideband < math.inf:
             raise HepadError(f"the sidebands' width must be above 0, not {self.sideband}")
         if not 2 <= self.folds <= MAX_FOLDS:
             raise HepadError(f"a search needs 2 to {MAX_FOLDS} folds, not {self.folds}")
@@ -75,6 +115,41 @@ class Settings:
         for name, given in (("a sample for toys", config.toy_sample), ("a scheduler", config.scheduler)):
             if given is not None and not self.toys and config.signal is None:
                 raise HepadError(f"{name} is of no use without toys or a signal; give `toys=100`")
+
+
+def is_dijet_mass(name: str) -> bool:
+    """Tell whether a column is mjj, for which there is a default scan."""
+    return folded(name) == "mjj"
+
+
+def _names_none(features: Any) -> bool:
+    names = [name.lower() for columns in feature_sets(features).values() for name in columns]
+    if NO_FEATURES in names and len(names) > 1:
+        raise HepadError("'none' stands beside other features; leave it out, as every search includes the spectrum")
+    return names == [NO_FEATURES]
+
+
+def _checked_windows(pairs: tuple[tuple[float, ...], ...]) -> tuple[Window, ...]:
+    windows = tuple(dict.fromkeys(map(Window.of, pairs)))
+    if not 1 <= len(windows) <= MAX_WINDOWS or not np.isfinite(windows).all():
+        raise HepadError(f"a search takes 1 to {MAX_WINDOWS} windows with finite edges, not {len(windows)}")
+    return windows
+
+
+def _checked_range(limits: tuple[float, ...]) -> Window:
+    if len(limits) != 2 or not 0 <= limits[0] < limits[1] < math.inf:
+        raise HepadError(f"the range must be two finite masses of 0 or more, the lower one first, not {limits}")
+    return Window.of(limits)
+
+
+def idle_settings(config: "SearchConfig", settings: Settings) -> list[str]:
+    """Return the names of the config's settings that differ from their defaults, but have no effect in this search."""
+    names = [] if settings.windows else list(_OF_WINDOWS)
+    if not settings.features:
+        names += [*_OF_FEATURES, *["template"] * (template_table(config) is None)]
+    defaults = {name: type(config).model_fields[name].default for name in names}
+    values = {name: getattr(config, name) for name in names}
+    return [name for name in names if type(values[name]) is not type(defaults[name]) or values[name] != defaults[name]]
 
 
 def template_table(config: "SearchConfig") -> Any:

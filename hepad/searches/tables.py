@@ -61,7 +61,9 @@ def load(tables: Sequence[Any], role: str, settings: Settings, columns: Sequence
             masses = whole_columns(table, [mass])[mass].astype(np.float64)
             cuts = cuts_of(table, None) | {f"with a finite {mass}": np.isfinite(masses)}
             used = passing(cuts, table.rows)
-            blocks = [table.matrix(columns, a, b)[used[a:b]] for a, b in table.chunks() or [(0, 0)]]
+            blocks = [np.empty((used.sum(), 0), np.float32)]
+            if columns:
+                blocks = [table.matrix(columns, a, b)[used[a:b]] for a, b in table.chunks() or [(0, 0)]]
             weights = _weights(table, role, weight, used)
             parts.append((masses[used], np.concatenate(blocks), weights[used], first_row + np.flatnonzero(used)))
             own = table.ids(0, table.rows) | whole_columns(table, [name for name in IDS if table.has(name)])
@@ -75,7 +77,7 @@ def load(tables: Sequence[Any], role: str, settings: Settings, columns: Sequence
     if not len(rows):
         check_not_empty(name, cutflow, None)
     joined = joined_tables(ids)
-    looks = row_hashes(X.T[: len(settings.features)])
+    looks = row_hashes(X.T[: len(settings.features)]) if settings.features else np.zeros(len(rows), np.uint64)
     contents = row_hashes([masses, looks])
     keys = _id_hashes(name, joined, rows, contents)
     order = np.lexsort((contents, masses))
@@ -109,6 +111,8 @@ def with_copies_together(*tables: Loaded) -> tuple[list[Events], list[int]]:
 
     Equal features make a copy even at another mass, as in a resampled template, unless they recur in the first table.
     """
+    if not tables[0].events.names:  # equal masses alone make no copy, since they may be rounded
+        return [table.events for table in tables], [0] * len(tables)
     looks, counts = np.unique(tables[0].looks[np.unique(tables[0].contents, return_index=True)[1]], return_counts=True)
     marks = [np.where(np.isin(table.looks, looks[counts > 1]), table.contents, table.looks) for table in tables]
     keys = event_keys(np.concatenate([table.events.keys for table in tables]), np.concatenate(marks))

@@ -1,0 +1,83 @@
+"""A search's candidates as a verdict and a table."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from hepad.searches.candidate import Candidate
+from hepad.searches.result import SearchResult
+
+_DISCOVERY, _EVIDENCE = 5, 3
+
+
+def digits(value: float, count: int = 3) -> str:
+    """Write a number with this many significant digits, and with all that stand before the decimal point.
+
+    >>> digits(0.10523), digits(503.2), digits(3512.7)
+    ('0.105', '503', '3513')
+    """
+    if abs(value) >= 10**count:
+        return f"{value:.0f}"
+    return np.format_float_positional(value, precision=count, fractional=False, trim="-")
+
+
+def with_error(value: float, error: float | None) -> str:
+    """Write a number to the second significant digit of its error, or to four digits if it has none.
+
+    >>> with_error(3.09312, 0.00041), with_error(3512.7, 123)
+    ('3.09312 +- 0.00041', '3513 +- 123')
+    """
+    if error is None or not 0 < error < math.inf:
+        return digits(value, 4)
+    decimals = max(0, 1 - math.floor(math.log10(error)))
+    return f"{value:.{decimals}f} +- {error:.{decimals}f}"
+
+
+def verdict(result: SearchResult) -> str:
+    """Say in one sentence whether anything was found, and where it was sought."""
+    low, high = (digits(edge, 4) for edge in result.range)
+    searched = f"{result.mass} from {low} to {high}"
+    if result.blind:
+        return f"Blind: no candidate in {searched} is shown"
+    for least, word in ((_DISCOVERY, "above"), (_EVIDENCE, "between 3 and")):
+        if found := [one for one in result.candidates if one.trusted and one.global_z >= least]:
+            count = "One trusted candidate is" if len(found) == 1 else f"{len(found)} trusted candidates are"
+            masses = ", ".join(digits(mass, 4) for mass in sorted(one.mass for one in found))
+            return f"{count} {word} 5 sigma global in {searched}: at {masses}"
+    flagged = any(one.global_z >= _EVIDENCE for one in result.candidates)
+    return f"No trusted candidate reaches 3 sigma global in {searched}" + (", but a flagged one does" * flagged)
+
+
+def candidate_rows(result: SearchResult) -> Iterator[list[str]]:
+    """Yield a header and then a row for each candidate, or nothing if there is none."""
+    if result.candidates:
+        yield ["Mass", "Width", "Events", "Global Z", "Region", "Trusted"]
+    for one in result.candidates:
+        yield [
+            with_error(one.mass, one.mass_error),
+            digits(one.width),
+            with_error(one.signal_events, one.signal_events_error),
+            f"{one.global_z:.1f}",
+            _region(one),
+            "yes" if one.trusted else "no: " + ", ".join(one.flags),
+        ]
+
+
+def candidate_doubts(result: SearchResult) -> Iterator[str]:
+    """Yield a sentence for each flag of each candidate."""
+    for one in result.candidates:
+        for name, text in one.flags.items():
+            yield f"At {digits(one.mass, 4)}, {name}: {text}"
+
+
+def _region(candidate: Candidate) -> str:
+    cuts = []
+    for name, (low, high) in candidate.region.items():
+        if low is not None and high is not None:
+            cuts.append(f"{name} {digits(low)} to {digits(high)}")
+        elif low is not None:
+            cuts.append(f"{name} > {digits(low)}")
+        elif high is not None:
+            cuts.append(f"{name} < {digits(high)}")
+    return ", ".join(cuts) or "all events"

@@ -1,0 +1,34 @@
+"""The settings that depend on the table, and those that have no effect in the search that results."""
+
+import warnings
+
+from hepad.core.errors import HepadError, HepadWarning
+from hepad.features.sets import FEATURE_SETS
+from hepad.searches.config import SearchConfig
+from hepad.searches.settings import NO_FEATURES, Settings, idle_settings, is_dijet_mass
+from hepad.searches.tables import shared_columns, tables_of
+
+
+def with_default_features(config: SearchConfig) -> SearchConfig:
+    """Return the config with its features named: the baseline for dijets or for given windows, and otherwise none."""
+    if config.features is not None:
+        return config
+    baseline = list(FEATURE_SETS["baseline"])
+    wanted = config.windows is not None
+    if not wanted and is_dijet_mass(config.mass):
+        # One file that has them decides, so that another which lacks one is refused by name.
+        wanted = any(shared_columns([one], baseline) == baseline for one in tables_of(config.table, config.tree))
+    return SearchConfig(**dict(config) | {"features": "baseline" if wanted else NO_FEATURES})
+
+
+def check_effects(config: SearchConfig, settings: Settings) -> None:
+    """Refuse a setting that asks for a result which this search cannot give, and warn of any other that is idle."""
+    if not (idle := idle_settings(config, settings)):
+        return
+    cause = "no windows are counted" if settings.features else "the spectrum alone is searched"
+    remedy = "give `scan=`" if settings.features else "give `features=` and `scan=`"
+    if asked := [name for name in ("toys", "signal") if name in idle]:
+        raise HepadError(f"`{asked[0]}=` works on windows, but {cause}; leave it out, or {remedy}")
+    names = ", ".join(f"`{name.replace('windows', 'window')}=`" for name in idle)
+    effect = "no effect but to set the range" if "windows" in idle and config.range is None else "no effect"
+    warnings.warn(f"{cause}, so these have {effect}: {names}", HepadWarning, stacklevel=2)

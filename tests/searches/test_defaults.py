@@ -1,0 +1,81 @@
+"""What is searched when the config leaves it to the table, and searches without windows."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import write_tree
+
+import hepad
+from hepad.features.sets import FEATURE_SETS
+from hepad.searches.defaults import with_default_features
+from hepad.searches.settings import Settings
+
+MASS = np.r_[-1, 0, 2 + np.random.default_rng(0).exponential(3, 2000)]
+PLAIN = {"M": MASS, "x": np.random.default_rng(1).normal(size=len(MASS))}
+DIJETS = PLAIN | {"mjj": 1000 * MASS} | dict.fromkeys(FEATURE_SETS["baseline"], PLAIN["x"])
+ALL = (MASS[2:].min(), MASS.max())
+
+
+@pytest.mark.parametrize(
+    ("table", "given", "features", "windows", "span"),
+    [
+        (DIJETS, {}, 4, 9, (2900, 4100)),
+        (DIJETS, {"range": (2500, 5000)}, 4, 0, (2500, 5000)),
+        (DIJETS, {"range": (2500, 5000), "windows": [(3300, 3700)]}, 4, 1, (2500, 5000)),
+        (DIJETS, {"features": "None"}, 0, 0, (1000 * ALL[0], 1000 * ALL[1])),
+        (DIJETS, {"mass": "M"}, 0, 0, ALL),
+        (DIJETS, {"mass": "M", "windows": [(3, 4), (5, 6)]}, 4, 2, (3, 6)),
+        ({"mjj": MASS}, {}, 0, 0, ALL),
+        (PLAIN, {"mass": "M", "features": "x"}, 1, 0, ALL),
+    ],
+)
+def test_what_is_searched(table, given, features, windows, span):
+    settings = Settings(with_default_features(hepad.SearchConfig(table=table, **given)))
+    settings.adapt_to(np.sort(table[settings.mass]), "the data")
+    assert (len(settings.features), len(settings.windows), settings.range) == (features, windows, pytest.approx(span))
+
+
+def test_mjj_in_another_unit_has_no_default_scan():
+    settings = Settings(hepad.SearchConfig(table=DIJETS))
+    with pytest.warns(hepad.HepadWarning, match="outside the default scan"):
+        settings.adapt_to(np.sort(MASS), "the data")
+    assert (settings.windows, settings.range) == ((), pytest.approx(ALL))
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ({"range": (5, 3)}, "lower one first"),
+        ({"range": (3,)}, "two finite masses"),
+        ({"range": (500, 600)}, "M runs from -1"),
+        ({"resolution": 4}, "width over its mass"),
+        ({"features": "none,x"}, "beside other features"),
+        ({"toys": 5}, "`toys=` works on windows"),
+        ({"signal": PLAIN}, "`signal=` works on windows"),
+    ],
+)
+def test_bad_settings_are_refused(given, cause):
+    with pytest.raises(hepad.HepadError, match=cause):
+        hepad.search(PLAIN, mass="M", **given)
+
+
+def test_idle_settings_are_named_and_not_repeated():
+    with pytest.warns(hepad.HepadWarning, match="set the range: `folds=`, `window=`, `template=`"):
+        result = hepad.search(PLAIN, mass="M", features="none", folds=3, windows=[(3, 6)], template="sidebands")
+    assert (result.range, result.windows, result.best) == ((3, 6), (), None)
+    assert not any(word in result.config for word in ("folds", "window", "template"))
+    with pytest.raises(hepad.HepadError, match="without windows"):
+        result.workspace()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("more", [["--range", 3, 9, "--resolution", 0.02], ["--blind"]])
+def test_the_command_needs_only_a_mass(cli, more):
+    write_tree("data.root", PLAIN)
+    printed = cli("search", "--input", "data.root", "--mass", "M", "--output", "out", *more)
+    assert printed.out.startswith("Blind" if "--blind" in more else "No trusted candidate reaches 3 sigma global in M")
+    result = json.loads(Path("out/result.json").read_text())
+    assert (result["windows"], result["best"]) == ([], None)
+    assert cli.json("search", "out/search.toml", "--output", "again") == result
