@@ -1,21 +1,24 @@
-"""Whatever is in a file, a reader gives a result or one clear refusal. Set HEPAD_FUZZ for more examples than 15."""
+"""Whatever is in a file, a reader gives the right result or one clear refusal.
+
+Set HEPAD_FUZZ for more examples than 15.
+"""
 
 import io
 import json
 import os
 import re
+import tomllib
 import warnings
 import zipfile
-from contextlib import contextmanager, suppress
 
 import awkward as ak
-import h5py
 import numpy as np
 import pandas as pd
 import pytest
+import tomli_w
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
-from support import DATA, jagged
+from support import DATA, assert_same_columns, jagged, write_rows
 
 import hepad
 from hepad.cli.main import run
@@ -31,22 +34,34 @@ def scratch(tmp_path_factory):
     return tmp_path_factory.mktemp("fuzz")
 
 
-@contextmanager
-def result_or_refusal():
-    with warnings.catch_warnings(action="ignore"), suppress(hepad.HepadError):
-        yield
+def result_or_refusal(call, *, naming):
+    """The result, or None after a refusal, which must be one line that matches `naming`. Any other error fails."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return call()
+    except hepad.HepadError as refusal:
+        message = str(refusal)
+    assert re.search(naming, message), message
+    assert "\n" not in message
+    return None
 
 
 def use(model_file, frozen):
-    """The commands turn a refusal into status 2, and let any other error through."""
+    """All commands refuse a model that does not load. One that loads is described, and scores all rows or none."""
     table, out = frozen / "features.parquet", model_file.with_name("out")
-    for words in (
-        ["inspect", model_file],
-        ["score", "--model", model_file, "--input", table, "--output", out / "s.parquet", "--jobs", 1, "--force"],
-        *(["export", "--model", model_file, "--to", form, "--output", out, "--force"] for form in ("cpp", "tmva")),
-    ):
-        with warnings.catch_warnings(action="ignore"):
-            assert run(list(map(str, words))) in (0, 2)
+    model = result_or_refusal(lambda: hepad.load_model(model_file), naming=re.escape(f"{model_file}: "))
+    with warnings.catch_warnings(action="ignore"):
+        statuses = [
+            run(list(map(str, words)))
+            for words in (
+                ["inspect", model_file],
+                ["score", "--model", model_file, "--input", table, "--output", out / "s.root", "--jobs", 1, "--force"],
+                *(["export", "--model", model_file, "--to", to, "--output", out, "--force"] for to in ("cpp", "tmva")),
+            )
+        ]
+    assert statuses == [2] * 4 if model is None else statuses[0] == 0
+    if statuses[1] == 0:
+        assert len(hepad.read_table(out / "s.root").score) == len(hepad.read_table(table))
 
 
 def with_another_value(tree, data):
@@ -106,38 +121,118 @@ def test_tmva_weight_files(frozen, scratch, data):
     use(scratch / "weights.xml", frozen)
 
 
+SETTINGS = {  # for each, a valid value and some that are not
+    "seed": (7, [-1, 0.5, "x", [1]]),
+    "repeats": (3, [0, 1.5, True, 10**18]),
+    "members": (5, [0, -2, "many"]),
+    "window": ([3200.0, 3800.0], [[3800.0, 3200.0], [1.0], [], "x", [0.0, np.nan]]),
+    "mode": ("iad", ["", "x", 1]),
+    "classifier": ("hgbdt", ["hgbd", [], 2]),
+    "rotate": (True, [1, "yes"]),
+    "data": (900, [0, -1, 0.5, 10**9]),
+    "share_in_window": (0.5, [0.0, 2.0, np.inf, {}]),
+}
+
+
+def study_with(frozen, scratch, settings):
+    config = tomllib.loads((frozen / "study.toml").read_text())
+    config["tables"] = dict.fromkeys(config["tables"], str(DATA / "all_taus.parquet"))
+    config["settings"] |= settings
+    (scratch / "study.toml").write_text(tomli_w.dumps(config))
+    return Study(scratch / "study.toml", None, None, None)
+
+
 @fuzzing
 @given(data=st.data())
-def test_configs(frozen, scratch, data):
+def test_a_configs_settings_are_all_used_or_the_wrong_one_is_named(frozen, scratch, data):
+    keys = data.draw(st.lists(st.sampled_from(list(SETTINGS)), min_size=1, unique=True))
+    valid = {key: SETTINGS[key][0] for key in keys}
+    points = study_with(frozen, scratch, valid).config.points
+    assert [{key: getattr(point.settings, key) for key in keys} for point in points] == [valid] * 4
+    with pytest.raises(hepad.HepadError, match=rf"study\.toml: .*({keys[0]}|region)"):
+        study_with(frozen, scratch, valid | {keys[0]: data.draw(st.sampled_from(SETTINGS[keys[0]][1]))})
+    with pytest.raises(hepad.HepadError, match=rf"study\.toml: .*{keys[0]}x"):
+        study_with(frozen, scratch, valid | {f"{keys[0]}x": valid[keys[0]]})
+
+
+@fuzzing
+@given(data=st.data())
+def test_a_mangled_config_is_read_as_written_or_refused(frozen, scratch, data):
     text = (frozen / "study.toml").read_text().replace("rows.parquet", (DATA / "all_taus.parquet").as_posix())
     words = ["true", '""', '"x"', "[]", "[[1]]", "[1, 1]", '[0, "x"]', "{}", "{ a = 1 }", "1979-05-27", "-inf"]
     keys = ["seed", "window", "mode", "classifier", "features", "signal", "inject", "parameters.tol", "y", "a.b"]
     changes = {r"(?<= = ).*": NUMBERS | st.sampled_from(words), r"^[\w.]+": st.sampled_from(keys), r"^.+": st.just("")}
     for _ in range(data.draw(st.integers(1, 2))):
         text = with_another_match(text, *data.draw(st.sampled_from(list(changes.items()))), data)
-    (scratch / "study.toml").write_text(text)
-    with result_or_refusal():
-        assert Study(scratch / "study.toml", None, None, None).plan.points
+    (path := scratch / "study.toml").write_text(text)
+    if study := result_or_refusal(lambda: Study(path, None, None, None), naming=r"study\.toml|all_taus|/x"):
+        written = tomllib.loads(text).get("settings", {})
+        for point in study.config.points:
+            used = {key: getattr(point.settings, key) for key in written if key not in point.scanned}
+            assert used == {key: written[key] for key in used}
+
+
+def saved(table, folder, data):
+    """The matrix in one of the forms that people keep it in."""
+    form = data.draw(st.sampled_from(["npy", "h5", "pandas.h5", "csv"]))
+    (path := folder / f"events.{form}").unlink(missing_ok=True)
+    if form == "npy" or table.dtype.kind == "U" or table.ndim != 2:
+        np.save(path := folder / "events.npy", table)
+    elif form == "h5":
+        write_rows(path, table)
+    else:
+        frame = pd.DataFrame(table.astype(table.dtype.newbyteorder("=")))
+        frame.to_csv(path, index=data.draw(st.booleans())) if form == "csv" else frame.to_hdf(path, key="df")
+    return path
+
+
+def features_of(path):
+    return hepad.read_table(hepad.write_features(path, path.with_name("f.parquet"), n=[2], jobs=1, force=True).output)
 
 
 @fuzzing
 @given(data=st.data())
-def test_lhco_layouts(rows, scratch, data):
+def test_lhco_layouts_give_the_features_of_their_particles(rows, scratch, data):
+    slots, start = data.draw(st.sampled_from([700, 100, 10])), data.draw(st.integers(0, 50))
+    whole = rows[start : start + data.draw(st.integers(1, 3))].copy()
+    whole[:, 3 * slots : -1] = 0
+    has_label, precision = data.draw(st.booleans()), data.draw(st.sampled_from(["f8", ">f8"]))
+    table = whole[:, [*range(3 * slots), *[-1] * has_label]].astype(precision)
+    features = result_or_refusal(lambda: features_of(saved(table, scratch, data)), naming="no refusal is expected")
+    assert_same_columns(features, hepad.dijet_features(jagged(whole), n=[2]), rtol=1e-6, atol=1e-4)
+    assert ("label" in features.fields and features.label.tolist()) == (has_label and whole[:, -1].tolist())
+
+    event, role = data.draw(st.integers(0, len(table) - 1)), data.draw(st.integers(0, 2))
+    table[event, role] = data.draw(st.sampled_from([np.nan, np.inf, -1e308, -256]))
+    with pytest.raises(hepad.HepadError, match=f"event {event} has .*{('pt', 'eta', 'phi')[role]} = "):
+        features_of(saved(table, scratch, data))
+
+
+@fuzzing
+@given(data=st.data())
+def test_a_mangled_matrix_is_read_as_it_is_or_refused(rows, scratch, data):
     table = rows[: data.draw(st.integers(0, 3)), : data.draw(st.sampled_from([2101, 2100, 2099, 301, 15, 14, 6, 4, 1]))]
     table = another_array(table.copy(), data) if table.size else table
-    form = data.draw(st.sampled_from(["npy", "h5", "pandas.h5", "csv"] if table.ndim == 2 else ["npy", "h5"]))
-    (path := scratch / f"events.{form}").unlink(missing_ok=True)
-    if form == "npy" or table.dtype.kind == "U":
-        np.save(path := scratch / "events.npy", table)
-    elif form == "h5":
-        with h5py.File(path, "w") as file:
-            file["events"] = table
-    else:
-        frame = pd.DataFrame(table.astype(table.dtype.newbyteorder("=")))
-        frame.to_csv(path, index=data.draw(st.booleans())) if form == "csv" else frame.to_hdf(path, key="df")
-    with result_or_refusal():
-        written = hepad.write_features(path, scratch / "features.parquet", n=[2], jobs=1, force=True)
-        assert written.rows == len(table)
+    path = saved(table, scratch, data)
+    if (features := result_or_refusal(lambda: features_of(path), naming=r"events\.")) is not None:
+        assert len(features) == len(table)
+        if len(table):
+            assert (table.ndim, table.shape[1] % 3 < 2, table.shape[1] >= 30) == (2, True, True)
+            particles = table[:, : table.shape[1] // 3 * 3].astype(float)
+            expected = hepad.dijet_features(jagged(np.pad(particles, [(0, 0), (0, 2101 - particles.shape[1])])), n=[2])
+            assert_same_columns(features, expected, ["mjj", "light_n", "heavy_n"], rtol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["features.root", "features.parquet", "hgbdt.hepad"])
+@fuzzing
+@given(data=st.data())
+def test_changed_bytes_never_give_a_traceback(frozen, scratch, name, data):
+    content = bytearray((frozen / name).read_bytes())
+    for _ in range(data.draw(st.integers(1, 3))):
+        content[data.draw(st.integers(-2000, 2000))] ^= data.draw(st.integers(1, 255))  # where the structure is
+    (path := scratch / "changed").write_bytes(content)
+    read = hepad.load_model if name.endswith(".hepad") else hepad.read_table
+    result_or_refusal(lambda: read(path), naming="changed: ")
 
 
 @pytest.mark.parametrize("eta", [-25, -3, -2, -1, 1, 2, 3, 25])

@@ -16,6 +16,7 @@ class _Parser(argparse.ArgumentParser):
 
 
 def parser() -> argparse.ArgumentParser:
+    """Return the parser of all commands. The options that it gives have the chosen command's function as `run`."""
     top = _Parser(prog="hepad", description="Find new particles without a signal model.", allow_abbrev=False)
     top.add_argument("--version", action="version", version=f"hepad {hepad.__version__}")
     verbs = top.add_subparsers(title="commands", metavar="COMMAND", required=True)

@@ -1,4 +1,4 @@
-"""Run eager code on awkward arrays as they come: lazy, nested, masked."""
+"""Apply code that needs plain arrays in memory to awkward arrays that are lazy, nested or have missing values."""
 
 from collections.abc import Callable
 from functools import partial
@@ -11,6 +11,7 @@ from hepad.core.errors import HepadError
 
 
 def is_dask(array: object) -> bool:
+    """Tell whether this is a dask-awkward array, without importing that library."""
     return type(array).__module__.startswith("dask_awkward")
 
 
@@ -28,7 +29,10 @@ def eagerly(function: Callable[..., ak.Array], *arrays: Any) -> Any:
 
 
 def over_flattened(function: Callable[..., ak.Array], *arrays: ak.Array, levels: int) -> ak.Array:
-    """Call `function` with the outer `levels` of lists flattened and None removed, then put both back."""
+    """Call `function` on the arrays without their outer `levels` of lists and without None, and put both back.
+
+    With `levels=1`, a function of one list of jets serves for events × jets.
+    """
     if any(len(array) != len(arrays[0]) for array in arrays):
         raise HepadError(f"the arrays differ in length: {' and '.join(str(len(array)) for array in arrays)}")
     if any(array.layout.is_option for array in arrays):

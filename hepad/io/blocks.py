@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hepad.core.arrays import Array, Columns
-from hepad.io.source import OTHER, Column, Source, damage_reported
+from hepad.io.damage import damage_reported
+from hepad.io.source import OTHER, Column, Source
 
 _SLAB_BYTES = 32 << 20
 
@@ -19,7 +20,7 @@ class _Place(NamedTuple):
 
 
 class BlockSource(Source):
-    """A block is anything with a `shape` and a `dtype` that can be sliced by rows."""
+    """A table whose columns lie in blocks: arrays, or anything with a `shape` and `dtype` that slices by rows."""
 
     def __init__(self, name: str) -> None:
         super().__init__(name)
@@ -62,7 +63,7 @@ class BlockSource(Source):
                 self._add(array, name)
 
     def _read(self, names: list[str], start: int, stop: int) -> Columns:
-        """A few columns of a wide block take whole rows to read, so that is done a slab at a time."""
+        """Read in slabs of 32 MB, since even a few columns of a wide block can be had only by reading whole rows."""
         places = {name: self._places[name] for name in names}
         parts: dict[str, list[Array]] = {name: [] for name in names}
         for index in {place.block for place in places.values()}:
@@ -77,7 +78,7 @@ class BlockSource(Source):
         return {name: np.concatenate(values) for name, values in parts.items()}
 
     def _slab(self, block: int, start: int, stop: int) -> Array:
-        """The last one is kept, since events' labels and their particles are in one block but are asked for apart."""
+        """Return a range of a block's rows. It is kept, as labels and particles share a block but are read apart."""
         if self._last_slab is None or self._last_slab[0] != (block, start, stop):
             self._last_slab = (block, start, stop), np.asarray(self._blocks[block][start:stop])
         return self._last_slab[1]

@@ -1,10 +1,10 @@
 """Text tables, as programs write them and as spreadsheets in any locale save them."""
 
 import io
-import re
 import warnings
+from bisect import bisect_left
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -16,15 +16,17 @@ import pyarrow.csv
 
 from hepad.core.arrays import Columns
 from hepad.core.errors import HepadWarning
-from hepad.io.csv_layout import BLANKS, MISSING, Line, cells, find_layout, is_comment, lines
+from hepad.io.csv_layout import find_layout
+from hepad.io.csv_lines import BLANKS, Line, cells, lines
+from hepad.io.csv_numbers import exact_types, first_rounded, parsed
 from hepad.io.source import Column, Source
 
 _BATCH_CELLS = 1 << 21
-_WHOLE = r"^[-+]?\d{1,20}$"
-_FLAG = r"^(?i:true|false)$"
 
 
 class CSVSource(Source):
+    """Opening it finds the layout and counts the rows. pyarrow then splits the rows that are asked for."""
+
     format = "text table"
 
     def open(self, tree: str | None) -> None:
@@ -55,9 +57,10 @@ class CSVSource(Source):
             ) from None
 
     def _rows(self, bare: list[int] | None = None) -> Iterator[Line]:
+        """Yield the rows of data from the first one on."""
         self._file.seek(0)
         for line in lines(self._file, self.name, bare):
-            if line.number >= self._layout.first_line and not is_comment(line):
+            if line.number >= self._layout.first_line and not line.is_comment:
                 yield line
 
     def _read(self, names: list[str], start: int, stop: int) -> Columns:
@@ -73,7 +76,7 @@ class CSVSource(Source):
         }
 
     def _batches(self, names: list[str], start: int, stop: int) -> Iterator[tuple[list[Line], dict[str, Any]]]:
-        """Lines, with the text of some of their columns."""
+        """Yield a range of rows in batches, each with the texts of these columns. It goes on from the last range."""
         if start < self._position:
             self._position, self._cursor = 0, self._rows()
         wanted = islice(self._cursor, start - self._position, stop - self._position)
@@ -83,6 +86,7 @@ class CSVSource(Source):
         self._position = stop
 
     def _split(self, rows: list[Line], names: list[str]) -> dict[str, Any]:
+        """Return the cells of these columns as Arrow arrays of text."""
         separator, width = self._layout.separator, len(self._layout.names)
         text = "\n".join(" ".join(row.text.split()) if separator == BLANKS else row.text for row in rows)
         content, keys = f"{text}\n".encode(), [str(self._index[name]) for name in names]
@@ -96,54 +100,40 @@ class CSVSource(Source):
                 pyarrow.csv.ConvertOptions(include_columns=keys, column_types=dict.fromkeys(keys, pa.string())),
             )
         except pa.ArrowInvalid:
-            number, found = next((row.number, n) for row in rows if (n := len(cells(row.text, separator))) != width)
-            raise self.error(f"line {number} has {found} cells where others have {width}; mend or remove it") from None
+            for row in rows:
+                if (found := len(cells(row.text, separator))) != width:
+                    cause = f"line {row.number} has {found} cells where others have {width}"
+                    raise self.error(f"{cause}; mend or remove it") from None
+            raise
         return {name: pc.utf8_trim(table[k].combine_chunks(), ' \t\xa0"') for name, k in zip(names, keys, strict=True)}
 
     def _find_types(self, names: list[str]) -> None:
-        """A column has whole numbers or flags only if all its cells do. That keeps 64-bit ids exact."""
-        candidates = {}
+        """Decide the columns' types. One has whole numbers or flags only if all its cells do, which takes a pass."""
+        decimal, candidates = self._layout.decimal, {}
         for name in names:
             self._types[name] = pa.float64() if self.columns[name].is_number else pa.string()
             sample = [row[self._index[name]] for row in self._layout.sample if len(row) > self._index[name]]
-            for pattern, kinds in ((_WHOLE, [pa.int64(), pa.uint64()]), (_FLAG, [pa.bool_()])):
-                if sample and all(re.match(pattern, cell) for cell in sample):
-                    candidates[name] = kinds
+            if self.columns[name].is_number and (kinds := exact_types(sample, decimal)):
+                candidates[name] = kinds
         if candidates:
             for _, texts in self._batches(list(candidates), 0, self.rows):
                 for name, kinds in candidates.items():
-                    kinds[:] = [kind for kind in kinds if _cast(texts[name], kind) is not None]
+                    kinds[:] = [kind for kind in kinds if parsed(texts[name], kind, decimal) is not None]
         self._types |= {name: kinds[0] for name, kinds in candidates.items() if kinds}
 
     def _convert(self, name: str, texts: Any, rows: list[Line]) -> Any:
-        kind = self._types[name]
-        if (kind != pa.float64() or self._layout.decimal == ".") and (values := _cast(texts, kind)) is not None:
+        """Return a column's texts in its type, or refuse the first cell that this type cannot hold exactly."""
+        kind, decimal = self._types[name], self._layout.decimal
+        if (values := parsed(texts, kind, decimal)) is None:
+            bad = bisect_left(range(len(texts)), True, key=lambda k: parsed(texts[: k + 1], kind, decimal) is None)
+            fault = f"which is not a number with '{decimal}' as its decimal mark; mend or remove that line"
+        elif kind == pa.float64() and (rounded := first_rounded(texts, values, decimal)) is not None:
+            bad = rounded
+            fault = "which would be rounded, because not all its cells are 64-bit integers; fill in any gaps"
+        else:
             return values
-        plain = _in_plain_notation(texts, self._layout.decimal)
-        if (values := _cast(plain, kind)) is not None:
-            return values
-        bad = next(k for k in range(len(plain)) if _cast(plain[k : k + 1], kind) is None)
-        cause = f"line {rows[bad].number} has {texts[bad].as_py()[:40]!r} in the column '{name}', which is not a number"
-        raise self.error(f"{cause} with '{self._layout.decimal}' as its decimal mark; mend or remove that line")
+        raise self.error(f"line {rows[bad].number} has {texts[bad].as_py()[:40]!r} in the column '{name}', {fault}")
 
 
 def _strings(values: Any) -> ak.Array:
     return ak.drop_none(ak.from_arrow(values))
-
-
-def _cast(texts: Any, kind: Any) -> Any:
-    with suppress(pa.ArrowInvalid):
-        return texts.cast(kind)
-    return None
-
-
-def _in_plain_notation(texts: Any, decimal: str) -> Any:
-    """Numbers with a decimal point and without grouping. What is not a number in this notation stays unreadable."""
-    texts = pc.replace_substring(pc.utf8_lower(texts), "−", "-")
-    group = "[" + ("," if decimal == "." else ".") + "'’ \xa0\u202f]"
-    grouped = pc.match_substring_regex(texts, rf"^[-+]?[1-9]\d{{0,2}}({group}\d{{3}})+([{decimal}]\d*)?$")
-    texts = pc.if_else(grouped, pc.replace_substring_regex(texts, group, ""), texts)
-    if decimal == ",":
-        texts = pc.replace_substring(pc.replace_substring(texts, ".", "?"), ",", ".")
-    texts = pc.if_else(pc.equal(texts, "true"), "1", pc.if_else(pc.equal(texts, "false"), "0", texts))
-    return pc.if_else(pc.is_in(texts, pa.array(MISSING)), "nan", texts)

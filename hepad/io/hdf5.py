@@ -21,6 +21,7 @@ from hepad.core.cutflow import CutFlow
 from hepad.core.errors import HepadError
 from hepad.core.provenance import Record
 from hepad.io.blocks import BlockSource
+from hepad.io.damage import Damaged, damaged_if
 from hepad.io.sink import Sink
 from hepad.io.source import OTHER
 
@@ -44,8 +45,7 @@ class HDF5Source(BlockSource):
             self._open_pandas_table(node)
         else:
             self._open_pandas_fixed(node)
-        if found := provenance.parse(file.attrs.get("provenance", ""), self.name):
-            self.provenance, self.cutflow = [found], CutFlow.from_json(json.loads(file.attrs["cutflow"]))
+        self._take_description(file.attrs.get("provenance", ""), file.attrs.get("cutflow", ""))
 
     def _open_datasets(self, node: Any) -> None:
         self.format = "HDF5"
@@ -59,9 +59,12 @@ class HDF5Source(BlockSource):
         self.format = "HDF5, pandas' fixed format"
         if "axis0" not in group or "axis1" not in group:
             raise self.error("it holds a pandas Series or a MultiIndex; save a plain DataFrame, after reset_index()")
-        self.rows = 0 if "shape" in group["axis1"].attrs else len(group["axis1"])
-        for block in range(group.attrs["nblocks"]):
-            items, values = group[f"block{block}_items"], group[f"block{block}_values"]
+        index = _array(group, "axis1")
+        self.rows = 0 if "shape" in index.attrs else len(index)
+        if not isinstance(blocks := group.attrs["nblocks"], np.integer):
+            raise Damaged("its number of blocks is not a number")
+        for block in range(blocks):
+            items, values = _array(group, f"block{block}_items"), _array(group, f"block{block}_values")
             names = self._names(items[0].tobytes()) if items.dtype.kind == "O" else [_text(item) for item in items[:]]
             if self.rows == 0:  # pandas stores a dummy in place of an empty array
                 kind = _text(values.attrs.get("value_type", "O"))
@@ -70,7 +73,8 @@ class HDF5Source(BlockSource):
 
     def _open_pandas_table(self, group: Any) -> None:
         self.format = "HDF5, pandas' table format"
-        table = group["table"]
+        if not (table := _array(group, "table")).dtype.names:
+            raise Damaged("its table is not an array of records")
         self.rows = len(table)
         for field in table.dtype.names[1:]:  # after the index
             # A categorical column holds codes, not its values.
@@ -80,10 +84,11 @@ class HDF5Source(BlockSource):
                 self._add(table, self._names(table.attrs[f"{field}_kind"]), field)
 
     def _names(self, pickled: bytes) -> list[str]:
-        """The literals in a pickled list, read as tokens. Nothing is unpickled."""
+        """Return the texts and numbers in a pickled list. It is only split into tokens, and never unpickled."""
         tokens = [(opcode.name, argument) for opcode, argument, _ in pickletools.genops(bytes(pickled))]
-        start = max(index for index, (opcode, _) in enumerate(tokens) if opcode.endswith("LIST"))
-        items = [token for token in tokens[start + 1 :] if not any(word in token[0] for word in _STRUCTURE)]
+        if not (lists := [index for index, (opcode, _) in enumerate(tokens) if opcode.endswith("LIST")]):
+            raise Damaged("its column names are not a list")
+        items = [token for token in tokens[lists[-1] + 1 :] if not any(word in token[0] for word in _STRUCTURE)]
         if not all(any(word in opcode for word in _LITERALS) for opcode, _ in items):
             raise self.error(
                 "its column names are Python objects; save it again after df.columns = df.columns.map(str)"
@@ -91,8 +96,15 @@ class HDF5Source(BlockSource):
         return [str(argument) for _, argument in items]
 
 
+def _array(group: Any, name: str) -> Any:
+    if not isinstance(node := group[name], h5py.Dataset) or not node.shape:
+        raise Damaged(f"its {name} is not an array")
+    return node
+
+
 def _text(value: Any) -> str:
-    return value.decode() if isinstance(value, bytes) else str(value)
+    with damaged_if(UnicodeDecodeError):
+        return value.decode() if isinstance(value, bytes) else str(value)
 
 
 def _is_flat(dataset: Any) -> bool:
@@ -104,8 +116,11 @@ def _datasets(group: Any) -> dict[str, Any]:
 
 
 def _tables(file: Any) -> list[tuple[str, Any]]:
+    """Return the file's tables by name: DataFrames, groups of datasets, and datasets that fit with no other."""
     groups = [file]
     file.visititems(lambda _, node: groups.append(node) if isinstance(node, h5py.Group) else None)
+    if not all(isinstance(name, str) for group in groups for name in group):
+        raise Damaged("a name in it is not UTF-8")
     frames = tuple(f"{group.name}/" for group in groups if "pandas_type" in group.attrs)
     tables = []
     for group in groups:
@@ -148,12 +163,13 @@ class _ForgivingFile(io.FileIO):
             self._failure = failure
 
     def confess(self) -> None:
+        """Raise the error that was kept from the library, if a write has failed."""
         if self._failure:
             raise self._failure
 
 
 class HDF5Sink(Sink):
-    """A group with one dataset a column."""
+    """Writes a group with one dataset for each column."""
 
     def __init__(self, path: Path, tree: str, empty: Columns, counters: dict[str, str]) -> None:
         if unfit := [name for name, values in empty.items() if not isinstance(values, np.ndarray) or "/" in name]:

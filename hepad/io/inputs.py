@@ -24,19 +24,21 @@ _LISTED = re.compile(r".+\.(root|h5|hdf5?|parquet|pq|csv|tsv|np[yz])(\?.*|:[\w/]
 
 @dataclass(frozen=True)
 class Input:
+    """One table to read."""
+
     path: str  # or a URL
     tree: str | None = None
     dataset: str | None = None  # its name in a coffea fileset
     labels: str | None = None  # a file with one label for each of its events
 
     def absolute(self) -> "Input":
-        """With paths that hold in any working folder."""
+        """Return this input with absolute paths, which mean the same in any working folder."""
         path = self.path if is_url(self.path) else str(Path(self.path).absolute())
         return replace(self, path=path, labels=self.labels and str(Path(self.labels).absolute()))
 
     @property
     def location(self) -> str:
-        """The same for all names of one file."""
+        """A path or URL that is the same for all names of one file, such as its links."""
         return self.path if is_url(self.path) else os.path.realpath(self.path)
 
 
@@ -45,12 +47,15 @@ def is_url(path: str) -> bool:
 
 
 def several(items: Any) -> tuple[Any, ...]:
-    """One name or path counts as a list of one, not as its letters."""
+    """Return the items as a tuple. A single name or path counts as one item, and not as its letters."""
     return (items,) if isinstance(items, str | os.PathLike) else tuple(items)
 
 
 def expand(arguments: Paths, tree: str | None = None) -> list[Input]:
-    """The files, in the order given and sorted within a glob. `tree` serves those that name none of their own."""
+    """Return the files that paths, patterns, lists and filesets mean, in the order given and sorted within a pattern.
+
+    `tree` is for the files that name no tree of their own. A file that comes twice is refused.
+    """
     inputs = [found for argument in several(arguments) for found in _expand(os.fspath(argument))]
     if not inputs:
         raise HepadError("there are no inputs; give at least one file")
@@ -60,7 +65,7 @@ def expand(arguments: Paths, tree: str | None = None) -> list[Input]:
 
 
 def expand_apart(first: Paths, second: Paths, tree: str | None = None) -> tuple[list[Input], list[Input]]:
-    """Two groups of inputs that may share no file."""
+    """Expand two groups of inputs, such as data and template, and refuse a file that is in both."""
     groups = expand(first, tree), expand(second, tree)
     _refuse_repeats(groups[0] + groups[1])
     return groups
@@ -79,7 +84,7 @@ def _refuse_repeats(inputs: list[Input]) -> None:
 
 
 def labelled(inputs: list[Input], labels: Paths) -> list[Input]:
-    """The inputs, each with its file of labels if any are given."""
+    """Return the inputs, each with its file of labels if any are given."""
     if not (labels := several(labels)):
         return inputs
     if len(labels) != len(inputs):
@@ -99,13 +104,16 @@ def _expand(argument: str) -> list[Input]:
 
 
 def without_tree(name: str) -> tuple[str, str | None]:
-    """The path and the tree in `file.root:tree`."""
+    """Split `file.root:tree` into the path and the tree. The tree is None if the name has none."""
     match = None if os.path.lexists(name) else re.fullmatch(r"(.+\.root):([^:]+)", name, re.IGNORECASE)
     return (match[1], match[2]) if match else (name, None)
 
 
 def _files(name: str, base: Path | None = None) -> list[Input]:
-    """`base` is the folder of the list that holds the name. Paths are relative to it, or else to the working folder."""
+    """Return the files that one path, pattern or URL means.
+
+    `base` is the folder of the list that holds the name. A path is relative to it, or else to the working folder.
+    """
     name, tree = without_tree(name)
     if is_url(name):
         return [Input(name, tree)]
@@ -150,7 +158,11 @@ def _listed(path: Path) -> Iterator[Input]:
 
 
 def _fileset(path: Path) -> Iterator[Input]:
-    """{dataset: [files]}, {dataset: {"files": [files], "treename": tree}} or {dataset: {"files": {file: tree}}}."""
+    """Yield the files of a coffea fileset, in any of its forms.
+
+    Those are {dataset: [files]}, {dataset: {"files": [files], "treename": tree}} and
+    {dataset: {"files": {file: tree}}}.
+    """
     text = _whole(path)
     try:
         fileset = json.loads(text, object_pairs_hook=_unique_keys)

@@ -11,6 +11,7 @@ from numpy.lib import format as npy
 from hepad.core.arrays import Array
 from hepad.core.errors import HepadError
 from hepad.io.blocks import BlockSource
+from hepad.io.damage import Damaged, damaged_if
 
 _MAX_WHOLE_BYTES = 4 << 30
 
@@ -40,8 +41,11 @@ class _Stored:
     """An array in a stream, which may be compressed."""
 
     def __init__(self, path: str, stream: IO[bytes]) -> None:
-        read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
-        self.shape, self._by_column, self.dtype = read_header(stream)
+        with damaged_if(Exception):  # NumPy parses the header as Python text, and passes on any error of that
+            read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
+            self.shape, self._by_column, self.dtype = read_header(stream)
+        if any(length < 0 for length in self.shape):
+            raise Damaged("an array has a negative length")
         self._path, self._stream, self._offset = path, stream, stream.tell()
         self._whole: Array | None = None
 
@@ -59,10 +63,16 @@ class _Stored:
         width = math.prod(self.shape[1:])
         self._stream.seek(self._offset + start * width * self.dtype.itemsize)
         count = (stop - start) * width
-        return np.frombuffer(self._stream.read(count * self.dtype.itemsize), self.dtype, count)
+        if len(content := self._stream.read(count * self.dtype.itemsize)) < count * self.dtype.itemsize:
+            raise Damaged("an array is shorter than its header states")
+        return np.frombuffer(content, self.dtype, count)
 
 
 class _Mapped(_Stored):
+    """An array that is a whole file, and so can be mapped into memory."""
+
     def __getitem__(self, rows: slice) -> Array:
         # Mapped anew each time, so that the pages that were read do not stay with the process.
-        return np.array(np.load(self._path, mmap_mode="r", allow_pickle=False)[rows])
+        with damaged_if(ValueError, OverflowError):  # the file is shorter than its header states
+            mapped = np.load(self._path, mmap_mode="r", allow_pickle=False)
+        return np.array(mapped[rows])

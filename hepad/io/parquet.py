@@ -15,6 +15,7 @@ from hepad.core import provenance
 from hepad.core.arrays import Columns
 from hepad.core.cutflow import CutFlow
 from hepad.core.provenance import Record
+from hepad.io.damage import Damaged
 from hepad.io.sink import Sink
 from hepad.io.source import OTHER, Column, Source, leaves
 
@@ -41,11 +42,10 @@ class ParquetSource(Source):
         self._cursors: dict[tuple[str, ...], _Cursor] = {}
         self._with_gaps = self._columns_with_nulls()
         stored = metadata.metadata or {}
-        if found := provenance.parse(stored.get(b"provenance", ""), self.name):
-            self.provenance, self.cutflow = [found], CutFlow.from_json(json.loads(stored[b"cutflow"]))
+        self._take_description(stored.get(b"provenance", ""), stored.get(b"cutflow", ""))
 
     def _columns_with_nulls(self) -> set[str]:
-        """Those of integers or flags, which have to be read as floats in every range to hold NaN."""
+        """Return the columns of integers or flags that have gaps. They are read as floats, which can hold NaN."""
         metadata = self._file.metadata
         exact = [k for k, column in enumerate(self._file.schema) if column.physical_type not in ("FLOAT", "DOUBLE")]
         chunks = (metadata.row_group(group).column(k) for group in range(metadata.num_row_groups) for k in exact)
@@ -63,9 +63,10 @@ class ParquetSource(Source):
             values = table[top].combine_chunks()
             values = values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
             if self.columns[name].is_number and not inner:
-                has_gaps = name in self._with_gaps or pa.types.is_null(values.type)  # the type of an untyped column
+                # A file without statistics shows its gaps only now, and a column without a type has nothing but gaps.
+                has_gaps = name in self._with_gaps or values.null_count or pa.types.is_null(values.type)
                 try:
-                    values = values.cast(pa.float64()) if has_gaps else values
+                    values = values.cast(pa.float64()) if has_gaps and not pa.types.is_floating(values.type) else values
                 except pa.ArrowInvalid:
                     raise self.error(f"the column '{name}' has gaps among 64-bit integers; fill them in") from None
                 columns[name] = values.to_numpy(zero_copy_only=False)
@@ -85,7 +86,7 @@ def _describe(field: Any) -> list[tuple[tuple[str, ...], Column]]:
 
 
 def _without_needless_options(values: ak.Array) -> ak.Array:
-    """Arrow lets every level be null, and ROOT lets none."""
+    """Return the values in a type without None if none is missing. Arrow allows None anywhere, and ROOT nowhere."""
     if any(ak.any(ak.is_none(values, axis=axis), axis=None) for axis in range(values.ndim)):
         return values
     return ak.drop_none(values)
@@ -110,7 +111,9 @@ class _Cursor:
             self._first, self._held = self._groups[group], self._empty
         while self._first + len(self._held) < stop:
             passed = min(start - self._first, len(self._held))
-            batch = pa.Table.from_batches([next(self._batches)]).select(self._fields)
+            if (rows := next(self._batches, None)) is None:
+                raise Damaged("it has fewer rows than it states")
+            batch = pa.Table.from_batches([rows]).select(self._fields)
             self._first, self._held = self._first + passed, pa.concat_tables([self._held.slice(passed), batch])
         return self._held.slice(start - self._first, stop - start)
 

@@ -20,10 +20,11 @@ from hepad.core.arrays import Columns
 from hepad.core.cutflow import Count, CutFlow
 from hepad.core.errors import HepadError, listing
 from hepad.core.provenance import Record
+from hepad.io.damage import damage_reported
 from hepad.io.inputs import USER_AGENT, is_url
 from hepad.io.root_branches import free_name, named_branches
 from hepad.io.sink import Sink
-from hepad.io.source import OTHER, Column, Source, column_of, damage_reported, leaves
+from hepad.io.source import OTHER, Column, Source, column_of, leaves
 
 _TABLES = ("TTree", "TNtuple", "TNtupleD", "ROOT::RNTuple")
 _USUAL_TREES = ("Events", "Delphes")
@@ -187,7 +188,7 @@ class _Buffered:
 
 
 class RootSink(Sink):
-    """A TTree, which unlike an RNTuple can be a friend."""
+    """Writes a TTree, which unlike an RNTuple can be made a friend of the tree that it was computed from."""
 
     def __init__(self, path: Path, tree: str, empty: Columns, counters: dict[str, str]) -> None:
         self._names = {name: branch_name(name) for name in empty}
@@ -232,17 +233,18 @@ class RootSink(Sink):
 
 @contextmanager
 def create(path: Path) -> Iterator[Any]:
-    """A new ROOT file, whatever characters its name has."""
+    """Open a new ROOT file for writing, whatever characters its name has."""
     with path.open("w+b") as stream, uproot.recreate(stream) as file:
         yield file
 
 
 def branch_name(name: str) -> str:
-    """A name that RDataFrame can use in an expression."""
+    """Return the name with underscores for the characters that RDataFrame cannot use in an expression."""
     return re.sub(r"^(?=\d)|\W", "_", name, flags=re.ASCII)
 
 
 def fits_ttree(column: Column) -> bool:
+    """Tell whether uproot can write the column to a TTree, which lists of lists of varying length rule out."""
     return column.kind != "other" and None not in column.shape[1:]
 
 

@@ -9,15 +9,20 @@ from hepad.core.provenance import Record
 
 
 class Sink(ABC):
+    """A table that is being written in one format."""
+
     @abstractmethod
     def __init__(self, path: Path, tree: str, empty: Columns, counters: dict[str, str]) -> None:
-        """`empty` gives the columns and their types. `counters` names the ROOT branch with each list's length."""
+        """Start the file. `empty` gives the columns and types, and `counters` the ROOT branch with a list's length."""
 
     @abstractmethod
-    def append(self, columns: Columns) -> None: ...
+    def append(self, columns: Columns) -> None:
+        """Write more rows, whose columns have the types of `empty`."""
 
     @abstractmethod
-    def describe(self, record: Record, cutflow: CutFlow) -> None: ...
+    def describe(self, record: Record, cutflow: CutFlow) -> None:
+        """Store the provenance and the cut flow, after the last rows."""
 
     @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Complete the file."""

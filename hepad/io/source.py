@@ -1,29 +1,35 @@
 """The one interface of all readers: named columns, read by ranges of rows."""
 
+import json
 import re
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Self
 
 import awkward as ak
 import numpy as np
 
+from hepad.core import provenance
 from hepad.core.arrays import Array, Columns
 from hepad.core.cutflow import CutFlow
 from hepad.core.errors import HepadError, listing, suggestion
 from hepad.core.provenance import Record
+from hepad.io.damage import damage_reported, damaged_if
 
 
 class Column(NamedTuple):
+    """What one row of a column holds. The kind "other" is for all that hepad cannot read, such as C++ objects."""
+
     kind: Literal["numbers", "text", "other"] = "numbers"
     shape: tuple[int | None, ...] = ()  # of one row; None is a length that varies
     counter: str | None = None  # the ROOT branch that holds that length
 
     @property
     def is_number(self) -> bool:
+        """Whether each row holds exactly one number."""
         return self.kind == "numbers" and not self.shape
 
 
@@ -32,7 +38,11 @@ _NAMES_IN_A_NOTE = 40
 
 
 def folded(name: str) -> str:
-    """A name without what people vary in typing it: case, outer blanks and the kind of separator."""
+    """Return a name without what people vary in typing it: letter case, outer blanks and the kind of separator.
+
+    >>> folded(" Light Mass")
+    'light_mass'
+    """
     return re.sub(r"\W", "_", name.strip().casefold())
 
 
@@ -63,6 +73,7 @@ class Source(ABC):
         """Find the table that `tree` names, or the file's only one. What must be closed goes on `resources`."""
 
     def error(self, message: str) -> HepadError:
+        """Return an error whose message starts with the table's name."""
         return HepadError(f"{self.name}: {message}")
 
     def find(self, name: str) -> str | None:
@@ -89,7 +100,7 @@ class Source(ABC):
         return found
 
     def read(self, names: Iterable[str], start: int, stop: int) -> Columns:
-        """Rows `start` to `stop` of stored columns. Ranges that ascend are the fast ones."""
+        """Return the rows from `start` up to `stop` of stored columns. Reading ranges in ascending order is fastest."""
         names = list(dict.fromkeys(names))
         if unreadable := [name for name in names if self.columns[name].kind == "other"]:
             raise self.error(f"the column '{unreadable[0]}' holds neither numbers nor text for each row; use another")
@@ -101,7 +112,7 @@ class Source(ABC):
         return {name: _simplest(columns[name]) for name in names}
 
     def matrix(self, names: Sequence[str], start: int, stop: int) -> Array:
-        """Columns of numbers, side by side."""
+        """Return these rows of columns of numbers as one array of rows × columns."""
         return np.stack(list(self.read(names, start, stop).values())).T
 
     @abstractmethod
@@ -123,7 +134,15 @@ class Source(ABC):
             groups[folded(name)].append(name)
         return dict(groups)
 
+    def _take_description(self, record: str | bytes, cutflow: str | bytes) -> None:
+        """Set the provenance and the cut flow from the JSON in a file's metadata, if hepad wrote it."""
+        if found := provenance.parse(record, self.name):
+            steps = json.loads(cutflow)
+            with damaged_if(TypeError, AttributeError):
+                self.provenance, self.cutflow = [found], CutFlow.from_json(steps)
+
     def _distinct(self, names: Sequence[str]) -> Sequence[str]:
+        """Return the names, after refusing the table if one of them is there twice."""
         if len(set(names)) < len(names):
             repeated, counts = np.unique(names, return_counts=True)
             raise self.error(
@@ -132,7 +151,7 @@ class Source(ABC):
         return names
 
     def _choose(self, candidates: Sequence[str], wanted: str | None, what: str, usual: Sequence[str] = ()) -> str:
-        """One of the file's tables: the one asked for, the only one, or the one with the usual name."""
+        """Pick one of the file's tables: the one asked for, the only one, or the one with the usual name."""
         if wanted is not None:
             if wanted.strip("/") not in candidates:
                 raise self.error(f"it has no {what} '{wanted}'; {suggestion(wanted, candidates)}")
@@ -144,20 +163,8 @@ class Source(ABC):
         return preferred[0]
 
 
-@contextmanager
-def damage_reported(file: str) -> Iterator[None]:
-    """Libraries raise anything at all on a damaged file."""
-    try:
-        yield
-    except (HepadError, MemoryError, Warning):
-        raise
-    except Exception as error:
-        detail = " ".join(str(error).split())[:120] or type(error).__name__
-        raise HepadError(f"{file}: it is truncated or damaged ({detail}); copy or make it again") from error
-
-
 def _simplest(values: Any) -> Any:
-    """NumPy, in the machine's byte order, for one number a row. A missing number is NaN."""
+    """Return a column with one number in each row as NumPy, with NaN for a missing one. Others stay awkward."""
     if isinstance(values, ak.Array):
         if values.ndim > 1 or not column_of(values.type.content).is_number:
             return values
@@ -169,7 +176,7 @@ def _simplest(values: Any) -> Any:
 
 
 def column_of(kind: Any) -> Column:
-    """Describe an awkward type."""
+    """Describe a column whose rows have this awkward type."""
     if kind.parameter("__array__") == "string":
         return Column("text")
     if isinstance(kind, ak.types.OptionType):
@@ -183,7 +190,7 @@ def column_of(kind: Any) -> Column:
 
 
 def leaves(records: ak.Array, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Column]]:
-    """The path to each innermost field of nested records, with its description."""
+    """Yield the path to each innermost field of nested records, with its description."""
     for field in records.fields:
         if records[field].fields:
             yield from leaves(records[field], (*path, field))

@@ -11,8 +11,8 @@ import numpy as np
 from hepad.core.arrays import Array
 from hepad.core.errors import HepadError
 from hepad.core.provenance import to_json
+from hepad.io.damage import Damaged, damage_reported, damaged_if
 from hepad.io.formats import MODEL_HEADER, format_of
-from hepad.io.source import damage_reported
 
 FORMAT = 1
 _MAX_BYTES = 2 << 30
@@ -36,12 +36,14 @@ def read_archive(path: str) -> tuple[dict[str, Any], dict[str, Array]]:
         raise HepadError(f"{path}: it is not a hepad model; give a file that 'hepad train' wrote")
     with damage_reported(path), zipfile.ZipFile(path) as archive:
         if any(member.compress_type not in _BOUNDED for member in archive.infolist()):
-            raise ValueError("a part is compressed in a way that hepad does not write")
+            raise Damaged("a part is compressed in a way that hepad does not write")
         sizes = {member.filename: member.file_size for member in archive.infolist()}
         if sum(sizes.values()) > _MAX_BYTES or sizes[MODEL_HEADER] > _MAX_HEADER_BYTES:
             raise HepadError(f"{path}: it unpacks to more than a model may (2 GiB); train it again with fewer members")
         header = json.loads(_content(archive, MODEL_HEADER))
-        if header["format"] > FORMAT:
+        with damaged_if(KeyError, TypeError):
+            is_newer = header["format"] > FORMAT
+        if is_newer:
             raise HepadError(f"{path}: a newer hepad wrote it, in model format {header['format']}; upgrade hepad")
         return header, {name[:-4]: _array(_content(archive, name)) for name in sizes if name.endswith(".npy")}
 
@@ -54,6 +56,7 @@ def _content(archive: zipfile.ZipFile, name: str) -> bytes:
 def _array(content: bytes) -> Array:
     """Read the bytes of a .npy file. Unlike np.load, this does not trust its header about how much to allocate."""
     stream = io.BytesIO(content)
-    np.lib.format.read_magic(stream)
-    shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
-    return np.frombuffer(content, dtype, offset=stream.tell()).reshape(shape)
+    with damaged_if(Exception):  # NumPy parses the header as Python text, and passes on any error of that
+        np.lib.format.read_magic(stream)
+        shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+        return np.frombuffer(content, dtype, offset=stream.tell()).reshape(shape)

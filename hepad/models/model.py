@@ -17,9 +17,9 @@ from hepad.core.errors import HepadError, HepadWarning, listing
 from hepad.core.provenance import Record
 from hepad.features.settings import FeatureSettings, check_against_model
 from hepad.features.table import open_table
+from hepad.io.damage import Damaged, damage_reported, damaged_if
 from hepad.io.formats import format_of
 from hepad.io.outputs import atomic
-from hepad.io.source import damage_reported
 from hepad.learners.flat import FlatClassifier
 from hepad.learners.network import Networks
 from hepad.learners.svm.machine import Machine
@@ -173,20 +173,19 @@ def load_model(path: str | os.PathLike[str]) -> Model:
         return Model(features, record, forest, Fingerprints(np.empty(0, np.uint64), 0.0))
     header, arrays = read_archive(name)
     with damage_reported(name):
-        features, hashes, settings = header["features"], arrays.pop("fingerprints"), header["classifier"]
+        with damaged_if(KeyError, TypeError, ValueError, OverflowError):
+            features, hashes, settings = header["features"], arrays.pop("fingerprints"), header["classifier"]
+            record, chance, n_features = header["provenance"], float(header["chance_match"]), settings["n_features"]
         named = isinstance(features, list) and features and all(isinstance(feature, str) for feature in features)
-        fits = named and type(settings["n_features"]) is int and settings["n_features"] == len(features)
+        fits = named and type(n_features) is int and n_features == len(features)
         fits = fits and len(set(features)) == len(features)  # or a small table could become a vast matrix
         if not (fits and hashes.dtype == np.uint64 and hashes.ndim == 1):
-            raise ValueError("its header is not a model's")
-        ModelRecord.model_validate(header["provenance"])
-        FeatureSettings.from_record(header["provenance"], name)
-        try:
+            raise Damaged("its header is not a model's")
+        ModelRecord.model_validate(record)
+        FeatureSettings.from_record(record, name)
+        with damaged_if(KeyError, TypeError, ValueError):  # a classifier checks its fields, and raises if one is wrong
             flat = _KINDS[settings.pop("kind")](**settings | arrays)
-        except HepadError as fault:
-            raise ValueError(str(fault)) from None
-        fingerprints = Fingerprints(np.sort(hashes), float(header["chance_match"]))
-        return Model(tuple(features), header["provenance"], flat, fingerprints)
+        return Model(tuple(features), record, flat, Fingerprints(np.sort(hashes), chance))
 
 
 def score_matrix(model: Model, X: Array, jobs: int | None) -> tuple[Floats, int]:

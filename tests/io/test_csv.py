@@ -55,6 +55,19 @@ def test_a_late_fraction_is_not_cut_to_a_whole_number(read):
     assert read("x,y\n" + "1,1\n" * 5000 + "1.5,1\n")["x"][-2:] == [1, 1.5]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        'event,x\n"4,611,686,018,427,387,905",0.5\n−7,1\n',
+        "event;x\n4.611.686.018.427.387.905;0,5\n-7;1\n",
+        "event,x\n4611686018427387905.0,0.5\n-7.0,1\n",
+        "event,x\n+4611686018427387905,0.5\n-7,1\n",
+    ],
+)
+def test_an_id_stays_exact_in_any_notation(read, text):
+    assert read(text)["event"] == [2**62 + 1, -7]
+
+
 def test_only_the_columns_that_are_asked_for_must_be_numbers(read):
     assert read("x,y\n1,2\n3,4\n5,6\n7,oops\n", columns=["x"]) == {"x": [1, 3, 5, 7]}
 
@@ -69,6 +82,8 @@ def test_only_the_columns_that_are_asked_for_must_be_numbers(read):
         ("x,y\n1,2\n3,4\n5,6\nTotal,12\n", "line 5 has 'Total'"),
         ("x,y\n12 GeV,2\n3,4\n5,6\n7,8\n", "lines 1 and 2|line 2"),
         ("x,y\nGeV,GeV\n1,2\n3,4\n", "lines 1 and 2"),
+        (f"event,x\n{BIG},1\n,2\n", "line 2 has '9223372036854775809' .* would be rounded"),
+        ("event,x\n" + "1.0,1\n" * 300 + f"{BIG},1\n", "line 302 .* would be rounded"),
         ("x,x\n1,2\n", "'x' is used more than once"),
         ('x,y\n1,"2\n3,4\n', "line 2 opens a quote"),
         ("x,y\n1,2\n".encode("utf-16"), "UTF-16"),

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import uproot
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hepad import HepadError, HepadWarning, read_table
@@ -105,10 +105,19 @@ def test_only_the_needed_branches_are_read(files, monkeypatch):
     assert read == ["flag"]
 
 
-@given(st.integers(0, 5), st.floats(0, 1, exclude_max=True))
-def test_a_truncated_file_is_refused(files, tmp_path_factory, index, share):
-    if files[index].suffix != ".csv":  # which has no end to check
-        content = files[index].read_bytes()
-        (path := tmp_path_factory.mktemp("cut") / "t").write_bytes(content[: int(share * len(content))])
-        with pytest.raises(HepadError):
-            read_table(path)
+def test_gaps_are_found_in_a_file_without_statistics(tmp_path):
+    frame = pd.DataFrame({"flag": pd.array([None, True], "boolean"), "event": pd.array([None, 2**60 + 1], "Int64")})
+    frame.to_parquet(tmp_path / "t", write_statistics=False)
+    np.testing.assert_array_equal(read_table(tmp_path / "t", columns="flag").flag, [np.nan, 1])
+    with pytest.raises(HepadError, match="gaps among 64-bit integers"):
+        read_table(tmp_path / "t")
+
+
+@pytest.mark.parametrize("name", ["t.root", "t.parquet", "t.h5", "t.npz", "n.root"])  # text has no end to check
+@settings(max_examples=8)
+@given(st.floats(0, 1, exclude_max=True))
+def test_a_truncated_file_is_refused(files, tmp_path_factory, name, share):
+    content = files[0].with_name(name).read_bytes()
+    (path := tmp_path_factory.mktemp("cut") / "t").write_bytes(content[: 8 + int(share * (len(content) - 8))])
+    with pytest.raises(HepadError, match="truncated"):
+        read_table(path)
