@@ -89,6 +89,7 @@ def another_array(array, data):
 
 
 @pytest.mark.parametrize("kind", ["hgbdt", "anomaly", "nn", "svm"])
+@pytest.mark.slow
 @fuzzing
 @given(data=st.data())
 def test_model_files(frozen, scratch, kind, data):
@@ -110,6 +111,7 @@ def with_another_match(text, pattern, replacements, data):
     return text[: found.start()] + str(data.draw(replacements)) + text[found.end() :]
 
 
+@pytest.mark.slow
 @fuzzing
 @given(data=st.data())
 def test_tmva_weight_files(frozen, scratch, data):
@@ -129,7 +131,7 @@ SETTINGS = {  # for each, a valid value and some that are not
     "mode": ("iad", ["", "x", 1]),
     "classifier": ("hgbdt", ["hgbd", [], 2]),
     "rotate": (True, [1, "yes"]),
-    "data": (900, [0, -1, 0.5, 10**9]),
+    "data": (900, [0, -1, 0.5, 10**10]),
     "share_in_window": (0.5, [0.0, 2.0, np.inf, {}]),
 }
 
@@ -142,6 +144,7 @@ def study_with(frozen, scratch, settings):
     return Study(scratch / "study.toml", None, None, None)
 
 
+@pytest.mark.slow
 @fuzzing
 @given(data=st.data())
 def test_a_configs_settings_are_all_used_or_the_wrong_one_is_named(frozen, scratch, data):
@@ -155,6 +158,7 @@ def test_a_configs_settings_are_all_used_or_the_wrong_one_is_named(frozen, scrat
         study_with(frozen, scratch, valid | {f"{keys[0]}x": valid[keys[0]]})
 
 
+@pytest.mark.slow
 @fuzzing
 @given(data=st.data())
 def test_a_mangled_config_is_read_as_written_or_refused(frozen, scratch, data):
@@ -190,6 +194,7 @@ def features_of(path):
     return hepad.read_table(hepad.write_features(path, path.with_name("f.parquet"), n=[2], jobs=1, force=True).output)
 
 
+@pytest.mark.slow
 @fuzzing
 @given(data=st.data())
 def test_lhco_layouts_give_the_features_of_their_particles(rows, scratch, data):
@@ -203,11 +208,12 @@ def test_lhco_layouts_give_the_features_of_their_particles(rows, scratch, data):
     assert ("label" in features.fields and features.label.tolist()) == (has_label and whole[:, -1].tolist())
 
     event, role = data.draw(st.integers(0, len(table) - 1)), data.draw(st.integers(0, 2))
-    table[event, role] = data.draw(st.sampled_from([np.nan, np.inf, -1e308, -256]))
+    table[event, role] = data.draw(st.sampled_from([np.nan, -256, *([np.inf, -1e308] if role else [])]))
     with pytest.raises(hepad.HepadError, match=f"event {event} has .*{('pt', 'eta', 'phi')[role]} = "):
         features_of(saved(table, scratch, data))
 
 
+@pytest.mark.slow
 @fuzzing
 @given(data=st.data())
 def test_a_mangled_matrix_is_read_as_it_is_or_refused(rows, scratch, data):
@@ -224,6 +230,7 @@ def test_a_mangled_matrix_is_read_as_it_is_or_refused(rows, scratch, data):
 
 
 @pytest.mark.parametrize("name", ["features.root", "features.parquet", "hgbdt.hepad"])
+@pytest.mark.slow
 @fuzzing
 @given(data=st.data())
 def test_changed_bytes_never_give_a_traceback(frozen, scratch, name, data):

@@ -16,6 +16,8 @@ import psutil
 import pytest
 from support import DATA, PROJECT, lhco_rows, write_rows
 
+pytestmark = pytest.mark.slow
+
 HEPAD = [sys.executable, "-m", "hepad"]
 
 

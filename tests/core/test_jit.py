@@ -4,8 +4,10 @@ import sys
 
 import kernel_results
 import numpy as np
+import pytest
 
 
+@pytest.mark.slow
 def test_a_plain_processor_gives_our_results_and_compiles_once_into_files_of_its_own(tmp_path):
     def compiled(*words, **more):
         settings = {"NUMBA_CACHE_DIR": str(tmp_path / "cache"), "NUMBA_DEBUG_CACHE": "1"} | more

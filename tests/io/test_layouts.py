@@ -189,6 +189,7 @@ def test_pfnano_with_puppi_weights_gives_cms_own_fat_jets(features_of):
     assert ak.all(raw.heavy_n > table.heavy_n)
 
 
+@pytest.mark.slow
 def test_the_catalogue_of_files_in_circulation(features_of, tmp_path):
     folder = tmp_path / "inputs"
     subprocess.run(
