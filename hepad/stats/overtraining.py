@@ -8,6 +8,7 @@ from scipy.stats import kstwobign
 
 from hepad.core.arrays import Floats, Mask
 from hepad.core.provenance import plain
+from hepad.stats.effective import effective_rows
 from hepad.stats.sic import yields_above
 
 _BINS = 30
@@ -42,5 +43,5 @@ def _p_value(samples: list[tuple[Floats, Floats]]) -> float:
     """Return the asymptotic Kolmogorov-Smirnov p-value of two weighted samples, each counted as (Σw)²/Σw² rows."""
     cuts = np.concatenate([scores for scores, _ in samples])
     first, second = (yields_above(scores, weights / weights.sum(), cuts)[0] for scores, weights in samples)
-    variance = sum(np.square(weights / weights.sum()).sum() for _, weights in samples)
+    variance = sum(1 / effective_rows(weights) for _, weights in samples)
     return float(kstwobign.sf(np.abs(first - second).max() / np.sqrt(variance)))

@@ -1,5 +1,6 @@
 """The significance improvement characteristic, SIC = ε_S / √ε_B, and the ROC curve."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hepad.core.arrays import Floats, Mask
-from hepad.core.errors import HepadError
+from hepad.core.errors import HepadError, HepadWarning
 from hepad.core.provenance import plain
+from hepad.stats.effective import dominance
 
 MAX_BACKGROUND_ERROR = 0.2
 _JSON_POINTS = 1000
@@ -113,7 +115,8 @@ def sic_curve(
     signal_scores, background_scores : array-like
         The scores of the two classes. A higher score must mean more like the signal.
     signal_weights, background_weights : array-like, optional
-        The weight of each row, 1 by default. Negative weights keep their sign.
+        The weight of each row, 1 by default. Negative weights keep their sign. It warns if few rows carry most of a
+        class's weight.
 
     Returns
     -------
@@ -129,6 +132,26 @@ def sic_curve(
     >>> round(curve.max_sic, 6), round(curve.at(background_efficiency=0.25), 6)
     (10.0, 2.0)
     """
+    curve = unchecked_curve(signal_scores, background_scores, signal_weights, background_weights)
+    for doubt in weight_doubts(signal_weights, background_weights):
+        warnings.warn(doubt, HepadWarning, stacklevel=2)
+    return curve
+
+
+def weight_doubts(signal_weights: ArrayLike | None, background_weights: ArrayLike | None) -> list[str]:
+    """Return a message for each class whose total, by which its efficiency is divided, rests on few heavy rows."""
+    classes = {"the signal": signal_weights, "the background": background_weights}
+    found = (dominance(np.asarray(weights, float), name) for name, weights in classes.items() if weights is not None)
+    return [f"{cause}, so the SIC rests on few rows; check the largest weights" for cause in found if cause]
+
+
+def unchecked_curve(
+    signal_scores: ArrayLike,
+    background_scores: ArrayLike,
+    signal_weights: ArrayLike | None,
+    background_weights: ArrayLike | None,
+) -> SICCurve:
+    """Return what `sic_curve` does without its warnings, for a caller that gives `weight_doubts` with a file's name."""
     signal, background = (
         _sample("signal", signal_scores, signal_weights),
         _sample("background", background_scores, background_weights),
