@@ -14,13 +14,33 @@ from hepad.features.table import WEIGHTS, Table
 
 def cuts_of(table: Table, window: SignalRegion | None) -> dict[str, Mask]:
     """Return, by name, which rows pass `selected` and the `window` in mjj. A cut is left out if its column is."""
-    names = [name for name in ("selected", "mjj") if table.has(name) and (window or name != "mjj")]
-    columns, cuts = whole_columns(table, names), {}
+    return cuts_and_masses(table, window)[0]
+
+
+def cuts_and_masses(table: Table, window: SignalRegion | None) -> tuple[dict[str, Mask], Array | None]:
+    """Return what `cuts_of` does, and the mjj of all rows, or None if the table has no such column."""
+    has_masses = table.has("mjj") and (window is not None or table.column("mjj").is_number)
+    columns, cuts = whole_columns(table, ["selected"] * table.has("selected") + ["mjj"] * has_masses), {}
     if "selected" in columns:
-        cuts["selected"] = np.abs(columns["selected"]) > 0
-    if window and "mjj" in columns:
+        cuts["selected"] = as_flag(columns, "selected", table.name)
+    if window and has_masses:
         cuts[str(window)] = window.contains(columns["mjj"])
-    return cuts
+    return cuts, columns.get("mjj")
+
+
+def as_flag(columns: Columns, name: str, file: str, first_row: int = 0) -> Mask:
+    """Return the column `name` as booleans, and refuse any value but 0 and 1: a sentinel must not count as true.
+
+    NaN is false in a row whose mjj is NaN too, which is how a masked event reads. `file` and `first_row`, the number in
+    it of the first of these rows, are for the message.
+    """
+    values = columns[name]
+    if values.dtype != bool:
+        is_masked = np.isnan(values) & np.isnan(columns.get("mjj", 0.0))
+        if (bad := (values != 0) & (values != 1) & ~is_masked).any():
+            cause = f"row {first_row + bad.argmax()} has '{name}' = {values[bad.argmax()]:g}"
+            raise HepadError(f"{file}: {cause}; it must be 0 or 1, or a boolean")
+    return values == 1
 
 
 def passing(cuts: dict[str, Mask], rows: int) -> Mask:
@@ -97,6 +117,6 @@ def dijet_cutflow(columns: Columns, rows: int) -> CutFlow:
     """
     cuts = {"two jets": ~np.isnan(columns["mjj"])} if "mjj" in columns else {}
     flags = {"trigger": "selected", "signal region": "in_sr"}
-    cuts |= {step: np.abs(columns[name]) > 0 for step, name in flags.items() if name in columns}
+    cuts |= {step: columns[name] == 1 for step, name in flags.items() if name in columns}
     weights = (columns.get(name) for name in ("weight", "genWeight"))
     return CutFlow.of(rows, cuts, next((w for w in weights if isinstance(w, np.ndarray) and w.ndim == 1), None))

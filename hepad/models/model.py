@@ -4,19 +4,22 @@ import hashlib
 import os
 import warnings
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import awkward as ak
 import numpy as np
 
+from hepad.checks.inputs import warn_of
+from hepad.checks.stream import columns_to_check
+from hepad.checks.summary import Summaries
 from hepad.core.arrays import Array, Floats
 from hepad.core.columnar import eagerly, is_dask, over_flattened
 from hepad.core.errors import HepadError, HepadWarning, listing
 from hepad.core.provenance import Record
 from hepad.features.settings import FeatureSettings, check_against_model
-from hepad.features.table import open_table
+from hepad.features.table import as_matrix, open_table
 from hepad.io.damage import Damaged, damage_reported, damaged_if
 from hepad.io.formats import format_of
 from hepad.io.outputs import atomic
@@ -28,6 +31,7 @@ from hepad.models.file import read_archive, write_archive
 from hepad.models.fingerprints import Fingerprints
 from hepad.models.record import ModelRecord
 from hepad.models.tmva_weights import read_weight_file
+from hepad.models.values import trained_values, unlike_training
 
 _KINDS: dict[str, type[FlatClassifier]] = {kind.kind: kind for kind in (Forest, Networks, Machine)}
 
@@ -67,8 +71,9 @@ class Model:
     def score(self, table: Any, *, jobs: int | None = None) -> Any:
         """Give the probability that each row is data rather than template.
 
-        It refuses a table whose features were made with other settings than the model's. It warns if the model was
-        trained on some of the rows.
+        It refuses a table whose features were made with other settings than the model's. It warns of a feature in
+        another unit than in the training, of a sentinel such as -999 that the training lacked, and of rows that the
+        model was trained on.
 
         Parameters
         ----------
@@ -90,8 +95,7 @@ class Model:
         while rows.ndim > 1:
             rows = ak.flatten(rows)
         with open_table(ak.Array(rows, attrs=dict(table.attrs))) as empty:
-            for message in check_against_model((empty.name, empty.settings), ("the model", settings_of(self))):
-                warnings.warn(message, HepadWarning, stacklevel=2)
+            warn_of(check_against_model((empty.name, empty.settings), ("the model", settings_of(self))))
             needed = ak.zip({name: table[name] for name in empty.inputs_of(self.features)}, depth_limit=table.ndim)
         compute = partial(over_flattened, partial(self._score_records, n_jobs=jobs), levels=table.ndim - 1)
         scores = eagerly(compute, needed)
@@ -111,12 +115,22 @@ class Model:
         with atomic([Path(path)]) as (draft,):
             write_model(self, draft)
 
+    @cached_property
+    def _values(self) -> Summaries:
+        return trained_values(self.provenance, "the model")
+
     def _score_records(self, records: ak.Array, n_jobs: int | None) -> ak.Array:
         return ak.Array(self._score_rows(records, n_jobs))
 
     def _score_rows(self, rows: Any, n_jobs: int | None) -> Floats:
         with open_table(rows) as table:
-            chunks = [score_matrix(self, table.matrix(self.features, *c), n_jobs) for c in table.chunks() or [(0, 0)]]
+            chunks, doubts = [], {}
+            for start, stop in table.chunks() or [(0, 0)]:
+                columns = table.numbers(columns_to_check(table, self.features), start, stop)
+                chunks.append(score_matrix(self, as_matrix([columns[name] for name in self.features]), n_jobs))
+                for doubt in unlike_training(self._values, table.name, self.features, columns):
+                    doubts[doubt.kind, doubt.columns] = doubt.message
+        warn_of(doubts.values())
         if trained_on := rows_trained_on(self, sum(matches for _, matches in chunks), table.rows):
             warnings.warn(overlap_warning("the model", trained_on, table.rows), HepadWarning, stacklevel=3)
         return np.concatenate([scores for scores, _ in chunks])
@@ -183,6 +197,7 @@ def load_model(path: str | os.PathLike[str]) -> Model:
             raise Damaged("its header is not a model's")
         ModelRecord.model_validate(record)
         FeatureSettings.from_record(record, name)
+        trained_values(record, name)
         with damaged_if(KeyError, TypeError, ValueError):  # a classifier checks its fields, and raises if one is wrong
             flat = _KINDS[settings.pop("kind")](**settings | arrays)
         return Model(tuple(features), record, flat, Fingerprints(np.sort(hashes), chance))

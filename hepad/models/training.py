@@ -1,6 +1,6 @@
 """Train a classifier to tell a table of data from a table of template."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import reduce
@@ -10,6 +10,10 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from hepad.checks.inputs import Rows, Selection, check_selections, copies_doubt, id_hashes, warn_of, without_empty_files
+from hepad.checks.stream import ValueSample, columns_to_check, summaries_of
+from hepad.checks.summary import summaries_to_json
+from hepad.checks.values import compare_tables
 from hepad.classifiers.anomaly import AnomalyBDT
 from hepad.classifiers.base import Classifier, flat_form_of, hold_out
 from hepad.classifiers.hgbdt import HGBDT
@@ -21,16 +25,16 @@ from hepad.core.errors import HepadError, listing
 from hepad.core.parallel import seeds
 from hepad.core.provenance import Record
 from hepad.core.regions import SignalRegion
-from hepad.features.selection import check_not_empty, check_weight_column, cuts_of, passing, weights_of
+from hepad.features.selection import check_not_empty, check_weight_column, cuts_and_masses, passing, weights_of
 from hepad.features.sets import feature_names
 from hepad.features.settings import FeatureSettings, agreed_settings
-from hepad.features.table import open_table, origin
+from hepad.features.table import as_matrix, open_table, origin
 from hepad.io.inputs import Input
-from hepad.io.joining import with_rows
 from hepad.io.source import folded
 from hepad.models.diagnostics import diagnose
 from hepad.models.fingerprints import Fingerprints
 from hepad.models.model import Model
+from hepad.stats.effective import dominance, effective_rows
 
 
 def train(
@@ -44,6 +48,9 @@ def train(
     holdout: float = 0.0,
 ) -> Model:
     """Train a classifier to tell `data` (class 1) from `template` (class 0).
+
+    Tables that were made with different settings are refused. It warns of a feature whose unit differs between the
+    tables, of a sentinel such as -999 in only one, of copies of rows, and of weights that few rows dominate.
 
     Parameters
     ----------
@@ -100,6 +107,9 @@ class _Part:
     settings: FeatureSettings
     derived: list[str]
     origin: Record
+    selection: Selection
+    rows: Rows
+    masses: Array | None  # of the used rows
 
 
 def train_on(
@@ -120,18 +130,20 @@ def train_on(
     if not 0 <= holdout <= 0.5:
         raise HepadError(f"the part to hold out must be from 0 to 0.5, not {holdout}")
     sides = {
-        side: [_survey(table, f"the {side}", names, weight, window) for table in with_rows(tables)]
+        side: [_survey(table, f"the {side}", names, weight, window) for table in without_empty_files(tables)]
         for side, tables in (("data", data), ("template", template))
     }
     parts = [*sides["data"], *sides["template"]]
     check_weight_column(weight, {part.name: part.weights is not None for part in parts})
     made_with = agreed_settings((part.name, part.settings) for part in parts)
+    doubts = check_selections(*([part.selection for part in of_side] for of_side in sides.values()), window=window)
     summaries = {side: _summary(of_side, window) for side, of_side in sides.items()}
 
-    X = _features(parts, names)
+    X, samples = _features(parts, names)
     y = np.arange(len(X)) < sum(part.used.sum() for part in sides["data"])
-    weights = np.concatenate([np.ones(part.used.sum()) if part.weights is None else part.weights for part in parts])
+    weights = _weights(parts)
     estimator = _own_copy(classifier)
+    warn_of([*doubts, *_doubts_of_rows(parts, samples, X), *_doubts_of_weights(sides, estimator.negative_weights)])
     rng, held = np.random.default_rng(seeds(copy(estimator.random_state), 2)), np.zeros(len(X), bool)
     for rows in (np.flatnonzero(side & (weights != 0)) for side in (y, ~y)):
         if holdout and len(rows):
@@ -152,6 +164,7 @@ def train_on(
         negative_weights={"rows": fitted.n_negative_weights_, "policy": fitted.negative_weights},
         **made_with.to_record(),
         derived=[name for name in names if all(name in part.derived for part in parts)],
+        feature_values=summaries_to_json(summaries_of(samples)),
         tuning=trials,
         diagnostics=diagnose(fitted, names, X, y, weights, held, rng),
         **summaries,
@@ -176,15 +189,50 @@ def _survey(given: Any, name: str, features: Sequence[str], weight: str | None, 
     """Find which rows of one input are used and what they weigh, without yet reading its features."""
     with open_table(given, name) as table:
         precision = table.matrix(features, 0, 0).dtype
-        cuts = cuts_of(table, window)
+        cuts, masses = cuts_and_masses(table, window)
         used = passing(cuts, table.rows)
         weights = weights_of(table, weight, used) if weight is None or table.has(weight) else None
         cutflow = CutFlow.of(table.rows, cuts, weights)
         where = origin(given, table.source) if isinstance(given, Input) else {"rows": table.rows}
-        kept = None if weights is None else weights[used]
-        derived = list(filter(table.is_derived, features))
-        settings = table.settings.for_features(features)
-        return _Part(given, table.name, used, kept, cutflow, precision, settings, derived, where)
+        return _Part(
+            table=given,
+            name=table.name,
+            used=used,
+            weights=None if weights is None else weights[used],
+            cutflow=cutflow,
+            precision=precision,
+            settings=table.settings.for_features(features),
+            derived=list(filter(table.is_derived, features)),
+            origin=where,
+            selection=Selection.of(table, cuts, masses, window),
+            rows=Rows(table.name, int(used.sum()), id_hashes(table, used)),
+            masses=None if masses is None else masses[used],
+        )
+
+
+def _weights(parts: list[_Part]) -> Floats:
+    """Return the weights of the used rows of all parts. Those of a table without weights are 1."""
+    return np.concatenate([np.ones(part.rows.size) if part.weights is None else part.weights for part in parts])
+
+
+def _doubts_of_rows(parts: list[_Part], samples: list[ValueSample], X: Array) -> Iterator[str | None]:
+    """Yield what is suspicious in the features `X` of all parts: other units, sentinels and copies."""
+    tables = [(part.name, summaries_of([sample])) for part, sample in zip(parts, samples, strict=True)]
+    yield from (doubt.message for doubt in compare_tables(tables))
+    columns, masses = list(X.T), [part.masses for part in parts if part.masses is not None]
+    if len(columns) == 1 and len(masses) == len(parts):  # one number alone agrees too often by chance
+        columns.append(np.concatenate(masses))
+    consequence = "which a classifier learns by heart, as they defeat its early stopping"
+    yield copies_doubt([part.rows for part in parts], columns, consequence)
+
+
+def _doubts_of_weights(sides: dict[str, list[_Part]], negative_weights: str) -> Iterator[str]:
+    """Yield a message for the data or the template if few rows dominate it. It names the file of the heaviest row."""
+    for side, parts in sides.items():
+        weights = np.abs(_weights(parts)) if negative_weights == "abs" else _weights(parts).clip(0)
+        if cause := dominance(weights, f"the {side}"):
+            heaviest = parts[np.searchsorted(np.cumsum([part.rows.size for part in parts]), weights.argmax(), "right")]
+            yield f"{heaviest.name}: {cause}, so the training rests on few rows; check the largest weights"
 
 
 def _summary(parts: list[_Part], window: SignalRegion | None) -> Record:
@@ -193,17 +241,21 @@ def _summary(parts: list[_Part], window: SignalRegion | None) -> Record:
     if not any(part.used.any() for part in parts):
         check_not_empty(names, max((part.cutflow for part in parts), key=lambda flow: flow.steps["all"]), window)
     rows = sum(int(part.used.sum()) for part in parts)
-    return {"sources": [part.origin for part in parts], "rows": rows, "cutflow": cutflow.to_json()}
+    sizes = {"rows": rows, "effective_rows": effective_rows(_weights(parts))}
+    return {"sources": [part.origin for part in parts], **sizes, "cutflow": cutflow.to_json()}
 
 
-def _features(parts: list[_Part], names: Sequence[str]) -> Array:
-    """Return the used rows of all parts as one array of rows × features, which is filled chunk by chunk."""
+def _features(parts: list[_Part], names: Sequence[str]) -> tuple[Array, list[ValueSample]]:
+    """Return the used rows of all parts as one array of rows × features, and each part's sample for the checks."""
     shape = sum(int(part.used.sum()) for part in parts), len(names)
     X, filled = np.empty(shape, np.result_type(*(part.precision for part in parts))), 0
-    for part in parts:
+    samples = [ValueSample(part.rows.size) for part in parts]
+    for part, sample in zip(parts, samples, strict=True):
         with open_table(part.table, part.name) as table:
             for start, stop in table.chunks():
-                rows = table.matrix(names, start, stop)[part.used[start:stop]]
+                columns, used = table.numbers(columns_to_check(table, names), start, stop), part.used[start:stop]
+                sample.see(columns, used)
+                rows = as_matrix([columns[name] for name in names])[used]
                 X[filled : filled + len(rows)] = rows
                 filled += len(rows)
-    return X
+    return X, samples

@@ -2,8 +2,8 @@
 
 import warnings
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import reduce
 from operator import add
 from pathlib import Path
@@ -12,7 +12,10 @@ from typing import Any, NamedTuple
 import hist
 import numpy as np
 
-from hepad.core.arrays import Floats, Mask
+from hepad.checks.inputs import Rows, Selection, check_selections, copies_doubt, id_hashes, warn_of, without_empty_files
+from hepad.checks.summary import looks_like_sentinel, summarise
+from hepad.checks.values import lone_sentinels
+from hepad.core.arrays import Array, Floats, Mask
 from hepad.core.cutflow import CutFlow
 from hepad.core.errors import HepadError, HepadWarning, listing
 from hepad.core.provenance import Record
@@ -20,17 +23,18 @@ from hepad.core.regions import SignalRegion
 from hepad.features.selection import (
     check_not_empty,
     check_weight_column,
-    cuts_of,
+    cuts_and_masses,
     is_signal,
     passing,
     weights_of,
     whole_columns,
 )
+from hepad.features.settings import agreed_settings
 from hepad.features.table import Table, open_table
 from hepad.io.inputs import Input
-from hepad.io.joining import with_rows
 from hepad.io.source import folded
-from hepad.stats.sic import SICCurve, sic_curve
+from hepad.stats.effective import effective_rows
+from hepad.stats.sic import SICCurve, unchecked_curve, weight_doubts
 from hepad.stats.significance import Cut, CutScan
 
 _BINS = 100
@@ -45,6 +49,10 @@ class _Rows(NamedTuple):
     weights: Floats
     cutflow: CutFlow
     trained_on: int
+    selection: Selection
+    masses: Array | None
+    ids: Array | None
+    doubts: list[str]  # that scoring the file raised
 
 
 @dataclass(frozen=True)
@@ -56,6 +64,7 @@ class Evaluation:
     signal: Any  # histograms of the scores, whose sums are the signed yields
     background: Any
     rows_trained_on: int
+    effective_rows: dict[str, float]  # of the signal and of the background
     scan: CutScan | None  # of the significance, if a systematic was given
     best: Cut | None
 
@@ -64,7 +73,11 @@ class Evaluation:
             "signal_yield": self.signal.sum(flow=True).value,
             "background_yield": self.background.sum(flow=True).value,
         }
-        counts = {"rows_trained_on": self.rows_trained_on, "cutflow": self.cutflow.to_json()}
+        counts = {
+            "rows_trained_on": self.rows_trained_on,
+            "effective_rows": self.effective_rows,
+            "cutflow": self.cutflow.to_json(),
+        }
         return self.curve.to_json() | yields | counts | ({"significance": self.best.to_json()} if self.best else {})
 
     def histograms(self) -> dict[str, Any]:
@@ -105,7 +118,7 @@ def evaluate(
     """
     groups: dict[tuple[str, str | None], list[_Rows]] = defaultdict(list)
     weighted = {}
-    for file in with_rows(inputs):
+    for file in without_empty_files(inputs):
         with open_table(file) as table:
             weighted[table.name] = weight is not None and table.has(weight)
             for column, model, rows in _read(table, columns, weight, window):
@@ -131,11 +144,17 @@ def _read(
         raise table.source.error("it has no column 'score'; run 'hepad score' first, or name the column with `column=`")
     signal = is_signal(table, "a SIC curve needs the truth of simulation")
     found = []
+    doubts = [
+        f"{table.name}: its scores were doubtful: {doubt}"
+        for record in table.source.provenance
+        for doubt in record.get("doubts", [])[:1]
+    ]
     for column, scores in whole_columns(table, columns).items():
         notes = [scores[column] for scores in recorded if column in scores]
         # A variation moves events into and out of the selection too.
         variation = notes[0].get("variation") if notes else None
-        own = cuts_of(Table(table.source, variation), window) | {"scored": ~np.isnan(scores)}
+        own, masses = cuts_and_masses(Table(table.source, variation), window)
+        own["scored"] = ~np.isnan(scores)
         used = passing(own, table.rows)
         weights = weights_of(table, weight, used) if weight is None or table.has(weight) else None
         weights = np.ones(table.rows) if weights is None else weights
@@ -143,7 +162,16 @@ def _read(
             raise table.source.error(f"it merges scores of {len(models)} different models; evaluate the files apart")
         trained_on = sum(note["rows_trained_on"] for note in notes)
         rows = _Rows(
-            table.name, scores[used], signal[used], weights[used], CutFlow.of(table.rows, own, weights), trained_on
+            file=table.name,
+            scores=scores[used],
+            is_signal=signal[used],
+            weights=weights[used],
+            cutflow=CutFlow.of(table.rows, own, weights),
+            trained_on=trained_on,
+            selection=Selection.of(table, own, None if variation else masses, window),  # a skim cut the nominal mass
+            masses=None if masses is None else masses[used],
+            ids=id_hashes(table, used),
+            doubts=doubts,
         )
         found.append((column, next(iter(models), None), rows))
     return found
@@ -153,19 +181,22 @@ def _evaluate(parts: list[_Rows], column: str, window: SignalRegion | None, syst
     """Join the rows of the files that one model scored, and measure its curve."""
     files = listing((part.file for part in parts), most=3)
     scores, signal, weights = (np.concatenate(arrays) for arrays in zip(*(part[1:4] for part in parts), strict=True))
+    agreed_settings((part.file, part.selection.coverage.settings) for part in parts)
+    doubts = check_selections([part.selection for part in parts], window=window)
     if not len(scores):
         check_not_empty(files, max((part.cutflow for part in parts), key=lambda flow: flow.steps["all"]), window)
     if signal.all() or not signal.any():
         lacking = "background (label 0)" if signal.all() else "signal (label 1)"
         raise HepadError(f"{files}: the rows are of one class only; add {lacking} that the same model scored")
     try:
-        curve = sic_curve(
-            scores[signal], scores[~signal], signal_weights=weights[signal], background_weights=weights[~signal]
-        )
+        curve = unchecked_curve(scores[signal], scores[~signal], weights[signal], weights[~signal])
     except HepadError as error:
         raise HepadError(f"{files}: {error}") from None
+    heavy = weight_doubts(weights[signal], weights[~signal])
     if np.isnan(curve.max_sic):
-        raise HepadError(f"{files}: no cut leaves a background known to 20% (over 25 events); give more background")
+        remedy = heavy[-1] if heavy else "give more background"
+        raise HepadError(f"{files}: no cut leaves a background known to 20% (over 25 events); {remedy}")
+    warn_of([*doubts, *(f"{files}: {doubt}" for doubt in heavy), *_doubts_of_rows(parts, column, scores)])
     if trained_on := sum(part.trained_on for part in parts):
         message = f"{files}: the model of '{column}' was trained on about {trained_on:,} of these rows"
         warnings.warn(f"{message}, so its SIC is biased; evaluate on unseen rows", HepadWarning, stacklevel=2)
@@ -182,6 +213,20 @@ def _evaluate(parts: list[_Rows], column: str, window: SignalRegion | None, syst
         hist.Hist(axis, storage=hist.storage.Weight()).fill(scores[rows], weight=weights[rows])
         for rows in (signal, ~signal)
     ]
-    return Evaluation(
-        curve, reduce(add, (part.cutflow for part in parts)), filled[0], filled[1], trained_on, scan, best
-    )
+    cutflow = reduce(add, (part.cutflow for part in parts))
+    effective = {"signal": effective_rows(weights[signal]), "background": effective_rows(weights[~signal])}
+    return Evaluation(curve, cutflow, filled[0], filled[1], trained_on, effective, scan, best)
+
+
+def _doubts_of_rows(parts: list[_Rows], column: str, scores: Floats) -> Iterator[str | None]:
+    """Yield what is suspicious in the `scores` of all parts: earlier doubts, sentinels and copies."""
+    for part in parts:
+        yield from part.doubts
+        summary = summarise({column: part.scores})[column]
+        # Trees give many rows one score, and scores pile up at 0 and ±1, so only a value such as -999 is suspect.
+        spikes = tuple(spike for spike in summary.spikes if abs(spike.value) > 1 and looks_like_sentinel(spike.value))
+        yield from (doubt.message for doubt in lone_sentinels((part.file, {column: replace(summary, spikes=spikes)})))
+    masses = [part.masses for part in parts if part.masses is not None]
+    columns = [scores, np.concatenate(masses)] if len(masses) == len(parts) else [scores]
+    consequence = "so tight cuts seem better measured than they are, and the maximum SIC is too high"
+    yield copies_doubt([Rows(part.file, len(part.scores), part.ids) for part in parts], columns, consequence)

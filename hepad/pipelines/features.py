@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from hepad.checks.inputs import inputs_without_events, warn_of
 from hepad.core.errors import HepadError, listing
 from hepad.core.provenance import Record
 from hepad.core.regions import SIGNAL_REGION, TRIGGER
@@ -137,7 +138,10 @@ def write_features(
         skip_bad=skip_bad,
         progress=progress,
     )
-    return run(labelled(expand(inputs, tree), labels), force=force)
+    inputs_read = labelled(expand(inputs, tree), labels)
+    written = run(inputs_read, force=force)
+    warn_of(inputs_without_events(written.provenance, inputs_read, "signal region" if select == "sr" else "trigger"))
+    return written
 
 
 @dataclass(frozen=True)

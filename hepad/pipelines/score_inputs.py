@@ -4,11 +4,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from hepad.checks.stream import columns_to_check
 from hepad.core.arrays import Columns
 from hepad.core.errors import HepadError
 from hepad.core.provenance import Record
 from hepad.core.regions import SIGNAL_REGION, TRIGGER, SignalRegion
 from hepad.features.derived import TAU
+from hepad.features.selection import as_flag
 from hepad.features.settings import FeatureSettings, Named, check_against_model, settings_of_models
 from hepad.features.table import CHUNK_ROWS, OWN_COLUMNS, Table, open_table
 from hepad.io.inputs import Input
@@ -113,7 +115,7 @@ class FromTable:
         settings = table.settings
         doubts = request.check(table.name, settings)
         self._table, self._window, self.is_traced = table, request.window_or(settings.window), table.is_traced
-        names = list(dict.fromkeys([*request.features, *filter(table.has, SUMMARY)]))
+        names = list(dict.fromkeys([*columns_to_check(table, request.features), *filter(table.has, SUMMARY)]))
         varied = {variation: Table(table.source, variation) for variation in request.variations}
         _refuse_unvaried(
             table.source, (name for name, t in varied.items() if not any(map(t.is_varied, request.features)))
@@ -141,6 +143,8 @@ class FromTable:
         """Return the columns that pass through, and the features, of the rows from `start` to `stop`."""
         features = {variation: view.numbers(names, start, stop) for variation, (view, names) in self._views.items()}
         for variation, varied in features.items():
+            for flag in varied.keys() & {"selected", "in_sr"}:
+                as_flag(features[None] | varied, flag, self._table.name, start)
             moved = variation and "in_sr" not in varied and varied.keys() & {"mjj", "selected"}
             if moved and "mjj" in (columns := features[None] | varied):
                 varied["in_sr"] = self._window.contains(columns["mjj"]) & (columns.get("selected", 1) == 1)

@@ -1,5 +1,6 @@
 """From feature tables, or straight from particles, to scores."""
 
+import json
 import os
 import warnings
 from collections import Counter
@@ -8,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from hepad.checks.inputs import inputs_without_events, warn_of
 from hepad.core.errors import HepadError, HepadWarning, listing
 from hepad.core.provenance import Record
 from hepad.core.regions import SignalRegion
@@ -21,11 +23,13 @@ from hepad.io.source import Source, folded
 from hepad.io.writer import TREE
 from hepad.jets.observable import Observable, checked_observables
 from hepad.models.model import Model, identity, load_model, overlap_warning, rows_trained_on, score_matrix, settings_of
+from hepad.models.values import trained_values, unlike_training
 from hepad.pipelines.job import Chunk
 from hepad.pipelines.run import Progress, Run, Written
 from hepad.pipelines.score_inputs import SUMMARY, Request, open_features
 
 _COPY_VALUES = 1 << 22  # that one task copies
+_MOST_DOUBTS = 20
 _LIST_VALUES = 50  # taken as the length of a list in sizing tasks
 
 
@@ -161,7 +165,7 @@ def write_scores(
             }
             for name, model, variation in job.outputs()
         }
-        return {"scores": scores, "rows": rows}
+        return {"scores": scores, "rows": rows, "doubts": _doubts_among(matches)}
 
     run = Run(
         job=job,
@@ -173,13 +177,27 @@ def write_scores(
         skip_bad=skip_bad,
         progress=progress,
     )
-    written = run(labelled(expand(inputs, tree), labels), force=force, also_read=files, conclude=conclude)
+    inputs_read = labelled(expand(inputs, tree), labels)
+    written = run(inputs_read, force=force, also_read=files, conclude=conclude)
+    warn_of([*written.provenance["doubts"], *inputs_without_events(written.provenance, inputs_read, "trigger")])
     for name, (model_name, _) in zip(columns, named, strict=True):
         if trained_on := written.provenance["scores"][name]["rows_trained_on"]:
             warnings.warn(
                 overlap_warning(f"the model {model_name}".strip(), trained_on, written.rows), HepadWarning, stacklevel=2
             )
     return written
+
+
+def _doubts_among(tallies: Counter[str]) -> list[str]:
+    """Return the doubts that the chunks counted. Of those about the same columns of one file, it keeps the first."""
+    firsts: dict[str, str] = {}
+    for tally in tallies:
+        if tally.startswith("["):  # which no column of scores does
+            *subject, message = json.loads(tally)
+            firsts.setdefault(str(subject), message)
+    messages = list(firsts.values())
+    rest = [f"{len(messages) - _MOST_DOUBTS:,} more doubts like these are not shown"] * (len(messages) > _MOST_DOUBTS)
+    return messages[:_MOST_DOUBTS] + rest
 
 
 def _load(models: Paths | Mapping[str, Model] | Model) -> tuple[list[tuple[str, Model]], list[str]]:
@@ -230,6 +248,7 @@ class _ScoreReader:
         self._job, self._source = job, source
         self._features = open_features(job.request, file, source)
         self.traits = traits = self._features.traits
+        self._trained = {model: trained_values(model.provenance, name) for name, model in job.models.items()}
         fitting = [name for name, column in source.columns.items() if job.copy_branches and fits_ttree(column)]
         self._copied = {name: source.columns[name] for name in source.readable(fitting)}
         if job.copy_branches:
@@ -258,6 +277,17 @@ class _ScoreReader:
         for name, model, variation in self._job.outputs():
             if name in columns:
                 raise self._source.error(f"it has a column '{name}' already; name the scores otherwise with `column=`")
-            X = as_matrix([(features[None] | features[variation])[feature] for feature in model.features])
+            values = features[None] | features[variation]
+            X = as_matrix([values[feature] for feature in model.features])
             columns[name], matches[name] = score_matrix(model, X, threads)
+            place = self._place(start, stop, variation)
+            for doubt in unlike_training(self._trained[model], place, model.features, values):
+                # A tally is what comes back from a worker, and what an interrupted run keeps.
+                matches[json.dumps([self._source.name, doubt.kind, doubt.columns, doubt.message])] += 1
         return Chunk(columns, cutflow, matches)
+
+    def _place(self, start: int, stop: int, variation: str | None) -> str:
+        """Return how a message names these rows: by the file, and by what sets them apart from the rest of it."""
+        details = [f"rows {start:,} to {stop - 1:,}"] * (stop - start < self._source.rows)
+        details += [f"the variation {variation}"] * bool(variation)
+        return self._source.name + (f" ({', '.join(details)})" if details else "")

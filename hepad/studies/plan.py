@@ -5,6 +5,9 @@ import shutil
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from hepad.checks.inputs import Selection, check_selections, copies_doubt, warn_of
+from hepad.checks.stream import summaries_of
+from hepad.checks.values import Named, compare_tables
 from hepad.core.arrays import Mask
 from hepad.core.errors import HepadError, suggestion
 from hepad.core.regions import SignalRegion
@@ -12,7 +15,7 @@ from hepad.features.settings import FeatureSettings, agreed_settings
 from hepad.io.inputs import Paths, expand
 from hepad.studies.config import Config, Point
 from hepad.studies.fits import Fit
-from hepad.studies.samples import Sample, read_pool, sizes_of
+from hepad.studies.samples import Pool, Sample, read_pool, sizes_of
 from hepad.studies.settings import ROOT_KINDS
 from hepad.studies.toy import ToyFit
 
@@ -24,6 +27,9 @@ class _Survey(NamedTuple):
     inside: Mask
     settings: FeatureSettings
     digest: str
+    selections: list[Selection]
+    values: list[Named]  # of each file
+    copies: str | None
 
 
 class Plan:
@@ -48,9 +54,11 @@ class Plan:
             raise HepadError(f"{config.path}: all its points need ROOT; put 'root' on the PATH")
         self._config, self._tables, self._is_scaled = config, {**config.tables, **tables}, bool(tables)
         self._surveys: dict[Sample, _Survey] = {}
+        self._pairs: dict[tuple[Sample, Sample], list[str | None]] = {}  # the doubts of each background and signal
         self.scale: float | None = None
         self.points = [(point, self._fits(point)) for point in points]
         agreed_settings((str(sample), survey.settings) for sample, survey in self._surveys.items())
+        warn_of(doubt for doubts in self._pairs.values() for doubt in doubts)
 
     @property
     def paths(self) -> list[str]:
@@ -65,6 +73,13 @@ class Plan:
             self._sample(point, settings.signal, is_signal=True),
         )
         background, signal = map(self._survey, samples)
+        if samples not in self._pairs:
+            self._pairs[samples] = [
+                *check_selections(background.selections, signal.selections, window=samples[0].window),
+                *(doubt.message for doubt in compare_tables(background.values + signal.values)),
+                background.copies,
+                signal.copies,
+            ]
         if self._is_scaled:
             self.scale = min(1.0, background.rows / self._config.background_rows)
         sizes, digests = sizes_of(settings, signal.rows, self.scale), (background.digest, signal.digest)
@@ -83,11 +98,18 @@ class Plan:
         """Read a sample once, and keep what the plan needs to know of it, without its rows."""
         if sample not in self._surveys:
             pool = read_pool(sample)
-            self._surveys[sample] = _Survey(len(pool.X), *pool[1:])
+            self._surveys[sample] = _survey_of(pool)
             for other, survey in self._surveys.items():
                 if other.is_signal != sample.is_signal and survey.digest == pool.digest:
                     raise HepadError(f"{sample}: it is both signal and background, without a column 'label'; add one")
         return self._surveys[sample]
+
+
+def _survey_of(pool: Pool) -> _Survey:
+    """Return what the plan keeps of a pool, which includes all that the checks need of its rows."""
+    values = [(rows.name, summaries_of([sample])) for rows, sample in zip(pool.rows, pool.values, strict=True)]
+    copies = copies_doubt(pool.rows, list(pool.X.T), "so a fit is tested on events that it was trained on")
+    return _Survey(len(pool.X), pool.inside, pool.settings, pool.digest, pool.selections, values, copies)
 
 
 def _names(point: Point) -> tuple[str, str]:

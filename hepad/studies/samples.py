@@ -9,14 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hepad.checks.inputs import Rows, Selection, id_hashes, without_empty_files
+from hepad.checks.stream import ValueSample, columns_to_check
 from hepad.core.arrays import Array, Ints, Mask
 from hepad.core.errors import HepadError, HepadWarning, listing
 from hepad.core.regions import SignalRegion
-from hepad.features.selection import cuts_of, is_signal, passing
+from hepad.features.selection import cuts_and_masses, is_signal, passing
 from hepad.features.settings import FeatureSettings, agreed_settings
-from hepad.features.table import WEIGHTS, open_table
+from hepad.features.table import WEIGHTS, as_matrix, open_table
 from hepad.io.inputs import Input
-from hepad.io.joining import with_rows
 from hepad.studies.settings import Settings
 
 
@@ -40,14 +41,17 @@ class Pool(NamedTuple):
     inside: Mask  # of all selected rows
     settings: FeatureSettings
     digest: str
+    selections: list[Selection]  # of each file
+    rows: list[Rows]  # that each file gives to X
+    values: list[ValueSample]  # of each file
 
 
 def read_pool(sample: Sample) -> Pool:
     """Read the selected rows of the sample's class from all its files."""
-    blocks, inside, settings = [], [], []
-    for file in with_rows(sample.files):
+    blocks, inside, settings, selections, rows, values = [], [], [], [], [], []
+    for file in without_empty_files(sample.files):
         with open_table(file) as table:
-            cuts = cuts_of(table, sample.window)
+            cuts, masses = cuts_and_masses(table, sample.window)
             selected = cuts.get("selected", np.ones(table.rows, bool))
             if table.has("label"):
                 selected = selected & (is_signal(table, "") == sample.is_signal)
@@ -58,13 +62,19 @@ def read_pool(sample: Sample) -> Pool:
                 message = f"{table.name}: a study counts rows, so its column '{weights[0]}' is not used"
                 warnings.warn(message, HepadWarning, stacklevel=2)
             used = selected & passing(cuts, table.rows)
-            blocks += [table.matrix(sample.features, start, stop)[used[start:stop]] for start, stop in table.chunks()]
+            values.append(ValueSample(int(used.sum())))
+            for start, stop in table.chunks():
+                columns = table.numbers(columns_to_check(table, sample.features), start, stop)
+                values[-1].see(columns, used[start:stop])
+                blocks.append(as_matrix([columns[name] for name in sample.features])[used[start:stop]])
             inside.append(used[selected])
+            selections.append(Selection.of(table, cuts | {"selected": selected}, masses, sample.window))
+            rows.append(Rows(table.name, int(used.sum()), id_hashes(table, used)))
             settings.append((table.name, table.settings.for_features(sample.features)))
     X, flags = np.ascontiguousarray(np.concatenate(blocks)), np.concatenate(inside)
     digest = hashlib.sha256(X.data)
     digest.update(flags.data)
-    return Pool(X, flags, agreed_settings(settings), digest.hexdigest()[:32])
+    return Pool(X, flags, agreed_settings(settings), digest.hexdigest()[:32], selections, rows, values)
 
 
 @lru_cache(maxsize=4)

@@ -11,17 +11,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hepad.checks.inputs import Rows, Selection, check_selections, id_hashes, warn_of, without_empty_files
+from hepad.checks.stream import Watch
 from hepad.core import provenance
 from hepad.core.arrays import Array, Columns, Mask
 from hepad.core.cutflow import CutFlow
 from hepad.core.errors import HepadError, HepadWarning, listing
 from hepad.core.provenance import Record
 from hepad.core.regions import SignalRegion
-from hepad.features.selection import check_not_empty, cuts_of, dijet_cutflow, is_signal, passing
+from hepad.features.selection import check_not_empty, cuts_and_masses, dijet_cutflow, is_signal, passing
 from hepad.features.settings import FeatureSettings, agreed_settings
-from hepad.features.table import Table, open_table
+from hepad.features.table import PASSED_THROUGH, Table, open_table
 from hepad.io.inputs import Input
-from hepad.io.joining import common_columns, warn_of_left_out, with_rows
+from hepad.io.joining import common_columns, warn_of_left_out
 from hepad.io.outputs import atomic, check_free
 from hepad.io.writer import table_writer
 
@@ -43,6 +45,9 @@ class _Survey(NamedTuple):
     empty: Columns
     origins: list[Record]
     settings: FeatureSettings
+    selection: Selection
+    rows: Rows  # those inside
+    measured: list[str]  # its columns that are neither ids, labels, weights nor flags
 
 
 def assign(signal: Mask, selected: Mask, inside: Mask, *, inject: int, sizes: Sequence[int] | None, seed: int) -> Array:
@@ -83,11 +88,12 @@ def split(
     """Write the three tables into `folder` and describe them. `background` are tables without signal or labels."""
     outputs = [folder / f"{name}.root" for name in PARTS]
     check_free(outputs, [file.path for file in (*inputs, *background)], force=force)
-    files = with_rows([*inputs, *background])
+    files = without_empty_files([*inputs, *background])
     surveys = [_survey(file, window, is_background_only=file in background) for file in files]
     names = listing((survey.file.path for survey in surveys), most=3)
     made_with = agreed_settings([(survey.file.path, survey.settings) for survey in surveys], joined=True)
-    skims = made_with.skims if window is None else (window[:],)
+    skims = made_with.skims if window is None else tuple(dict.fromkeys([window[:], *made_with.skims]))
+    doubts = check_selections([survey.selection for survey in surveys], window=window)
     signal, selected, inside = (np.concatenate(masks) for masks in zip(*(s[1:4] for s in surveys), strict=True))
     if not inside.any():
         check_not_empty(names, surveys[0].cutflow, window)
@@ -111,7 +117,10 @@ def split(
         tables=counts,
         s_over_sqrt_b=counts["data"]["signal"] / np.sqrt(counts["data"]["background"]),
     )
-    _write(surveys, part, outputs, record, force=force)
+    shared = [name for name in surveys[0].measured if all(name in survey.measured for survey in surveys)]
+    watch = Watch([survey.rows for survey in surveys], shared)
+    _write(surveys, part, outputs, record, watch, force=force)
+    warn_of([*doubts, *watch.doubts("so the three tables share events")])
     return record
 
 
@@ -129,16 +138,21 @@ def _survey(file: Input, window: SignalRegion | None, *, is_background_only: boo
             warnings.warn(
                 f"{cause}; to count as the paper does, make it without --select sr", HepadWarning, stacklevel=2
             )
-        cuts = cuts_of(table, window)
+        cuts, masses = cuts_and_masses(table, window)
+        inside, numbers = passing(cuts, table.rows), [name for name in table.names if table.column(name).is_number]
+        unmeasured = {*PASSED_THROUGH, *table.passed_through, "source", "entry", "selected", "in_sr"}
         return _Survey(
             file,
             signal,
             cuts.get("selected", np.ones(table.rows, bool)),
-            passing(cuts, table.rows),
+            inside,
             CutFlow.of(table.rows, cuts),
-            _columns(table, [name for name in table.names if table.column(name).is_number], 0, 0),
+            _columns(table, numbers, 0, 0),
             table.origins(file),
             table.settings,
+            Selection.of(table, cuts, masses, window),
+            Rows(table.name, int(inside.sum()), id_hashes(table, inside)),
+            [name for name in numbers if name not in unmeasured],
         )
 
 
@@ -148,17 +162,20 @@ def _columns(table: Table, names: Iterable[str], start: int, stop: int) -> Colum
     return {"source": None, "entry": None, "label": np.zeros(stop - start, np.int8)} | columns | table.ids(start, stop)
 
 
-def _write(surveys: list[_Survey], part: Array, outputs: list[Path], record: Record, *, force: bool) -> None:
+def _write(
+    surveys: list[_Survey], part: Array, outputs: list[Path], record: Record, watch: Watch, *, force: bool
+) -> None:
     """Stream all inputs into the three outputs, each row to the one that `part` names."""
     tables = [(survey.file.path, survey.empty) for survey in surveys]
     warn_of_left_out(tables, empty := common_columns(tables))
     with atomic(outputs, force=force) as drafts, ExitStack() as stack:
         writers = [stack.enter_context(table_writer(draft, ".root", empty)) for draft in drafts]
         cutflows, first_row, first_source = [dijet_cutflow(empty, 0)] * len(PARTS), 0, 0
-        for survey in surveys:
+        for number, survey in enumerate(surveys):
             with open_table(survey.file) as table:
                 for start, stop in table.chunks():
                     columns = _columns(table, empty, start, stop)
+                    watch.see(number, columns, survey.inside[start:stop])
                     columns["source"] = columns["source"] + first_source
                     for index, writer in enumerate(writers):
                         rows = np.flatnonzero(part[first_row + start : first_row + stop] == index)
