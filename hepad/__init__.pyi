@@ -25,6 +25,8 @@ from .searches.candidate import Candidate as Candidate
 from .searches.config import SearchConfig as SearchConfig
 from .searches.result import SearchResult as SearchResult
 from .searches.run import search as search
+from .searches.spectrum.record import FittedPeak as FittedPeak
+from .searches.spectrum.record import SpectrumFit as SpectrumFit
 from .searches.statistic import Experiment as Experiment
 from .searches.statistic import Findings as Findings
 from .searches.statistic import Statistic as Statistic

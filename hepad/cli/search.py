@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("config", nargs="?", type=Path, metavar="SEARCH.toml", help="settings, which flags override")
-    parser.add_argument("--input", **FILES, metavar="TABLE", help="the data; no label is read")
+    parser.add_argument("--input", **FILES, metavar="TABLE", help="the data, or file.root:histogram; no label is read")
     parser.add_argument("--output", type=Path, metavar="DIR", help="for the report and the fit inputs")
     parser.add_argument(
         "--blind", action=BooleanOptionalAction, help="give flags and sensitivity, but no count after a cut"
@@ -69,7 +69,7 @@ def configure(parser: ArgumentParser) -> None:
     either.add_argument("--window", type=float, nargs=2, action="append", metavar=("LOW", "HIGH"), help="may repeat")
     group.add_argument("--sideband", type=float, metavar="WIDTH", help="on each side (default: half a window)")
     group.add_argument(
-        "--template", **FILES, metavar="KIND|TABLE", help="morph (default), sidebands, or your own table"
+        "--template", **FILES, metavar="KIND|TABLE", help="morph (default), sidebands, or your own table or histogram"
     )
     group.add_argument("--weight", metavar="COLUMN", help="of the template table's weights (default: none)")
     group.add_argument("--sqrt-s", type=float, metavar="ENERGY", help="for the dijet fit (default: 13000)")

@@ -13,7 +13,14 @@ from hepad.searches.windows.statistic import suffix
 
 def histograms(result: SearchResult) -> dict[str, Any]:
     """By their paths in the file. A window's have a bin for each working point, from the loosest."""
-    return _of_windows(result, result.spectrum) if result.spectrum else {}
+    found = _of_windows(result, result.spectrum) if result.spectrum else {}
+    if fit := result.spectrum_fit:
+        mass = hist.axis.Variable(fit.edges, name="mass", label=result.mass)
+        curves = {"fit": fit.expected, "background": fit.background}
+        curves |= {f"peak_{k}": peak.counts for k, peak in enumerate(fit.peaks)}
+        found["inclusive/data"] = _filled(mass, fit.counts, fit.counts * fit.dispersion)
+        found |= {f"inclusive/{name}": _filled(mass, values, 0) for name, values in curves.items()}
+    return found
 
 
 def _of_windows(result: SearchResult, spectrum: Spectrum) -> dict[str, Any]:

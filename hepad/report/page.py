@@ -18,13 +18,18 @@ body { font: 16px/1.5 system-ui, sans-serif; color: #1c1c1c; background: #fff; m
   padding: 0 1rem; overflow-wrap: break-word }
 h2 { margin-top: 2.5rem; border-bottom: 1px solid #ccc }
 img { display: block; max-width: min(100%, 40rem) }
-#features img { max-width: 100% }
+#features img, #inclusive img { max-width: 100% }
 .table, pre { overflow-x: auto }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; margin: 1rem 0; white-space: nowrap }
 th, td { padding: .15rem .8rem; text-align: right; border-bottom: 1px solid #e4e4e4 }
 .flag { border-left: 4px solid #bd1f01; background: #fdf0ed; padding: .5rem 1rem }
 """
 _SECTIONS = {
+    "inclusive": (
+        "The spectrum of all events",
+        "A pull is the difference between the data and the whole fit, in standard deviations. Each candidate is marked"
+        " with its mass and global significance, in grey if it is flagged. Bins are joined for display.",
+    ),
     "significance": ("Local p-value against mass", "None of these accounts for the scan; the global p-value does."),
     "sensitivity": ("Expected sensitivity", "The number of signal events that must pass each cut."),
     "spectra": (

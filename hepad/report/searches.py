@@ -10,6 +10,7 @@ from scipy.special import ndtr
 
 from hepad.core.arrays import Array, Floats
 from hepad.features.kinematics import JET_MASSES
+from hepad.report.spectrum import spectrum_figure
 from hepad.report.style import MARKERS, StyledFigure, literal, style
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from hepad.searches.windows.sculpting import Spectrum
     from hepad.searches.windows.toys import Calibration
 
-NAMES = ("significance", "sensitivity", "spectra", "features", "closure", "toys", "injection")
+NAMES = ("inclusive", "significance", "sensitivity", "spectra", "features", "closure", "toys", "injection")
 _SHOWN_FEATURES = 4
 _LEAST_P = 1e-300
 
@@ -37,6 +38,8 @@ def search(result: "SearchResult") -> dict[str, Figure]:
     """
     with style():
         figures = {}
+        if result.spectrum_fit:
+            figures["inclusive"] = spectrum_figure(result, result.spectrum_fit, _mass_label(result))
         if result.best:
             figures["significance"] = _significance(result)
         elif result.windows:

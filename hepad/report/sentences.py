@@ -13,6 +13,8 @@ def sentences(result: SearchResult) -> Iterator[str]:
     """Yield what there is to say beyond the candidates."""
     if not result.provenance["settings"]["candidates"]:
         yield "The spectrum alone was searched, with no features"
+    if result.spectrum_fit:
+        yield from result.spectrum_fit.notes
     if result.spectrum:
         yield from _of_windows(result, result.spectrum)
 

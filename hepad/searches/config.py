@@ -35,6 +35,8 @@ class SearchConfig(BaseModel):
     ----------
     table
         The data. Only rows that are `selected` count, if there is such a column, and `label` is never read.
+        It can also be a histogram of the mass: `file.root:name`, an object of hist, uproot or PyROOT, or the pair that
+        `np.histogram` returns. Then the spectrum alone is searched.
     features
         The columns in which a signal may differ from the background: a set's name, columns, or a mix, as in `train`.
         Several sets are a list of lists, and "none" searches the spectrum alone. The default is "baseline" if the mass
@@ -48,7 +50,7 @@ class SearchConfig(BaseModel):
         rows by default, and else that many times on random halves.
     template
         The model of the background: "morph" (the default), "sidebands", a table of background events with the same
-        columns, or your own `Template`.
+        columns, or your own `Template`. For the spectrum alone it can be a reference histogram.
     weight
         The column of weights in a template that is a table.
     mass

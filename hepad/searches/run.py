@@ -10,20 +10,25 @@ import numpy as np
 
 from hepad.core import provenance
 from hepad.core.arrays import Columns
+from hepad.core.errors import HepadError
 from hepad.core.events import with_features
 from hepad.core.provenance import Record
+from hepad.io.histogram import Histogram, histogram_of
 from hepad.searches.candidate import with_trials
 from hepad.searches.config import SearchConfig
 from hepad.searches.config_file import config_text
 from hepad.searches.defaults import check_effects, with_default_features
+from hepad.searches.histogram import search_histogram, without_features
 from hepad.searches.inputs import Inputs, read_inputs
 from hepad.searches.result import SearchResult
-from hepad.searches.settings import Settings
+from hepad.searches.settings import Settings, template_table
+from hepad.searches.spectrum.statistic import SpectrumSearch
 from hepad.searches.statistic import Experiment, Findings, Statistic
 from hepad.searches.windows.statistic import WindowCounts
 from hepad.searches.workers import Progress, Workers
 
 _OTHER_ROLES = {"template": "template", "sample for toys": "toy_sample", "signal": "signal"}  # with their JSON keys
+_SPECTRUM_SHARE = 0.1  # of the chance of a false alarm, when features are searched too
 
 
 def search(
@@ -96,16 +101,28 @@ search.__doc__ = inspect.cleandoc(search.__doc__ or "").replace("{settings}", _S
 
 def run_search(config: SearchConfig, progress: Progress | None = None) -> SearchResult:
     """Read the inputs, let each statistic search them, and gather what they found."""
-    config = with_default_features(config)
+    table = template_table(config)
+    reference = None if table is None else histogram_of(table, config.tree, "template")
+    if reference is not None and config.weight is not None:
+        raise HepadError(f"{reference.name}: a histogram has no column of weights; leave out `weight=`")
+    if (histogram := histogram_of(config.table, config.tree, "data")) is not None:
+        return search_histogram(without_features(config, histogram), histogram, reference)
+    config = with_default_features(config) if reference is None else without_features(config, reference)
     settings = Settings(config)
-    inputs = read_inputs(config, settings)
+    inputs = read_inputs(config if reference is None else config.model_copy(update={"template": "morph"}), settings)
     check_effects(config, settings)
     workers = Workers(config.jobs, config.output, config.scheduler, progress)
     experiment = Experiment(with_features(inputs.data, settings.features), inputs.template, (settings.seed,))
 
     own = () if settings.blind else config.statistics
     findings = [WindowCounts(settings, inputs, workers).find(experiment)] if settings.windows else []
-    findings += [_named(statistic, experiment, 1 / len(own)) for statistic in own]
+    if not settings.blind:
+        share = _SPECTRUM_SHARE if settings.features else 1 / (1 + len(own))
+        rows = inputs.tables["template"].events if "template" in inputs.tables else None
+        findings.append(
+            _named(SpectrumSearch(settings.range, settings.resolution, reference or rows), experiment, share)
+        )
+        findings += [_named(statistic, experiment, (1 - share) / len(own)) for statistic in own]
 
     candidates = [candidate for found in findings for candidate in found.candidates]
     return SearchResult(
@@ -117,7 +134,7 @@ def run_search(config: SearchConfig, progress: Progress | None = None) -> Search
         scores=None if settings.blind else _in_input_order(inputs, findings),
         cutflow=inputs.tables["data"].cutflow,
         config=config_text(config, settings),
-        provenance=_provenance(config, settings, inputs),
+        provenance=_provenance(config, settings, inputs, reference),
         **{name: value for found in findings for name, value in found.details.items()},
     )
 
@@ -139,13 +156,16 @@ def _in_input_order(inputs: Inputs, findings: Sequence[Findings]) -> Columns:
     return columns
 
 
-def _provenance(config: SearchConfig, settings: Settings, inputs: Inputs) -> Record:
+def _provenance(config: SearchConfig, settings: Settings, inputs: Inputs, reference: Histogram | None) -> Record:
     more = {"template": inputs.template.name, "toys": settings.toys, "weight": config.weight, "sqrt_s": settings.sqrt_s}
     more |= {"range": settings.range, "resolution": settings.resolution}
+    others = {key: inputs.tables[role].sources for role, key in _OTHER_ROLES.items() if role in inputs.tables}
+    if reference is not None:
+        more["template"], others["template"] = "histogram", reference.sources
     return provenance.record(
         "search",
         settings=settings.deciding() | more,
         sources=inputs.tables["data"].sources,
-        other_sources={key: inputs.tables[role].sources for role, key in _OTHER_ROLES.items() if role in inputs.tables},
+        other_sources=others,
         jets=inputs.tables["data"].jets,
     )

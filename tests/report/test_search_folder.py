@@ -23,7 +23,8 @@ def test_the_files_agree_with_each_other_and_with_root(cli, table):
     result = json.loads(Path("out/result.json").read_text())
     assert (result, result["global_p"], result["best"] in result["windows"]) == (printed, 1 / 3, True)
     assert all(w["local_z"] == max(p["local_z"] for p in w["working_points"]) for w in result["windows"])
-    assert {"significance", "spectra", "features", "closure", "toys"} == {p.stem for p in Path("out").glob("*.pdf")}
+    figures = {"inclusive", "significance", "spectra", "features", "closure", "toys"}
+    assert figures == {p.stem for p in Path("out").glob("*.pdf")}
     observed = [point["observed"] for point in result["best"]["working_points"]]
     assert uproot.open("out/histograms.root:window_3300_3700/observed").values().tolist() == observed
     assert run_in_root("""

@@ -1,0 +1,95 @@
+"""The figure of the whole spectrum, with its fit, its pulls and the candidates."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from hist.intervals import poisson_interval
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+
+from hepad.core.arrays import Floats, Ints
+from hepad.report.candidates import digits
+from hepad.report.style import StyledFigure
+from hepad.searches.spectrum.fit import deviances
+from hepad.searches.spectrum.record import SpectrumFit
+
+if TYPE_CHECKING:
+    from hepad.searches.result import SearchResult
+
+_POINTS, _LEAST_MARKED_Z = 130, 2
+
+
+def spectrum_figure(result: "SearchResult", fit: SpectrumFit, mass_label: str) -> Figure:
+    """Draw the events for each unit of mass with the fit above, and the pulls below."""
+    figure = StyledFigure(figsize=(12, 7.5), layout="constrained")
+    top, bottom = figure.subplots(2, sharex=True, height_ratios=(3.2, 1))
+    ends = _joined_bins(fit)
+    edges, widths = fit.edges[ends], np.diff(fit.edges[ends])
+    counts, expected, variance = (
+        np.add.reduceat(one, ends[:-1]) for one in (fit.counts, fit.expected, fit.expected * fit.dispersion)
+    )
+    weight, centres, filled = variance / expected, (edges[1:] + edges[:-1]) / 2, counts > 0
+    errors = np.abs(poisson_interval(counts / weight) * weight - counts) / widths
+    look = {"fmt": "o", "color": "black", "markersize": 3, "linewidth": 0.9, "label": "Data"}
+    top.errorbar(centres[filled], (counts / widths)[filled], errors[:, filled], **look)
+    fine, steps = (fit.edges[1:] + fit.edges[:-1]) / 2, np.diff(fit.edges)
+    top.plot(fine, fit.expected / steps, color="C1", linewidth=1.6, label="Fit", zorder=3)
+    top.plot(fine, fit.background / steps, color="C0", linewidth=1.6, linestyle="--", label="Background", zorder=3)
+    least, most = (counts / widths)[filled].min() / 2, max((counts / widths).max(), (fit.expected / steps).max())
+    top.set(yscale="log", ylabel="Events / unit of mass", ylim=(least, most * (most / least) ** 0.35))
+    _mark_candidates(top, result, fine, fit.expected / steps)
+
+    pulls = np.sign(counts - expected) * np.sqrt(deviances(counts, expected) / weight)
+    bottom.axhspan(-2, 2, color="0.92", zorder=0)
+    bottom.stairs(pulls, edges, fill=True, color="0.35")
+    reach = max(3.9, 1.1 * np.abs(pulls).max())
+    bottom.set(xlabel=mass_label, ylabel="Pull", ylim=(-reach, reach), xlim=edges[[0, -1]])
+    bottom.tick_params(axis="x", which="both", pad=9)
+    _scale_masses(bottom, edges)
+    sidebands = [pair for pair in ((edges[0], result.range.low), (result.range.high, edges[-1])) if pair[1] > pair[0]]
+    for k, pair in enumerate(sidebands):
+        top.axvspan(*pair, color="0.93", zorder=0, label=None if k else "Sideband")
+    figure.legend(loc="outside upper center", ncols=4)
+    return figure
+
+
+def _joined_bins(fit: SpectrumFit) -> Ints:
+    """Return the indices of the edges that are shown. Bins stay fine across a clear peak, to show its shape."""
+    x = np.log(fit.edges)
+    centres = (x[1:] + x[:-1]) / 2
+    size = np.full(len(centres), (x[-1] - x[0]) / np.clip(2 * np.sqrt(fit.counts.sum()), 25, _POINTS))
+    for peak in fit.peaks:
+        if peak.local_z > 4:
+            width = peak.width / peak.mass
+            size = np.minimum(size, np.maximum(0.7 * width, np.abs(centres - np.log(peak.mass)) / 4))
+    steps = np.r_[0, np.cumsum(np.diff(x) / size)]
+    return np.unique(np.r_[np.searchsorted(steps, np.arange(0, steps[-1] - 0.5)), len(centres)])
+
+
+def _mark_candidates(axes: Axes, result: "SearchResult", masses: Floats, heights: Floats) -> None:
+    marked = sorted((one for one in result.candidates if one.global_z >= _LEAST_MARKED_Z), key=lambda one: one.mass)
+    span, last = np.log(masses[-1] / masses[0]), -np.inf
+    for one in marked:
+        shift = max(0.0, last + 0.025 - np.log(one.mass) / span)  # a label makes way for its neighbour
+        last, colour = np.log(one.mass) / span + shift, "C1" if one.trusted else "0.45"
+        axes.annotate(
+            f"{digits(one.mass, 4)}, {one.global_z:.1f}σ",
+            (one.mass, np.interp(one.mass, masses, heights)),
+            (750 * shift, 22),
+            textcoords="offset points",
+            arrowprops={"arrowstyle": "-", "color": colour, "shrinkB": 6},
+            color=colour,
+            fontsize=13,
+            rotation=90,
+            ha="center",
+            va="bottom",
+        )
+
+
+def _scale_masses(axes: Axes, edges: Floats) -> None:
+    if edges[-1] > 4 * edges[0]:
+        axes.set_xscale("log")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if edges[-1] < 2000 * edges[0] else (1,)))
+        axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+        axes.xaxis.set_minor_formatter(NullFormatter())

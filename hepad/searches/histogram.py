@@ -1,0 +1,60 @@
+"""The search of a histogram, which has a spectrum but no events."""
+
+import numpy as np
+
+from hepad.core import provenance
+from hepad.core.cutflow import Count, CutFlow
+from hepad.core.errors import HepadError
+from hepad.core.events import Events
+from hepad.io.histogram import Histogram
+from hepad.searches.config import SearchConfig
+from hepad.searches.config_file import config_text
+from hepad.searches.defaults import check_effects
+from hepad.searches.result import SearchResult
+from hepad.searches.settings import NO_FEATURES, Settings, template_table
+from hepad.searches.spectrum.statistic import SpectrumSearch
+from hepad.searches.statistic import Findings
+from hepad.searches.tables import load, tables_of
+
+
+def without_features(config: SearchConfig, histogram: Histogram) -> SearchConfig:
+    """Return the config for a search in which the data or the template is this histogram."""
+    if config.features is not None and Settings(config).features:
+        raise HepadError(f"{histogram.name}: a histogram has no features; leave out `features=`, or give a table")
+    if config.statistics:
+        raise HepadError(f"{histogram.name}: your own statistics need events, which a histogram has not; give a table")
+    return SearchConfig(**dict(config) | {"features": NO_FEATURES})
+
+
+def search_histogram(config: SearchConfig, data: Histogram, reference: Histogram | None) -> SearchResult:
+    """Search the spectrum in a histogram. The template may be the `reference` histogram, or a table."""
+    settings = Settings(config)
+    filled = np.flatnonzero(data.values)
+    edges = data.edges[filled[0] : filled[-1] + 2]
+    settings.adapt_to(np.sort(np.r_[edges, (edges[1:] + edges[:-1]) / 2] if config.range else edges), data.name)
+    check_effects(config, settings)
+    background: Events | Histogram | None = reference
+    others = {} if reference is None else {"template": reference.sources}
+    if reference is None and (table := template_table(config)) is not None:
+        rows = load(tables_of(table, config.tree), "template", settings, (), config.weight)
+        background, others = rows.events, {"template": rows.sources}
+
+    found = (
+        Findings() if settings.blind else SpectrumSearch(settings.range, settings.resolution, background).find_in(data)
+    )
+    more = {"range": settings.range, "resolution": settings.resolution, "weight": config.weight}
+    events = Count(round(data.values.sum() ** 2 / data.variances.sum()), data.values.sum(), data.variances.sum())
+    return SearchResult(
+        mass=(data.label or "mass") if config.mass == SearchConfig.model_fields["mass"].default else config.mass,
+        range=settings.range,
+        blind=settings.blind,
+        candidates=tuple(sorted(found.candidates, key=lambda candidate: candidate.log_p)),
+        flags=found.flags,
+        scores=None,
+        cutflow=CutFlow({"all": events}),
+        config=config_text(config, settings),
+        provenance=provenance.record(
+            "search", settings=settings.deciding() | more, sources=data.sources, other_sources=others, jets=None
+        ),
+        **found.details,
+    )

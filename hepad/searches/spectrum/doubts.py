@@ -1,0 +1,97 @@
+"""The reasons not to trust a fitted peak, and how far the counts around it scatter."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtri
+
+from hepad.core.arrays import Floats
+from hepad.searches.spectrum.fit import Fit, deviances
+from hepad.searches.spectrum.particles import Particle
+from hepad.searches.spectrum.reference import Reference
+from hepad.searches.spectrum.scan import WIDEST, Scope
+from hepad.searches.spectrum.selection import Test
+
+_LEAST_EVENTS = 4
+_SENTENCES = {
+    "edge": "a step, kink or dip in the background fits as well as a peak does",
+    "on_edge": "it lies on a step or kink of the background, such as a turn-on, whose exact shape is not known",
+    "end_of_data": "it lies at an end of the data, so one of its sides is not seen",
+    "broad": "it may be as broad as a hump of the background",
+    "poor_fit": "the counts around it differ from the fit by a good part of what the peak explains",
+    "few_events": f"it has under {_LEAST_EVENTS} events, too few for the formula of the p-value",
+    "one_value": "most of its events have the very same mass, as copies of a row or a default value do",
+    "in_reference": "the reference has a narrow structure of its own here, which could account for it",
+}
+
+
+class Misfit(NamedTuple):
+    """The factor by which the counts near a peak clearly scatter more than they should, and their excess of χ²."""
+
+    factor: float
+    excess: float
+
+
+def misfit_near(fit: Fit, particle: Particle) -> Misfit:
+    """Compare counts and fit within twelve widths of a peak, in groups of bins that are about as wide as it is."""
+    bins, worst = fit.model.bins, Misfit(1.0, 0.0)
+    for size in (0.7, 2.0):
+        ends = np.unique(
+            np.searchsorted(bins.edges[:-1], particle.position + particle.width * np.arange(-12, 12.1, size))
+        )
+        if len(ends) < 2:
+            continue
+        counts, total, others, variance = (
+            np.add.reduceat(one[: ends[-1]], ends[:-1])
+            for one in (
+                bins.counts,
+                fit.total,
+                fit.total - fit.background - particle.counts,
+                fit.total * bins.dispersion,
+            )
+        )
+        is_used = (others < total / 2) & (total**2 > variance)  # a huge neighbour's own shape is not at issue
+        if (free := int(is_used.sum())) > 3:
+            chi2 = float(np.sum((deviances(counts, total) * total / variance)[is_used]))
+            if chi2 > chdtri(free, 0.005):
+                worst = Misfit(max(worst.factor, chi2 / free), max(worst.excess, chi2 - chdtri(free, 0.005)))
+    return worst
+
+
+def doubts_of(
+    fit: Fit, particle: Particle, test: Test, scope: Scope, reference: Reference | None, mass: Floats | None
+) -> dict[str, str]:
+    """Return a peak's flags. `mass` holds the ascending masses of the events, unless a histogram was given."""
+    bins, position, width = fit.model.bins, particle.position, particle.width
+    stands_alone = particle.purity > 0.5
+    under = (fit.total - particle.counts) @ np.clip(
+        (2 * width - np.abs(bins.centres - position)) / bins.widths + 0.5, 0, 1
+    )
+    near_breaks = [one for one in fit.model.breaks if abs(one.position - position) < 3 * width + 2 * one.width]
+    raised = {
+        "edge": test.has_equal_break,
+        "on_edge": not stands_alone and any(width > one.width / 4 for one in near_breaks),
+        "end_of_data": min(position - bins.edges[0], bins.edges[-1] - position) < width * (1 if stands_alone else 2),
+        "broad": width * np.exp(min(particle.log_width_error, 1)) > WIDEST * scope.stretch,
+        "poor_fit": misfit_near(fit, particle).excess > test.gain / 2,
+        "few_events": particle.counts @ (1 / bins.dispersion) < _LEAST_EVENTS - 0.5,
+        "one_value": mass is not None and _is_one_value(mass, particle),
+        "in_reference": reference is not None
+        and reference.structure(position, width, _size(fit, particle, float(under))) > test.gain / 4,
+    }
+    return {name: _SENTENCES[name] for name, is_raised in raised.items() if is_raised}
+
+
+def _size(fit: Fit, particle: Particle, under: float) -> float:
+    """Return the events by which a reference is scaled. One that is not the background's shape may hold the peak."""
+    return float(under + (particle.counts.sum() if fit.model.bins.reference is None else 0))
+
+
+def _is_one_value(mass: Floats, particle: Particle) -> bool:
+    reach = max(3 * particle.width, 0.01)
+    near = mass[slice(*np.searchsorted(mass, np.exp(particle.position + np.array([-reach, reach]))))]
+    repeats = np.diff(np.flatnonzero(np.r_[True, np.diff(near) > 0, True]))
+    if len(repeats) < 8 and particle.purity > 0.7:  # rounding this coarse puts a true peak into one value
+        return False
+    excess = repeats.max() - np.median(repeats)
+    return bool(excess > 2 and 0.6 < excess / particle.counts.sum() < 2)

@@ -1,0 +1,77 @@
+"""The ways to change a model by one term. Each returns the model at a starting point for its fit."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from hepad.searches.spectrum.fit import Fit, Model
+from hepad.searches.spectrum.scan import Scope, Spot
+from hepad.searches.spectrum.terms import TAILS_SPREAD, Break, Kind, Peak, break_shape
+
+_KINDS: tuple[Kind, ...] = ("step", "kink", "dip")
+_OFFSETS, _WIDTHS = np.linspace(-3, 3, 13), np.array([0.1, 0.35, 1.0])
+_MOST_LOG_YIELD = 40.0
+
+
+def with_peak(model: Model, spot: Spot, scope: Scope) -> Model:
+    """Add a Gaussian peak at a spot."""
+    widths = (scope.resolution,) * 2 if scope.resolution else (scope.narrowest(spot.position), 2 * scope.widest)
+    events = np.clip(spot.events, 1, max(model.bins.counts.sum(), 1))
+    peak = Peak(
+        np.array([spot.position, np.log(spot.width), np.log(events)]),
+        np.array([model.bins.edges[0], np.log(widths[0]), -3]),
+        np.array([model.bins.edges[-1], np.log(widths[1]), _MOST_LOG_YIELD]),
+    )
+    return replace(model, peaks=(*model.peaks, peak))
+
+
+def with_tails(model: Model, index: int, scope: Scope) -> Model:
+    """Give one of the Gaussian peaks tails, and free its width."""
+    old, count = model.peaks[index], len(TAILS_SPREAD)
+    peak = Peak(
+        np.r_[old.values, np.zeros(count)],
+        np.r_[old.lower[0], np.log(scope.narrowest(old.position) / 2), old.lower[2], np.zeros(count)],
+        np.r_[old.upper[0], np.log(2 * scope.widest), old.upper[2], np.full(count, np.inf)],
+        scale=float(np.exp(old.values[2])),
+    )
+    return replace(model, peaks=(*model.peaks[:index], peak, *model.peaks[index + 1 :]))
+
+
+def with_split(model: Model, index: int) -> Model:
+    """Put two narrower Gaussian peaks in the place of one."""
+    old = model.peaks[index]
+    halves = [replace(old, values=old.values + np.array([side * 0.7 * old.width, -1, -1])) for side in (-1, 1)]
+    return replace(model, peaks=(*model.peaks[:index], *model.peaks[index + 1 :], *halves))
+
+
+def without(model: Model, term: Break | Peak) -> Model:
+    """Take a term out."""
+    breaks, peaks = [one for one in model.breaks if one is not term], [one for one in model.peaks if one is not term]
+    return replace(model, breaks=tuple(breaks), peaks=tuple(peaks))
+
+
+def with_breaks(start: Fit, position: float, width: float, least_gain: float) -> list[Model]:
+    """Add the best break of each kind near a position, if it promises to lower the score by `least_gain`."""
+    model, bins = start.model, start.model.bins
+    positions = np.repeat(position + width * _OFFSETS, len(_WIDTHS)).clip(bins.edges[0], bins.edges[-1])
+    sharpest = min(bins.width_at(position), 0.01) / 10
+    widths = np.tile(width * _WIDTHS, len(_OFFSETS)).clip(2 * sharpest)
+    residuals, weighted = (bins.counts - start.total) * start.weights, start.derivatives * start.weights[:, None]
+    found = []
+    # The smooth background follows the side that has more events, and the break changes the other.
+    side = -1 if bins.counts[bins.centres < position].sum() < bins.counts.sum() / 2 else 1
+    for kind in _KINDS:
+        shapes = break_shape(kind, side * (bins.cells - positions[:, None]).T / widths, widths)[0]
+        changes = bins.pooled(shapes * start.by_cell[:, None])
+        overlap, variance = changes.T @ weighted, start.weights @ changes**2
+        left = (variance - np.sum(overlap @ start.covariance * overlap, axis=1)).clip(1e-9 * variance + 1e-9)
+        sizes = residuals @ changes / left
+        gains = sizes**2 * left * (sizes < 0 if kind == "dip" else 1)
+        if gains[best := gains.argmax()] > least_gain:
+            lower = np.array([bins.edges[0], np.log(sharpest), -np.inf])
+            upper = np.array([bins.edges[-1], np.log(0.1), 0 if kind == "dip" else np.inf])
+            size = sizes[best] * 1e-3  # the fit's first step finds it, together with the background's response
+            new = Break(np.array([positions[best], np.log(widths[best]), size]), lower, upper, kind, side)
+            found.append((gains[best], replace(model, breaks=(*model.breaks, new))))
+    found.sort(key=lambda pair: -pair[0])
+    return [model for gain, model in found if gain > found[0][0] / 2]
