@@ -35,6 +35,14 @@ def find_copies(columns: Sequence[Array], ids: Array | None = None) -> Ints:
     return originals
 
 
+def first_copies(originals: Ints) -> Ints:
+    """Return, for each row, the first row of its event, which may be itself. `originals` are from `find_copies`."""
+    firsts = np.where(originals < 0, np.arange(len(originals)), originals)
+    while not np.array_equal(earlier := firsts[firsts], firsts):
+        firsts = earlier
+    return firsts
+
+
 def copies_message(tables: Sequence[tuple[str, int]], originals: Ints) -> str | None:
     """Return, in words, which tables hold copies, or None if in each they are at most 1% of the rows.
 
@@ -95,7 +103,7 @@ def _smeared_copies(columns: Sequence[Array], ids: Array) -> Ints:
         return originals
     earlier, later = order[:-1][same_id], order[1:][same_id]
     are_near = _distances(columns, earlier, later) < _NEAR
-    unrelated = _distances(columns, np.random.default_rng(0).permutation(earlier), later) < _NEAR
+    unrelated = _distances(columns, np.random.default_rng(0).integers(len(ids), size=len(later)), later) < _NEAR
     if are_near.sum() > _NEAR_OVER_CHANCE * (unrelated.sum() + 1):
         originals[later[are_near]] = earlier[are_near]
     return originals

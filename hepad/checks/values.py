@@ -26,12 +26,16 @@ _TAU = re.compile(r"(^|_)tau_?\d")
 
 
 class Doubt(NamedTuple):
-    """Something suspicious in the `columns` of the named `table`, with the one-line `message` that says so."""
+    """Something suspicious in the `columns` of the named `table`, with the one-line `message` that says so.
+
+    `value` is the likely sentinel, and None for a doubt of the scale.
+    """
 
     kind: Literal["scale", "sentinel"]
     table: str
     columns: tuple[str, ...]
     message: str
+    value: float | None = None
 
 
 def compare_tables(tables: Sequence[Named], *, alike: bool = False) -> list[Doubt]:
@@ -62,7 +66,7 @@ def compare_with(table: Named, reference: Named, *, alike: bool = False) -> list
 
     `alike` means what it does in `compare_tables`.
     """
-    return [*_other_scales(table, reference), *_stray_rows(table, reference), *_sentinels(table, reference, alike)]
+    return [*other_scales(table, reference), *_stray_rows(table, reference), *_sentinels(table, reference, alike)]
 
 
 def lone_sentinels(table: Named) -> list[Doubt]:
@@ -93,7 +97,7 @@ def _scale_factor(ours: ColumnSummary, theirs: ColumnSummary) -> float | None:
     return min(max(median, 1e-300), 1e300) if is_larger or is_smaller else None
 
 
-def _other_scales(table: Named, reference: Named) -> Iterator[Doubt]:
+def other_scales(table: Named, reference: Named) -> Iterator[Doubt]:
     """Yield one doubt for all columns that are far larger than the reference's, and one for those far smaller."""
     factors = {column: _scale_factor(ours, theirs) for column, ours, theirs in _shared(table, reference)}
     for word, sign in (("larger", 1), ("smaller", -1)):
@@ -174,7 +178,7 @@ def _sentinel_doubt(table: str, value: float, found: list[tuple[str, str]]) -> D
     cause = f"'{columns[0]}' is {'NaN' if math.isnan(value) else f'exactly {value:g}'} in {found[0][1]}"
     more = f" (and likewise {_quoted(columns[1:])})" if len(columns) > 1 else ""
     remedy = "that is likely a sentinel for a missing value, so cut those rows from every table, or mend them"
-    return Doubt("sentinel", table, columns, f"{table}: {cause}{more}; {remedy}")
+    return Doubt("sentinel", table, columns, f"{table}: {cause}{more}; {remedy}", value)
 
 
 def _quoted(columns: Sequence[str]) -> str:

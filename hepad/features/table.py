@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from hepad.core.arrays import Array, Columns
-from hepad.core.errors import HepadError, listing, suggestion
+from hepad.core.errors import listing, suggestion
 from hepad.core.provenance import Record
 from hepad.core.regions import TRIGGER
 from hepad.features.derived import TAU, Recipe, published_recipes, recipe_for
@@ -161,11 +161,6 @@ class Table:
         return self.numbers(["source", "entry"], start, stop) if self.is_traced else own_ids(start, stop)
 
     @property
-    def jet_definition(self) -> Record | None:
-        """The radius and axes with which the features were made, where that is known."""
-        return self.settings.jet_definition
-
-    @property
     def settings(self) -> FeatureSettings:
         """How the features were made, as far as that is known."""
         return settings_in(self.source.provenance or ([_PUBLISHED] if self._published else []), self.name)
@@ -225,13 +220,3 @@ def origin(file: Input, source: Source) -> Record:
 def own_ids(start: int, stop: int) -> Columns:
     """Return the columns `source` and `entry` for these rows of a file that is its own origin."""
     return {"source": np.zeros(stop - start, np.int32), "entry": np.arange(start, stop, dtype=np.int64)}
-
-
-def agreed_jets(definitions: Iterable[tuple[str, Record | None]]) -> Record | None:
-    """The jet definition of those named tables or models that have one. A classifier would learn any difference."""
-    known = [(name, jets) for name, jets in definitions if jets]
-    for name, jets in known[1:]:
-        if jets != known[0][1]:
-            ours, theirs = (f"radius {j.get('radius')} and {j.get('axes')} axes" for j in (jets, known[0][1]))
-            raise HepadError(f"{name}: its jets have {ours}, but those of {known[0][0]} have {theirs}; make them alike")
-    return known[0][1] if known else None

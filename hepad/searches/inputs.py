@@ -10,15 +10,13 @@ from hepad.classifiers.base import unsigned_weights
 from hepad.core.errors import HepadError
 from hepad.core.events import Events
 from hepad.features.kinematics import JET_MASSES
-from hepad.features.table import agreed_jets
 from hepad.searches.config import SearchConfig
+from hepad.searches.input_checks import InputChecks
 from hepad.searches.settings import Settings, template_table
 from hepad.searches.tables import Loaded, load, shared_columns, tables_of, with_copies_together
 from hepad.templates.kinds import TEMPLATES
 from hepad.templates.table import BackgroundTable
 from hepad.templates.template import Template
-
-_MOST_COPIES = 0.01
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,12 @@ class Inputs:
     shown: list[str]  # columns that describe an excess, whichever features are chosen
     template: Template
     toy_sample: Events | None
-    flags: dict[str, str]
+    checks: InputChecks
+
+    @property
+    def flags(self) -> dict[str, str]:
+        """The faults of the tables that are reasons not to trust the search."""
+        return self.checks.flags
 
 
 def read_inputs(config: SearchConfig, settings: Settings) -> Inputs:
@@ -46,9 +49,9 @@ def read_inputs(config: SearchConfig, settings: Settings) -> Inputs:
         if own is not None:
             tables[role] = load(tables_of(own, config.tree), role, settings, settings.features, None)
 
-    agreed_jets((own.name, own.jets) for own in tables.values())
     _check_values(settings, list(tables.values()))
     _check_independent(tables)
+    checks = InputChecks(tables, settings, dict(zip(main, copies, strict=True)))
     if "template" in tables:
         for policy in dict.fromkeys(scorer.classifier.negative_weights for scorer in settings.scorers):
             unsigned_weights(events[1].weights, policy)  # warns or refuses once, and not in each of the many fits
@@ -59,20 +62,13 @@ def read_inputs(config: SearchConfig, settings: Settings) -> Inputs:
         template = config.template
 
     sample = with_copies_together(tables["sample for toys"])[0][0] if "sample for toys" in tables else None
-    copied = {role: n for role, n, own in zip(main, copies, events, strict=True) if n > _MOST_COPIES * len(own)}
-    return Inputs(tables, events[0], shown, template, sample, _flags_of_copies(copied))
+    return Inputs(tables, events[0], shown, template, sample, checks)
 
 
 def _shown_columns(config: SearchConfig, tables: list[Any]) -> list[str]:
     if isinstance(config.template, Template) and not config.template.keeps_other_columns:
         return []
     return shared_columns(tables, [name for name in JET_MASSES if name != config.mass])
-
-
-def _flags_of_copies(copied: dict[str, int]) -> dict[str, str]:
-    rows = " and ".join(f"{count:,} rows of the {role}" for role, count in copied.items())
-    text = f"{rows} are copies of others, but are counted as independent; remove them"
-    return {"duplicate_rows": text} if copied else {}
 
 
 def _check_independent(tables: dict[str, Loaded]) -> None:

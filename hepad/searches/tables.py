@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hepad.checks.inputs import without_empty_files
+from hepad.checks.stream import columns_to_check
 from hepad.core.arrays import Array, Columns, Floats, Ints
 from hepad.core.cutflow import CutFlow
 from hepad.core.errors import HepadWarning, listing
@@ -16,13 +18,23 @@ from hepad.core.events import Events
 from hepad.core.hashes import copies_among, event_keys, row_hashes
 from hepad.core.provenance import Record
 from hepad.features.selection import check_not_empty, cuts_of, passing, weights_of, whole_columns
-from hepad.features.table import IDS, WEIGHTS, Table, agreed_jets, open_table
+from hepad.features.settings import FeatureSettings
+from hepad.features.table import IDS, WEIGHTS, Table, as_matrix, open_table
 from hepad.io.inputs import Input, expand
-from hepad.io.joining import joined_tables, with_rows
+from hepad.io.joining import joined_tables
 from hepad.searches.config_file import is_paths
 from hepad.searches.settings import Settings
 
 _ROWS_FOR_EACH_ID = 100
+
+
+class File(NamedTuple):
+    """One input of a role. `first_row` is the number of its first row among the rows of all."""
+
+    name: str
+    first_row: int
+    settings: FeatureSettings
+    cutflow: CutFlow
 
 
 class Loaded(NamedTuple):
@@ -35,12 +47,18 @@ class Loaded(NamedTuple):
     ids: Columns  # of all input rows
     cutflow: CutFlow
     sources: list[Record]
-    jets: Record | None
+    files: list[File]
+    behind: Columns  # for each event, the columns that features are derived from, in which a sentinel shows best
+
+    @property
+    def jets(self) -> Record | None:
+        """The radius and axes of the jets, if a file records them."""
+        return next(filter(None, (file.settings.jet_definition for file in self.files)), None)
 
 
 def tables_of(given: Any, tree: str | None) -> list[Any]:
     """Return the files that paths, globs or lists name, or else the one table in memory."""
-    return with_rows(expand(given, tree)) if is_paths(given) else [given]
+    return without_empty_files(expand(given, tree)) if is_paths(given) else [given]
 
 
 def shared_columns(tables: Sequence[Any], names: Sequence[str]) -> list[str]:
@@ -54,25 +72,23 @@ def shared_columns(tables: Sequence[Any], names: Sequence[str]) -> list[str]:
 def load(tables: Sequence[Any], role: str, settings: Settings, columns: Sequence[str], weight: str | None) -> Loaded:
     """The selected rows with a mass. `role` names a table in memory, and `columns` start with the features."""
     mass = settings.mass
-    parts, ids, cutflows, jets, first_row = [], [], [], [], 0
+    parts, ids, files, behind, first_row = [], [], [], [], 0
     sources: list[Record] = []
     for given in tables:
         with open_table(given, f"the {role}") as table:
             masses = whole_columns(table, [mass])[mass].astype(np.float64)
             cuts = cuts_of(table, None) | {f"with a finite {mass}": np.isfinite(masses)}
             used = passing(cuts, table.rows)
-            blocks = [np.empty((used.sum(), 0), np.float32)]
-            if columns:
-                blocks = [table.matrix(columns, a, b)[used[a:b]] for a, b in table.chunks() or [(0, 0)]]
+            matrix, others = _values(table, columns, settings.features, used)
+            behind.append(others)
             weights = _weights(table, role, weight, used)
-            parts.append((masses[used], np.concatenate(blocks), weights[used], first_row + np.flatnonzero(used)))
+            parts.append((masses[used], matrix, weights[used], first_row + np.flatnonzero(used)))
             own = table.ids(0, table.rows) | whole_columns(table, [name for name in IDS if table.has(name)])
             ids.append((table.name, own | {"source": own["source"] + len(sources), mass: masses}))
             sources += table.origins(given) if isinstance(given, Input) else [{"rows": table.rows}]
-            cutflows.append(CutFlow.of(table.rows, cuts))
-            jets.append((table.name, table.jet_definition))
+            files.append(File(table.name, first_row, table.settings, CutFlow.of(table.rows, cuts)))
             first_row += table.rows
-    name, cutflow = listing((name for name, _ in ids), most=3), reduce(add, cutflows)
+    name, cutflow = listing((name for name, _ in ids), most=3), reduce(add, (file.cutflow for file in files))
     masses, X, weights, rows = map(np.concatenate, zip(*parts, strict=True))
     if not len(rows):
         check_not_empty(name, cutflow, None)
@@ -82,7 +98,23 @@ def load(tables: Sequence[Any], role: str, settings: Settings, columns: Sequence
     keys = _id_hashes(name, joined, rows, contents)
     order = np.lexsort((contents, masses))
     events = Events(masses, X, keys, weights, rows, tuple(columns))[order]
-    return Loaded(name, events, contents[order], looks[order], joined, cutflow, sources, agreed_jets(jets))
+    shared = [column for column in behind[0] if all(column in own for own in behind)]
+    others = {column: np.concatenate([own[column] for own in behind])[order] for column in shared}
+    return Loaded(name, events, contents[order], looks[order], joined, cutflow, sources, files, others)
+
+
+def _values(table: Table, columns: Sequence[str], features: Sequence[str], used: Array) -> tuple[Array, Columns]:
+    """Return the `used` rows of the `columns` as a matrix, and those of the columns that features are derived from."""
+    if not columns:
+        return np.empty((used.sum(), 0), np.float32), {}
+    blocks = []
+    behind: dict[str, list[Array]] = {name: [] for name in columns_to_check(table, features)[len(features) :]}
+    for start, stop in table.chunks() or [(0, 0)]:
+        chunk = table.numbers([*columns, *behind], start, stop)
+        blocks.append(as_matrix([chunk[name] for name in columns])[used[start:stop]])
+        for name, chunks in behind.items():
+            chunks.append(chunk[name][used[start:stop]])
+    return np.concatenate(blocks), {name: np.concatenate(chunks) for name, chunks in behind.items()}
 
 
 def _weights(table: Table, role: str, column: str | None, used: Array) -> Floats:

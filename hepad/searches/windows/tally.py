@@ -5,7 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepad.core.events import fold_of
+from hepad.checks.copies import find_copies, first_copies
+from hepad.core.arrays import Floats, Ints, Mask
+from hepad.core.events import Events, fold_of
+from hepad.core.hashes import copies_among
 from hepad.searches.windows.crossfit import CrossFit, FoldModel, WindowFit
 from hepad.stats.argos import argos
 
@@ -29,7 +32,8 @@ class Tally(NamedTuple):
 
 def tallies_of(window: WindowFit, efficiencies: Sequence[float]) -> list[Tally]:
     """Return the tally of each scorer, in the order of the search's settings."""
-    return [_tally(window, fit, efficiencies) for fit in window.fits]
+    events = _event_numbers(window.template)
+    return [_tally(window, fit, efficiencies, events) for fit in window.fits]
 
 
 def chosen(tallies: Sequence[Tally]) -> int:
@@ -37,13 +41,32 @@ def chosen(tallies: Sequence[Tally]) -> int:
     return int(np.argmax([tally.argos for tally in tallies]))
 
 
-def _tally(window: WindowFit, fit: CrossFit, efficiencies: Sequence[float]) -> Tally:
-    sizes, counts = np.bincount(fold_of(window.data, len(fit.models)), minlength=len(fit.models)), []
-    for efficiency in efficiencies:
-        chance, variance, events = np.array([_chance_to_pass(model, efficiency) for model in fit.models]).T
-        observed = int(np.count_nonzero(fit.data_tails < efficiency))
-        counts.append(Count(observed, float(sizes @ chance), float(sizes**2 @ variance), int(events.sum())))
-    return Tally(len(window.data), counts, argos(-fit.data_tails, -fit.template_tails, window.template.weights))
+def _event_numbers(template: Events) -> Ints:
+    """Return a number for each row that is the same for all exact or smeared copies of one event."""
+    if not copies_among(template.keys):
+        return np.arange(len(template))
+    return first_copies(find_copies(list(template.X.T), template.keys))
+
+
+def _tally(window: WindowFit, fit: CrossFit, efficiencies: Sequence[float], events: Ints) -> Tally:
+    template, folds = window.template, len(fit.models)
+    sizes, template_folds = np.bincount(fold_of(window.data, folds), minlength=folds), fold_of(template, folds)
+    estimates = np.empty((len(efficiencies), 3, folds))
+    for fold, model in enumerate(fit.models):
+        own = template_folds == fold
+        numbers, shares = np.unique(events[own], return_inverse=True)[1], template.weights[own]
+        for k, efficiency in enumerate(efficiencies):
+            chance, variance, rows = _chance_to_pass(model, efficiency)
+            whole = _by_whole_events(numbers, shares / shares.sum(), fit.template_tails[own] < efficiency)
+            has_copies = numbers.max() + 1 < len(numbers)
+            estimates[k, :, fold] = max(chance, whole[0]) if has_copies else chance, max(variance, whole[1]), rows
+    counts = [
+        Count(int(np.sum(fit.data_tails < efficiency)), float(sizes @ chances), float(sizes**2 @ variances), int(rows))
+        for efficiency, (chances, variances, _), rows in zip(
+            efficiencies, estimates, estimates[:, 2].sum(1), strict=True
+        )
+    ]
+    return Tally(len(window.data), counts, argos(-fit.data_tails, -fit.template_tails, template.weights))
 
 
 def _chance_to_pass(model: FoldModel, efficiency: float) -> tuple[float, float, int]:
@@ -54,3 +77,17 @@ def _chance_to_pass(model: FoldModel, efficiency: float) -> tuple[float, float, 
     events = min(int(np.searchsorted(model.tails, efficiency)), len(model.ranked))
     one_more = 1 + np.square(model.weights).sum()
     return model.tails[events] / one_more, np.square(model.weights[:events]).sum() / one_more**2, events
+
+
+def _by_whole_events(numbers: Ints, shares: Floats, passes: Mask) -> tuple[float, float]:
+    """Return the chance to pass and its variance, with the copies of an event counted as one heavier row.
+
+    Each row has its event's number, its share of the weight, and whether it passes. The variance is the jackknife's:
+    the sum of the squared changes of the chance as each event is left out. So it holds the effect that a heavy row has
+    on the total, even where that row fails the cut. For independent rows of equal weight it is just under the
+    variance of `_chance_to_pass`.
+    """
+    weights, passed = np.bincount(numbers, shares), np.bincount(numbers, passes) > 0
+    share, events = weights[passed].sum(), len(weights)
+    changes = weights * (passed - share) / np.maximum(np.abs(1 - weights), 1e-12)
+    return share / (1 + np.square(weights).sum()), np.square(changes * (events - 1) / (events + 1)).sum()
