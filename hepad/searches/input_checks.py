@@ -91,8 +91,11 @@ class InputChecks:
                 check_skims(coverages, has_window=True)
                 self._refuse_other_masses(table)
         check_skims(coverages, has_window=True)
-        everywhere = lone_sentinels((self._data.name, summarise({self._settings.mass: self._data.events.mass})))
-        warn_of([*doubts, *(doubt.message for doubt in everywhere if not self._span.contains(np.array(doubt.value)))])
+        masses = self._data.events.mass
+        for doubt in lone_sentinels((self._data.name, summarise({self._settings.mass: masses}))):
+            if np.count_nonzero((masses == doubt.value) & ~self._span.contains(masses)) >= _LEAST_ROWS:
+                doubts.append(doubt.message)  # these rows are only lost, so the result needs no flag
+        warn_of(doubts)
 
     def _refuse_other_masses(self, table: Loaded) -> None:
         name, masses = self._settings.mass, table.events.mass
@@ -159,7 +162,7 @@ class InputChecks:
         events = table.events.between(*self._span)
         relative = _relative_weights(events.weights)
         if cause := dominance(relative, "the template"):
-            heaviest = events[np.abs(relative).argmax(keepdims=True)]
+            heaviest = events[[np.abs(relative).argmax()]]
             file = table.files[_file_numbers(table, heaviest.rows)[0]]
             place = f"check the weight {heaviest.weights[0]:.3g} of row {heaviest.rows[0] - file.first_row:,}"
 

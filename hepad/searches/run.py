@@ -124,7 +124,7 @@ def run_search(config: SearchConfig, progress: Progress | None = None) -> Search
         )
         findings += [_named(statistic, experiment, (1 - share) / len(own)) for statistic in own]
 
-    candidates = [candidate for found in findings for candidate in found.candidates]
+    candidates = [inputs.checks.judged(candidate) for found in findings for candidate in found.candidates]
     return SearchResult(
         mass=settings.mass,
         range=settings.range,

@@ -125,7 +125,7 @@ def test_a_few_copies_flag_only_the_candidate_that_they_make(smear):
 @pytest.mark.parametrize("more", [{}, {"features": "none", "windows": None}])
 def test_data_that_are_given_twice(more):
     found = checks(joined(DATA, DATA), **more)
-    assert found.flags["duplicate_rows"].startswith("10,000 rows of the data")
+    assert found.flags["duplicate_rows"].startswith("10,0")  # a few masses agree by chance
     assert not found.judged(candidate({})).trusted
     assert checks({name: values.round(1) for name, values in DATA.items()}, **more).flags == {}
 

@@ -60,12 +60,10 @@ def _tally(window: WindowFit, fit: CrossFit, efficiencies: Sequence[float], even
             whole = _by_whole_events(numbers, shares / shares.sum(), fit.template_tails[own] < efficiency)
             has_copies = numbers.max() + 1 < len(numbers)
             estimates[k, :, fold] = max(chance, whole[0]) if has_copies else chance, max(variance, whole[1]), rows
-    counts = [
-        Count(int(np.sum(fit.data_tails < efficiency)), float(sizes @ chances), float(sizes**2 @ variances), int(rows))
-        for efficiency, (chances, variances, _), rows in zip(
-            efficiencies, estimates, estimates[:, 2].sum(1), strict=True
-        )
-    ]
+    counts = []
+    for efficiency, (chances, variances, passing) in zip(efficiencies, estimates, strict=True):
+        observed = int(np.count_nonzero(fit.data_tails < efficiency))
+        counts.append(Count(observed, float(sizes @ chances), float(sizes**2 @ variances), int(passing.sum())))
     return Tally(len(window.data), counts, argos(-fit.data_tails, -fit.template_tails, template.weights))
 
 
