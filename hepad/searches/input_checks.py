@@ -50,7 +50,8 @@ class InputChecks:
 
     def __init__(self, tables: dict[str, Loaded], settings: Settings, equal_features: dict[str, int]) -> None:
         self._tables, self._settings, self._data = tables, settings, tables["data"]
-        self._span = settings.range.widened(settings.sideband)
+        low, high = settings.range.widened(settings.sideband)
+        self._span = Window(max(low, min(settings.range.low, 0)), high)  # a mass below 0 is a sentinel, in no sideband
         files = [file for table in tables.values() for file in table.files]
         agreed_settings((file.name, file.settings.for_features(settings.features)) for file in files)
         self._check_masses()
