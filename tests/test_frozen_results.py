@@ -10,12 +10,13 @@ from support import SAMPLES
 from hepad.core import provenance
 from hepad.io.checkpoints import Checkpoints
 
-WITH_CHECKPOINTS = ["search_morph", "search_sidebands", "search_table", "search_toy_sample", "search_choice", "study"]
+SEARCHES = [f"search_{kind}" for kind in ("morph", "sidebands", "table", "toy_sample", "choice", "sklearn")]
 
 
 @pytest.fixture(scope="module")
 def released(tmp_path_factory):
     shutil.unpack_archive(SAMPLES / "results_0_1.zip", folder := tmp_path_factory.mktemp("results_0_1"))
+    shutil.unpack_archive(SAMPLES / "checkpoints_0_1.zip", folder / "rounded")
     return folder
 
 
@@ -39,17 +40,19 @@ def test_results(released, tmp_path, name):
     assert_holds(seeded_runs.run(name, tmp_path), json.loads((released / name / "expected.json").read_text()))
 
 
-@pytest.mark.parametrize("name", [*WITH_CHECKPOINTS, "search_sklearn"])
-def test_checkpoints_resume(released, name, monkeypatch):
+def resumed(name, folder, monkeypatch, **options):
     """Checkpoints belong to the libraries that made them, so this run claims to have those."""
-    stored = json.loads(next((released / name).glob("*/*.json")).read_text())
+    stored = json.loads(next(folder.glob("*/*.json")).read_text())
     monkeypatch.setattr(provenance, "_versions", lambda: stored["versions"] | {"hepad": "9.9"})
     monkeypatch.setattr(Checkpoints, "put", lambda *_, **__: pytest.fail("a finished piece was computed again"))
-    found, expected = (
-        seeded_runs.run(name, released / name),
-        json.loads((released / name / "expected.json").read_text()),
-    )
-    if name == "study":
-        assert_holds(found, expected)
-    else:
-        assert found["toys"]["largest_z"] == expected["toys"]["largest_z"]
+    return seeded_runs.run(name, folder, **options), json.loads((folder / "expected.json").read_text())
+
+
+@pytest.mark.parametrize("name", SEARCHES)
+def test_a_searchs_checkpoints_resume(released, name, monkeypatch):
+    found, expected = resumed(name, released / "rounded" / name, monkeypatch, is_rounded=True)
+    assert found["toys"]["largest_z"] == expected["largest_z"]
+
+
+def test_a_studys_checkpoints_resume(released, monkeypatch):
+    assert_holds(*resumed("study", released / "study", monkeypatch))
