@@ -22,6 +22,13 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--radius", type=float, default=1.0, metavar="R", help="of anti-kT (default: 1)")
     parser.add_argument("--n", nargs="+", default=["1-9"], help="values or ranges of N in tau_N (default: 1-9)")
     parser.add_argument("--beta", nargs="+", default=["0.5,1,2"], help="angular exponents (default: 0.5,1,2)")
+    parser.add_argument(
+        "--observables",
+        **FILES,
+        metavar="NAME",
+        help="besides tau: softdrop, ecf, efp; settings follow colons, as in softdrop:z_cut=0.2 or efp:degree=4",
+    )
+    parser.add_argument("--n-jets", type=int, default=2, metavar="N", help="jets to describe, 2 to 9 (default: 2)")
     add_streaming(parser)
 
 
@@ -37,6 +44,7 @@ def run(options: Namespace) -> Report:
         raise HepadError("--n and --beta take numbers, such as --n 1-3 --beta 0.5,1") from None
     with progress_bar("events") as progress:
         jets = {"radius": options.radius, "n": n, "beta": beta, "axes": options.axes}
+        jets |= {"observables": listed(options.observables), "n_jets": options.n_jets}
         written = write_features(
             options.input, output, select=options.select, progress=progress, **jets, **streaming(options)
         )

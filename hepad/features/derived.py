@@ -12,7 +12,7 @@ from hepad.core.regions import SIGNAL_REGION, TRIGGER
 from hepad.features.kinematics import JETS, KINEMATICS, by_mass, kinematics, tau_name
 from hepad.io.source import Source
 
-TAU = re.compile(r"(?P<jet>light|heavy)_tau(?P<n>[1-9])(?P<over>[1-9])?_b(?P<beta>\d+(p\d+)?)")
+TAU = re.compile(r"(?P<jet>light|heavy|jet[3-9])_tau(?P<n>[1-9])(?P<over>[1-9])?_b(?P<beta>\d+(p\d+)?)")
 
 _MOMENTA = tuple(f"{name}j{jet}" for jet in (1, 2) for name in ("px", "py", "pz", "m"))
 _BETA_SUFFIXES = {"_5": 0.5, "": 1, "_1": 1, "_2": 2}

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Self
@@ -14,17 +14,16 @@ from hepad.core.arrays import Array, Columns, Mask
 from hepad.core.columnar import eagerly, is_dask
 from hepad.core.errors import HepadError
 from hepad.core.regions import SIGNAL_REGION, TRIGGER, SignalRegion
-from hepad.features.kinematics import JETS, KINEMATICS, by_mass, kinematics
+from hepad.features.further_jets import checked_n_jets, further_kinematics, further_names, jet_names
+from hepad.features.kinematics import KINEMATICS, by_mass, kinematics
 from hepad.features.settings import FeatureSettings
 from hepad.io.memory import with_jet_definition
 from hepad.io.source import folded
 from hepad.jets.built_in.tau import BETAS, Subjettiness
 from hepad.jets.cluster import leading_jets
 from hepad.jets.observable import Observable, checked_observables, record_of, values_of
-from hepad.jets.particles import BadParticle, Particles, coordinates, momenta
+from hepad.jets.particles import MASS_RESOLUTION, BadParticle, Particles, coordinates, momenta
 from hepad.jets.subjettiness import MAX_N
-
-_MASS_RESOLUTION = 3e-8  # of E² − p² in double precision, relative to E
 
 
 def dijet_features(
@@ -37,6 +36,7 @@ def dijet_features(
     beta: Iterable[float] | float = BETAS,
     axes: str = "one-pass",
     observables: Iterable[Observable | str] = (),
+    n_jets: int = 2,
 ) -> Any:
     """Cluster each event with anti-kT, and describe its two hardest jets.
 
@@ -57,7 +57,11 @@ def dijet_features(
     axes : {"one-pass", "kt"}
         How the axes of τN are found; see `nsubjettiness`.
     observables : list of Observable or str
-        What to compute for both jets besides τN: objects of your own, or the names of hepad's.
+        What to compute for each jet besides τN: objects of your own, or hepad's "softdrop", "ecf" and "efp". Settings
+        follow a name after colons, as in "softdrop:z_cut=0.2" or "efp:degree=4".
+    n_jets : int
+        How many of the hardest jets to describe, from 2 to 9. A third has the columns `jet3_pt` and so on, and adds the
+        masses `m_light_jet3`, `m_heavy_jet3` and `mjjj`. They are NaN in an event without it.
 
     Returns
     -------
@@ -73,7 +77,7 @@ def dijet_features(
     >>> print(f"{row.mjj:.0f} {row.heavy_mass:.0f} {row.heavy_tau1_b1:.0f} {row.in_sr}")
     3534 362 360 True
     """
-    settings = DijetSettings.with_taus(radius, trigger, window, Subjettiness.of(n, beta, axes), observables)
+    settings = DijetSettings.with_taus(radius, trigger, window, Subjettiness.of(n, beta, axes), observables, n_jets)
     events = coordinates(particles)
     if events.ndim != 2:
         raise HepadError(f"particles must be events × particles, not {events.ndim}-dimensional")
@@ -91,12 +95,15 @@ class DijetSettings:
     window: SignalRegion
     axes: str
     observables: tuple[Observable, ...]  # τN among them
+    n_jets: int = 2
 
     @classmethod
-    def with_taus(cls, radius: float, trigger: float, window: Sequence[float], taus: Subjettiness, others: Any) -> Self:
+    def with_taus(
+        cls, radius: float, trigger: float, window: Sequence[float], taus: Subjettiness, others: Any, n_jets: int
+    ) -> Self:
         """Return the settings for these `taus` and a user's `observables=`, among which "tau" adds nothing."""
         further = [one for one in checked_observables(others) if not isinstance(one, Subjettiness)]
-        return cls(radius, trigger, SignalRegion.of(window), taus.axes, (taus, *further))
+        return cls(radius, trigger, SignalRegion.of(window), taus.axes, (taus, *further), checked_n_jets(n_jets))
 
     def __post_init__(self) -> None:
         if not 0.01 <= self.radius <= 10:
@@ -114,9 +121,11 @@ class DijetSettings:
                 taken.add(name)
 
     @property
-    def observable_columns(self) -> list[str]:
-        """The names that the observables' columns have in the table."""
-        return [f"{jet}_{column}" for one in self.observables for jet in JETS for column in one.columns]
+    def optional_columns(self) -> list[str]:
+        """The names of the table's columns that depend on the settings: those of observables and of further jets."""
+        jets = jet_names(self.n_jets)
+        observed = [f"{jet}_{column}" for one in self.observables for jet in jets for column in one.columns]
+        return [*observed, *further_names(self.n_jets), *(f"{jet}_n" for jet in jets[2:])]
 
     def described(self) -> FeatureSettings:
         """Return the settings in the form that tables and models record."""
@@ -147,19 +156,26 @@ def _records(settings: DijetSettings, events: ak.Array) -> ak.Array:
 
 def _describe(events: Particles, settings: DijetSettings, only: str | None) -> Columns:
     """Return the dijet table of one batch of events."""
-    found, p4, constituents = leading_jets(events, settings.radius)
+    n_jets, names = settings.n_jets, jet_names(settings.n_jets)
+    found, p4, constituents = leading_jets(events, settings.radius, n_jets)
     jets = momenta(p4.reshape(-1, 4))
-    mass = _spread(np.where(jets.mass > _MASS_RESOLUTION * jets.E, jets.mass, 0).reshape(-1, 2), found, np.nan)
-    columns = kinematics(_spread(p4[..., :3], found, np.nan), mass, settings.trigger, settings.window)
-    for jet, counts in zip(JETS, by_mass(_spread(constituents.counts.reshape(-1, 2), found, 0), mass), strict=True):
-        columns[f"{jet}_n"] = counts.astype(np.int32)
+    mass = np.where(np.isnan(jets.E), np.nan, np.where(jets.mass > MASS_RESOLUTION * jets.E, jets.mass, 0))
+    mass, momentum = _spread(mass.reshape(-1, n_jets), found, np.nan), _spread(p4[..., :3], found, np.nan)
+    columns = kinematics(momentum[:, :2], mass[:, :2], settings.trigger, settings.window)
+    if n_jets > 2:
+        columns |= further_kinematics(momentum, mass)
 
-    wanted = found if only is None else columns[only]
-    constituents = constituents.subset(wanted[found].repeat(2))
+    def by_name(values: Array) -> Iterator[tuple[str, Array]]:
+        return zip(names, [*by_mass(values, mass), *np.moveaxis(values, 1, 0)[2:]], strict=True)
+
+    counts = _spread(constituents.counts.reshape(-1, n_jets), found, 0)
+    columns |= {f"{jet}_n": own.astype(np.int32) for jet, own in by_name(counts)}
+    wanted = (counts > 0) & (found if only is None else columns[only])[:, None]  # events × jets
+    constituents = constituents.subset(wanted[found].ravel())
     for observable in settings.observables:
         named = values_of(observable, constituents)
-        values = np.column_stack(list(named.values())).reshape(-1, 2, len(named))  # events × jets × columns
-        for jet, of_jet in zip(JETS, by_mass(_spread(values, wanted, np.nan), mass), strict=True):
+        values = _spread(np.column_stack(list(named.values())), wanted.ravel(), np.nan)
+        for jet, of_jet in by_name(values.reshape(-1, n_jets, len(named))):
             columns |= {f"{jet}_{name}": of_jet[:, k] for k, name in enumerate(named)}
     return columns
 

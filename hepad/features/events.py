@@ -68,7 +68,7 @@ class EventFile:
         self.layout = find_particles(source, options)
         self.origin = origin(file, source) | {"particles": str(self.layout), "clustered_by": FASTJET}
         self.kept = list(dict.fromkeys([*self._table.passed_through, *self._table.matching(keep)]))
-        computed = set(map(folded, dijet.observable_columns))
+        computed = set(map(folded, dijet.optional_columns))
         if clash := [
             name for name in self.kept if name in OWN_COLUMNS or TAU.fullmatch(name) or folded(name) in computed
         ]:

@@ -13,7 +13,7 @@ from typing import Any, Self
 from hepad.core.errors import HepadError, HepadWarning
 from hepad.core.provenance import Record, plain, to_json
 from hepad.features.derived import with_inputs
-from hepad.features.kinematics import JETS
+from hepad.features.further_jets import MAX_JETS, jet_names
 from hepad.io.source import folded
 
 Range = tuple[float, float]
@@ -91,7 +91,7 @@ Named = tuple[str, FeatureSettings]
 def jet_columns_of(features: Iterable[str]) -> set[str]:
     """Return the per-jet columns that features can come from: for `light_tau21_b1`, tau21_b1, tau2_b1 and tau1_b1."""
     names = (name.partition("_") for feature in features for name in with_inputs(folded(feature)))
-    return {column for jet, _, column in names if jet in JETS}
+    return {column for jet, _, column in names if jet in jet_names(MAX_JETS)}
 
 
 def settings_in(records: Sequence[Record], name: str) -> FeatureSettings:

@@ -13,9 +13,10 @@ from hepad.core.errors import listing, suggestion
 from hepad.core.provenance import Record
 from hepad.core.regions import TRIGGER
 from hepad.features.derived import TAU, Recipe, published_recipes, recipe_for
+from hepad.features.further_jets import jets_needed
 from hepad.features.ids import IDS, id_columns
 from hepad.features.kinematics import KINEMATICS
-from hepad.features.sets import FEATURE_SETS
+from hepad.features.sets import FEATURE_SETS, observable_of
 from hepad.features.settings import FeatureSettings, settings_in
 from hepad.io.formats import open_source
 from hepad.io.inputs import Input
@@ -188,6 +189,10 @@ class Table:
         return recipe if recipe and all(map(self.has, recipe.inputs)) else None
 
     def _remedy(self, name: str) -> str:
+        if observable := observable_of(name):
+            return f'make the table with `observables="{observable}"`'
+        if (jets := jets_needed([name])) > 2 and not self.has(f"jet{jets}_pt"):
+            return f"make the table with `n_jets={jets}`, or else: {suggestion(name, self.names)}"
         if name in KINEMATICS or TAU.fullmatch(name):
             if len(self.source.columns) > 1000 or any(column.shape for column in self.source.columns.values()):
                 return "if it holds particles, run 'hepad features' on it first"

@@ -22,20 +22,20 @@ _FAR_RAPIDITY = 10
 fastjet.ClusterSequenceArea.set_fastjet_banner_stream(None)
 
 
-class Dijets(NamedTuple):
-    """The two hardest jets of some events."""
+class LeadingJets(NamedTuple):
+    """The hardest jets of some events. A jet that an event lacks has NaN for its momentum, and no constituents."""
 
     found: Mask  # the events with at least two jets
-    p4: Floats  # of those events' two hardest jets, the harder first: (events, 2, 4)
+    p4: Floats  # of those events' jets, the hardest first: (events, jets, 4)
     constituents: Particles  # of the same jets, in the same order
 
 
-def leading_jets(events: Particles, radius: float) -> Dijets:
-    """Cluster each event with anti-kT, and return the two hardest jets of those that have two."""
+def leading_jets(events: Particles, radius: float, n_jets: int = 2) -> LeadingJets:
+    """Cluster each event with anti-kT, and return the `n_jets` hardest jets of those that have at least two."""
     found = events.counts >= 2
     events = events.subset(found)
     if not len(events):
-        return Dijets(found, np.empty((0, 2, 4)), events)
+        return LeadingJets(found, np.empty((0, n_jets, 4)), events)
     # All strategies give the same jets. The last argument, the number of parameters, picks the right overload.
     definition = fastjet.JetDefinition(fastjet.antikt_algorithm, float(radius), fastjet.E_scheme, _strategy(events), 1)
     sequence = fastjet.ClusterSequence(events.to_awkward(), definition)
@@ -44,12 +44,14 @@ def leading_jets(events: Particles, radius: float) -> Dijets:
     p4, jet_counts = stacked(ak.flatten(jets)), ak.to_numpy(ak.num(jets))
     by_event_then_pt = np.lexsort([-np.hypot(p4[:, 0], p4[:, 1]), np.repeat(np.arange(len(events)), jet_counts)])
     two = jet_counts >= 2
-    hardest = by_event_then_pt[_starts(jet_counts)[two, None] + np.arange(2)]
-    members = ak.flatten(members)[hardest.ravel()]
-    counts = ak.to_numpy(ak.num(members))
-    rows = ak.to_numpy(ak.flatten(members)) + np.repeat(_starts(events.counts)[two].repeat(2), counts)
+    exists = np.arange(n_jets) < jet_counts[two, None]
+    hardest = by_event_then_pt[(_starts(jet_counts)[two, None] + np.arange(n_jets))[exists]]
+    members = ak.flatten(members)[hardest]
+    kept, counts = np.full((*exists.shape, 4), np.nan), np.zeros(exists.shape, np.int64)
+    kept[exists], counts[exists] = p4[hardest], ak.to_numpy(ak.num(members))
+    rows = ak.to_numpy(ak.flatten(members)) + np.repeat(_starts(events.counts)[two], counts.sum(axis=1))
     found[found] = two
-    return Dijets(found, p4[hardest], Particles(events.p4.take(rows, 0), counts))
+    return LeadingJets(found, kept, Particles(events.p4.take(rows, 0), counts.ravel()))
 
 
 def _strategy(events: Particles) -> int:

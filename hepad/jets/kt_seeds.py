@@ -1,7 +1,8 @@
 """The exclusive kT subjets of one jet for every N at once, as seeds for one-pass axes.
 
 This is FastJet's kT algorithm with E-scheme recombination and no beam. The closest pair in d = min(pT²)·ΔR² is always a
-subjet and its geometric nearest neighbour, so only those are tracked.
+subjet and its geometric nearest neighbour, so only those are tracked. With all pT² set to 1 it is the
+Cambridge/Aachen algorithm, which soft drop needs.
 """
 
 import math
@@ -52,15 +53,19 @@ def _tag_of(key: float) -> int:
     return float_bits(key) & TAG_MASK
 
 
+@helper(inline=True)
+def direction(p4: Floats) -> tuple[float, float, float]:
+    """Return the pT², the rapidity and the azimuth of one four-vector."""
+    pt2, pz, energy = p4[0] * p4[0] + p4[1] * p4[1], p4[2], p4[3]
+    transverse_mass2 = max((energy + pz) * (energy - pz), pt2, 1 / FAR)
+    return pt2, math.copysign(0.5 * math.log((energy + abs(pz)) ** 2 / transverse_mass2), pz), math.atan2(p4[1], p4[0])
+
+
 @helper()
 def _place(subjets: Subjets, identity: int, slot: int) -> None:
     """Put the subjet with this id into a slot, with its pT², rapidity and azimuth."""
-    p4 = subjets.p4[identity]
-    pt2, pz, energy = p4[0] * p4[0] + p4[1] * p4[1], p4[2], p4[3]
-    transverse_mass2 = max((energy + pz) * (energy - pz), pt2, 1 / FAR)
-    subjets.slot[identity], subjets.ids[slot], subjets.pt2[slot] = slot, identity, pt2
-    subjets.y[slot] = math.copysign(0.5 * math.log((energy + abs(pz)) ** 2 / transverse_mass2), pz)
-    subjets.phi[slot] = math.atan2(p4[1], p4[0])
+    subjets.slot[identity], subjets.ids[slot] = slot, identity
+    subjets.pt2[slot], subjets.y[slot], subjets.phi[slot] = direction(subjets.p4[identity])
 
 
 @helper(inline=True)
@@ -111,24 +116,44 @@ def start_from(subjets: Subjets, p4: Floats) -> None:
         _vacate(subjets, slot)
 
 
+@helper(inline=True)
+def _merge_closest(subjets: Subjets, count: int, merged: int) -> tuple[int, int]:
+    """Merge the closest pair into a subjet with the id `merged`, which leaves `count`. Return the ids of the pair."""
+    first, second = _closest_pair(subjets, count + 1)
+    keep, free = min(first, second), max(first, second)
+    a, b = subjets.ids[keep], subjets.ids[free]
+    for k in range(4):
+        subjets.p4[merged, k] = subjets.p4[a, k] + subjets.p4[b, k]
+    subjets.slot[subjets.ids[count]], subjets.ids[free] = free, subjets.ids[count]
+    for column in (subjets.y, subjets.phi, subjets.pt2, subjets.neighbour):
+        column[free] = column[count]
+    subjets.slot[a] = subjets.slot[b] = _GONE
+    _vacate(subjets, count)
+    _place(subjets, merged, keep)
+    _find_neighbour(subjets, keep, count)
+    return a, b
+
+
 @helper()
 def merge_to_one(subjets: Subjets, particles: int, seeds: Floats) -> None:
     """Merge subjets until one is left. When N are left, note their y in `seeds[N, 0]` and their φ in `seeds[N, 1]`."""
     for slot in range(1, particles):
         _find_neighbour(subjets, slot, slot)
     for count in range(particles - 1, 0, -1):
-        first, second = _closest_pair(subjets, count + 1)
-        keep, free = min(first, second), max(first, second)
-        a, b, merged = subjets.ids[keep], subjets.ids[free], 2 * particles - 1 - count
-        for k in range(4):
-            subjets.p4[merged, k] = subjets.p4[a, k] + subjets.p4[b, k]
-        subjets.slot[subjets.ids[count]], subjets.ids[free] = free, subjets.ids[count]
-        for column in (subjets.y, subjets.phi, subjets.pt2, subjets.neighbour):
-            column[free] = column[count]
-        subjets.slot[a] = subjets.slot[b] = _GONE
-        _vacate(subjets, count)
-        _place(subjets, merged, keep)
-        _find_neighbour(subjets, keep, count)
+        _merge_closest(subjets, count, 2 * particles - 1 - count)
         if count < len(seeds):
             for slot in range(count):
                 seeds[count, 0, slot], seeds[count, 1, slot] = subjets.y[slot], subjets.phi[slot]
+
+
+@helper()
+def merge_by_angle(subjets: Subjets, particles: int, parts: Ints) -> None:
+    """Merge the subjets that are closest in angle until one is left. `parts[id]` gets the ids of each one's parts."""
+    for slot in range(particles):
+        subjets.pt2[slot] = 1.0
+    for slot in range(1, particles):
+        _find_neighbour(subjets, slot, slot)
+    for count in range(particles - 1, 0, -1):
+        merged = 2 * particles - 1 - count
+        parts[merged, 0], parts[merged, 1] = _merge_closest(subjets, count, merged)
+        subjets.pt2[subjets.slot[merged]] = 1.0

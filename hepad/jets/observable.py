@@ -75,7 +75,8 @@ class Observable(Protocol):
 def checked_observables(given: Iterable[Observable | str] | Observable | str) -> tuple[Observable, ...]:
     """Return a user's `observables=` as a tuple of checked objects. A name stands for one of hepad's own kinds."""
     items = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-    observables = tuple(built_in.by_name(item) if isinstance(item, str) else item for item in items)
+    parts = [part for item in items for part in (item.split(",") if isinstance(item, str) else [item])]
+    observables = tuple(built_in.from_text(part) if isinstance(part, str) else part for part in parts)
     for observable in observables:
         _check(observable)
     return observables

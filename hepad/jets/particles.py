@@ -17,6 +17,9 @@ from hepad.core.errors import HepadError, listing
 MAX_PARTICLES = 50_000
 """In one event or jet. Clustering time grows with its square."""
 
+MASS_RESOLUTION = 3e-8
+"""The least mass, relative to E, that E² − p² can tell from 0 in double precision."""
+
 _MAX_ETA = 30.0
 _MAX_GEV = 1e12
 _LEAST_GEV = 1e-30  # a softer particle is padding, as its pT² may underflow

@@ -39,6 +39,7 @@ def write_features(
     beta: Iterable[float] | float = BETAS,
     axes: str = "one-pass",
     observables: Iterable[Observable | str] = (),
+    n_jets: int = 2,
     keep: Sequence[str] = (),
     labels: Paths = (),
     tree: str | None = None,
@@ -79,7 +80,11 @@ def write_features(
     axes : {"one-pass", "kt"}
         How the axes of τN are found; see `nsubjettiness`.
     observables : list of Observable or str
-        What to compute for both jets besides τN: objects of your own, or the names of hepad's.
+        What to compute for each jet besides τN: objects of your own, or hepad's "softdrop", "ecf" and "efp". Settings
+        follow a name after colons, as in "softdrop:z_cut=0.2" or "efp:degree=4".
+    n_jets : int
+        How many of the hardest jets to describe, from 2 to 9. A third has the columns `jet3_pt` and so on, and adds the
+        masses `m_light_jet3`, `m_heavy_jet3` and `mjjj`. They are NaN in an event without it.
     keep : list of str
         Further columns to pass through to the output; wildcards work. Event ids, `label` and weights always pass.
     labels : path or list of paths
@@ -126,7 +131,7 @@ def write_features(
     if select not in _FLAGS:
         raise HepadError(f"unknown selection '{select}'; choose from: {listing(_FLAGS)}")
     taus = Subjettiness.of(n, beta, axes)
-    dijet = DijetSettings.with_taus(radius, trigger, window, taus, observables)
+    dijet = DijetSettings.with_taus(radius, trigger, window, taus, observables, n_jets)
     job = _FeatureJob(dijet, taus, ParticleOptions(particles, dict(branches or {}), unit, puppi), select, several(keep))
     run = Run(
         job=job,
@@ -156,8 +161,9 @@ class _FeatureJob:
 
     def settings(self) -> Record:
         described = self.dijet.described()
-        dijet = {"radius": described.radius, "trigger": described.trigger, "window": described.window}
+        dijet: Record = {"radius": described.radius, "trigger": described.trigger, "window": described.window}
         options = {"particles": asdict(self.particles), "select": self.select, "keep": self.keep}
+        dijet |= {"n_jets": self.dijet.n_jets} if self.dijet.n_jets > 2 else {}  # so that older checkpoints resume
         return {"settings": {"dijet": dijet | asdict(self.taus)} | options} | described.to_record()
 
     def open(self, file: Input, source: Source) -> "_FeatureReader":

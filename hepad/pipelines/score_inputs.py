@@ -10,6 +10,7 @@ from hepad.core.errors import HepadError
 from hepad.core.provenance import Record
 from hepad.core.regions import SIGNAL_REGION, TRIGGER, SignalRegion
 from hepad.features.derived import TAU
+from hepad.features.further_jets import jets_needed
 from hepad.features.selection import as_flag
 from hepad.features.settings import FeatureSettings, Named, check_against_model, settings_of_models
 from hepad.features.table import CHUNK_ROWS, OWN_COLUMNS, Table, open_table
@@ -160,8 +161,8 @@ class FromParticles:
         from hepad.features.events import EventFile  # scoring a table should not wait for FastJet to load
 
         trained, source = request.trained_with, table.source
-        self._request, self._settings = request, _dijet_settings(request, table.name)
-        computed = {*OWN_COLUMNS, *map(folded, self._settings.observable_columns)}
+        self._request, self._settings = request, _dijet_settings(request, table)
+        computed = {*OWN_COLUMNS, *map(folded, self._settings.optional_columns)}
         own = [name for name in request.features if folded(name) not in computed and not TAU.fullmatch(folded(name))]
         keep = [*request.keep, *own, *filter(table.has, request.weights)]
         options = _particle_options(request, source)
@@ -196,8 +197,8 @@ class FromParticles:
         return passed, features
 
 
-def _dijet_settings(request: Request, name: str) -> "DijetSettings":
-    """Return the settings that make the models' features from the particles in the file `name`."""
+def _dijet_settings(request: Request, table: Table) -> "DijetSettings":
+    """Return the settings that make the models' features from the particles in a file."""
     from hepad.features.dijet import DijetSettings
     from hepad.features.observables import observables_for
 
@@ -207,5 +208,6 @@ def _dijet_settings(request: Request, name: str) -> "DijetSettings":
         trigger=_first_given(request.trigger, trained.trigger, TRIGGER),
         window=request.window_or(trained.window),
         axes=trained.axes or "one-pass",
-        observables=observables_for(request.features, trained, request.observables, name),
+        observables=observables_for(request.features, trained, request.observables, table.name),
+        n_jets=jets_needed(folded(name) for name in request.features if not table.has(name)),
     )

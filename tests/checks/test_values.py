@@ -13,7 +13,7 @@ import hepad
 from hepad.checks.copies import find_copies
 from hepad.checks.summary import summaries_from_json, summaries_to_json, summarise
 from hepad.checks.values import compare_tables, lone_sentinels
-from hepad.features.sets import FEATURE_SETS
+from hepad.features.sets import TAU_SETS
 
 KINDS = {
     "mass": lambda rng, rows: rng.gamma(3, 40, rows),
@@ -147,12 +147,12 @@ def test_a_damaged_summary_is_refused(damage):
 
 @pytest.mark.slow
 def test_the_simulated_samples_raise_no_doubt():
-    names, tables = list({name: 0 for features in FEATURE_SETS.values() for name in features}), []
+    names, tables = list({name: 0 for features in TAU_SETS.values() for name in features}), []
     for name in ("qcd", "qcd_sr", "signal_qq", "signal_qqq", "signal_heavy"):
         rows = hepad.read_table(reference(f"data/sim/{name}.parquet"), columns=names)
         columns = {key: ak.to_numpy(rows[key]) for key in names}
         tables.append((name, summarise(columns)))
         assert lone_sentinels(tables[-1]) == []
-        assert np.all(find_copies([columns[key] for key in FEATURE_SETS["baseline"]]) == -1)
+        assert np.all(find_copies([columns[key] for key in TAU_SETS["baseline"]]) == -1)
     assert [doubt for pair in combinations(tables, 2) for doubt in compare_tables(pair)] == []
     assert compare_tables(tables[:2], alike=True) == []

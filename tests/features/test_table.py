@@ -8,14 +8,14 @@ import pytest
 from support import DATA, assert_same_columns, reference
 
 from hepad import HepadError, read_table
-from hepad.features.sets import FEATURE_SETS, feature_names
+from hepad.features.sets import TAU_SETS, feature_names
 from hepad.features.table import Table, open_table
 from hepad.io.inputs import expand
 from hepad.io.memory import MemorySource
 
 
 def test_the_sets_of_the_papers_table_1(features):
-    assert {name: len(set(columns)) for name, columns in FEATURE_SETS.items()} == {
+    assert {name: len(set(columns)) for name, columns in TAU_SETS.items()} == {
         "baseline": 4,
         "extended1": 10,
         "extended2": 12,
@@ -29,7 +29,7 @@ def test_the_sets_of_the_papers_table_1(features):
         "delta_r",
     )
     with open_table(features) as table:
-        assert all(table.has(name) for columns in FEATURE_SETS.values() for name in columns)
+        assert all(table.has(name) for columns in TAU_SETS.values() for name in columns)
 
 
 def test_ratios_are_derived_only_when_absent():
@@ -89,7 +89,7 @@ def test_a_published_mass_below_zero_is_zero(features):
 
 
 def test_the_published_lhco_features():
-    names = ["mjj", *FEATURE_SETS["baseline"], "label"]
+    names = ["mjj", *TAU_SETS["baseline"], "label"]
     table = read_table(reference("data/public/lhco_features_100.h5"), columns=["in_sr", *names])
     ours = np.column_stack([ak.to_numpy(table[table.in_sr][name]) for name in names])
     expected = pd.read_csv(reference("data/public/lhco_features_100.expected_sr.csv")).to_numpy()[:, -6:]

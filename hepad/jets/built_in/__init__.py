@@ -9,7 +9,9 @@ it need compute only those of them that are its own, and it returns None if none
 no code, gets its observables back.
 """
 
+import math
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from importlib import import_module
 from pkgutil import iter_modules
 from typing import Any
@@ -27,6 +29,31 @@ def by_name(name: str, settings: Mapping[str, Any] | None = None, columns: Colle
     if (kind := name.strip().lower()) not in names():
         raise HepadError(f"hepad has no observable '{name}'; {suggestion(name, names())}")
     return import_module(f"{__name__}.{kind}").build(settings or {}, columns)
+
+
+def from_text(text: str) -> Any:
+    """Return the observable that a user names, with any settings after colons: "softdrop:z_cut=0.2:beta=1"."""
+    name, *pairs = (part.strip() for part in text.split(":"))
+    settings = {key.strip().lower(): value.strip() for key, _, value in (pair.partition("=") for pair in pairs)}
+    if len(settings) < len(pairs):
+        raise HepadError(f"the observable '{text}' has a setting twice; give each once")
+    if settings and name.lower() == "tau":
+        raise HepadError(f"'{text}' cannot hold the settings of τN; give them as `n=`, `beta=` and `axes=`")
+    return by_name(name, settings)
+
+
+def numbers_in(settings: Mapping[str, Any], kind: str, **ranges: tuple[float, float]) -> dict[str, float]:
+    """Return the `settings` of a `kind` as numbers. Refuse one that has no range, or that lies outside its own."""
+    numbers = {}
+    for key, value in settings.items():
+        if key not in ranges:
+            raise HepadError(f"the observable '{kind}' has no setting '{key}'; {suggestion(key, ranges)}")
+        numbers[key], (low, high) = math.nan, ranges[key]
+        with suppress(TypeError, ValueError, OverflowError):
+            numbers[key] = float(value)
+        if not low <= numbers[key] <= high:
+            raise HepadError(f"{key} of the observable '{kind}' must be from {low:g} to {high:g}, not '{value}'")
+    return numbers
 
 
 def is_built_in(observable: object) -> bool:
