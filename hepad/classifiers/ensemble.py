@@ -39,7 +39,8 @@ class Ensemble(EnsembleClassifier):
     ----------
     estimator : scikit-learn classifier or str
         Any classifier or pipeline, or the name of one with the settings of "Back to the Roots": "sklearn-hgb",
-        "forest", "adaboost" or "nn". Classifiers of those four kinds can be saved in a model file.
+        "forest", "adaboost" or "nn". Classifiers of those four kinds, XGBoost's and LightGBM's can be saved in a model
+        file.
     members : int
         The number of copies.
     subsample : float or None

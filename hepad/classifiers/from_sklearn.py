@@ -15,6 +15,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
+from hepad.classifiers.from_boosters import booster_forest
 from hepad.classifiers.paper import StoppedNetwork
 from hepad.core.arrays import Floats
 from hepad.learners.flat import FlatClassifier
@@ -45,7 +46,7 @@ def _flat(member: Any) -> Any:
         return _flat(member.pipeline_)
     if kind is Pipeline and [type(step) for _, step in member.steps] == [StandardScaler, MLPClassifier]:
         return _network(member[1], member[0])
-    return _network(member, None) if kind is MLPClassifier else None
+    return _network(member, None) if kind is MLPClassifier else booster_forest(member)
 
 
 def _histogram_tree(nodes: Any) -> Tree:
