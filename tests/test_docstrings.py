@@ -12,7 +12,6 @@ from support import two_classes
 
 import hepad
 
-NOT_YET_DOCUMENTED = {"Window", "Calibration"}
 CLASSIFIERS = ["HGBDT", "AnomalyBDT", "Ensemble", "TMVABDT", "TMVABDTG", "SVMHint"]
 WITH_EXAMPLES = [
     *CLASSIFIERS,
@@ -90,12 +89,12 @@ def faults(thing):
     return list(class_faults(thing) if inspect.isclass(thing) else function_faults(thing))
 
 
-@pytest.mark.parametrize("name", sorted(PUBLIC.keys() - NOT_YET_DOCUMENTED))
+@pytest.mark.parametrize("name", sorted(PUBLIC))
 def test_arguments_attributes_and_results_are_described(name):
     assert faults(PUBLIC[name]) == []
 
 
-@pytest.mark.parametrize("name", [name for name in WITH_EXAMPLES if name not in NOT_YET_DOCUMENTED])
+@pytest.mark.parametrize("name", WITH_EXAMPLES)
 def test_the_main_names_have_an_example_with_a_result(name):
     examples = doctest.DocTestParser().get_examples(section(PUBLIC[name], "Examples") or "")
     assert any(example.want for example in examples)

@@ -29,26 +29,76 @@ class Window(NamedTuple):
 
     @classmethod
     def of(cls, limits: Sequence[float]) -> Self:
-        """Return the window between two `limits` that a user gave, which are checked."""
+        """Make a window from what a user gave, or refuse it.
+
+        Parameters
+        ----------
+        limits
+            Two masses, the lower one first.
+
+        Returns
+        -------
+        The window between them.
+        """
         return cls(*_checked(limits))
 
     def __str__(self) -> str:
         return f"{self.low:g} to {self.high:g}"
 
     def widened(self, margin: float) -> "Window":
-        """Return the window with `margin` added on each side."""
+        """Make a wider window.
+
+        Parameters
+        ----------
+        margin
+            What to add on each side.
+
+        Returns
+        -------
+        The new window.
+        """
         return Window(self.low - margin, self.high + margin)
 
     def overlaps(self, other: "Window") -> bool:
-        """Return whether some mass is in both this window and the `other`."""
+        """Compare two windows.
+
+        Parameters
+        ----------
+        other
+            The second one.
+
+        Returns
+        -------
+        Whether some mass is in both. Windows that only touch do not overlap.
+        """
         return self.low < other.high and other.low < self.high
 
     def contains(self, mass: Array) -> Mask:
-        """Return, for each entry of the array `mass`, whether it is in the window."""
+        """Test masses against the window.
+
+        Parameters
+        ----------
+        mass
+            An array of masses.
+
+        Returns
+        -------
+        For each, whether it is in the window.
+        """
         return (mass >= self.low) & (mass < self.high)
 
     def rows(self, ascending_mass: Array) -> slice:
-        """Return the range of the sorted array `ascending_mass` that is in the window."""
+        """Find the window in sorted masses, without testing each.
+
+        Parameters
+        ----------
+        ascending_mass
+            An array of masses in ascending order.
+
+        Returns
+        -------
+        The slice of it that is in the window.
+        """
         return slice(*np.searchsorted(ascending_mass, self).tolist())
 
 

@@ -72,6 +72,19 @@ class Calibration:
 
     @classmethod
     def of(cls, method: str, assumes: str, largest_z: Sequence[float], observed: float | None) -> Self:
+        """Compare the data with the toys.
+
+        Parameters
+        ----------
+        method, assumes, largest_z
+            As the attributes of those names.
+        observed
+            The data's largest local significance, or None in a blind search.
+
+        Returns
+        -------
+        The calibration, with its p-value unless the search is blind.
+        """
         about = method, assumes, tuple(largest_z)
         if observed is None:
             return cls(*about, None, None, None, False, None)
