@@ -36,6 +36,7 @@ def examples(tmp_path_factory, rows, events):
 
 
 def run_line(line, cli):
+    line = re.sub(r"--toys \d+", "--toys 2", line)  # each toy is a whole search, and shows no more than the last
     program, *words = shlex.split(os.path.expandvars(line))
     if program == "hepad":
         cli(*words)
@@ -45,10 +46,12 @@ def run_line(line, cli):
         subprocess.run([optional_program(program), *words], check=True, timeout=300)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::ResourceWarning")
 @pytest.mark.parametrize("page", [name for name, text in PAGES.items() if BLOCK.search(text)])
 def test_examples(page, examples, cli, tmp_path, monkeypatch):
     shutil.copytree(examples, tmp_path, dirs_exist_ok=True)
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # on examples this small, starting a worker costs more than it saves
     with ExitStack() as stack:
         if page == "coffea.md":
             optional_module("dask_awkward")

@@ -37,6 +37,7 @@ def memberships(X, rows, bump):
     return SHAPES[bump, bins_of(X, rows)].prod(axis=1)
 
 
+@pytest.mark.slow
 def test_it_finds_a_signal_that_the_papers_recipe_misses():
     found = {hepad.AnomalyBDT: [], hepad.HGBDT: []}
     for seed in range(5):

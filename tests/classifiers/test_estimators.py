@@ -16,6 +16,7 @@ EXCUSED = {"check_sample_weight_equivalence_on_dense_data": "a weight is not a r
 SMALL = HistGradientBoostingClassifier(max_iter=12, min_samples_leaf=5)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:boosting ended", "ignore:no cut leaves")
 @parametrize_with_checks(
     [

@@ -14,6 +14,7 @@ def tuned():
     return SVMHint(random_state=0).fit(*toy(6000))
 
 
+@pytest.mark.slow
 def test_it_learns_the_papers_toy_with_calibrated_probabilities(tuned):
     X, y, _ = toy(40_000, seed=1)
     probability, balanced = tuned.predict_proba(X)[:, 1], np.where(y, 7, 1)
@@ -46,6 +47,7 @@ def test_the_test_rows_decide_nothing_but_the_quoted_numbers(monkeypatch):
     assert first.result_.cut.s != second.result_.cut.s
 
 
+@pytest.mark.slow
 def test_threads_zero_weights_and_units_change_nothing():
     X, y, weights = toy(2000)
     weights[::9] = 0

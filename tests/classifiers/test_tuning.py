@@ -12,6 +12,7 @@ def tables(rows):
     return [dict(zip("abc", X[y == label].T, strict=True)) for label in (1, 0)]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:boosting ended")
 @pytest.mark.parametrize(
     "classifier",

@@ -17,6 +17,7 @@ def tables(cli):
     return "--data", "data.root", "--template", "template.root"
 
 
+@pytest.mark.slow
 def test_the_five_commands_on_the_reference_simulation(cli):
     sim = reference("data/sim")
     cut_flow = cli.json("features", "--input", reference("data/public/lhco_events_750.h5"), "--output", "real.root")[
@@ -32,6 +33,7 @@ def test_the_five_commands_on_the_reference_simulation(cli):
     assert json.loads(Path("test_sic.json").read_text())["max_sic"] > 10
 
 
+@pytest.mark.slow
 def test_the_demo(cli):
     result = cli.json("demo")
     assert result["max_sic"] > 9
@@ -48,6 +50,7 @@ def test_features_names_its_output_and_prints_nothing_but_the_result(cli, rows):
         assert file["Events"].keys(filter_name="light_tau*") == ["light_tau1_b1", "light_tau2_b1", "light_tau4_b1"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_model_depends_on_the_seed_and_not_on_the_jobs(cli, tables, kind):
     for name, seed, jobs in (("a", 1, 1), ("b", 1, 2), ("c", 2, 2)):
@@ -68,6 +71,7 @@ def test_the_model_depends_on_the_seed_and_not_on_the_jobs(cli, tables, kind):
     assert not np.array_equal(*(hepad.load_model(name).score(hepad.read_table("test.root")) for name in "ac"))
 
 
+@pytest.mark.slow
 def test_training_rows_are_reported_by_score_and_by_evaluate(cli, tables):
     rows = cli.json("train", *tables, "--members", 2, "--output", "m")["data"]["rows"]
     assert (
@@ -111,6 +115,7 @@ def test_evaluate_uses_signed_weights_on_selected_rows_in_the_window(cli):
     assert "one class only" in cli.refuses("evaluate", "--input", "signal.root", "--output", "x.pdf", "--weight", "w")
 
 
+@pytest.mark.slow
 def test_scores_of_different_models_are_never_joined(cli, tables):
     for name in ("baseline", "extended2"):
         cli("train", *tables, "--members", 1, "--features", name, "--output", f"{name}.hepad")
@@ -124,6 +129,7 @@ def test_scores_of_different_models_are_never_joined(cli, tables):
     assert len(apart) == 2
 
 
+@pytest.mark.slow
 def test_the_best_cut_on_the_significance(cli):
     score, label = np.repeat([0.9, 0.9, 0.1, 0.1], [100, 100, 100, 900]), np.repeat([1, 0, 1, 0], [100, 100, 100, 900])
     write_tree("s.root", {"score": score, "label": label, "w": np.full(1200, 0.1)})
@@ -137,6 +143,7 @@ def test_the_best_cut_on_the_significance(cli):
     assert ("score >= 0.999999999 gives s = 60," in outcome.out, "Z is unreliable" in outcome.err) == (True, True)
 
 
+@pytest.mark.slow
 def test_plots_and_importances_of_a_model(cli, tables):
     result = cli.json(
         "train",

@@ -26,6 +26,7 @@ def inputs(cli, model, rows):
     model.save("model.hepad")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "command",
     [
@@ -50,6 +51,7 @@ def test_a_full_disk_leaves_what_was_there(cli, command):
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "long", "short"),
     [(SEARCH, "--toys 9999", "--toys 3"), (STUDY, "--set repeats=9999", "--set repeats=3")],

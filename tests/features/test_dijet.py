@@ -14,6 +14,7 @@ def event(*particles):
     return ak.Array([[dict(zip(("pt", "eta", "phi"), map(float, p), strict=True)) for p in particles]])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("sample", "values", "read"),
     [

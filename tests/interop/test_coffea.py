@@ -45,6 +45,7 @@ def computed(array):
     return array.compute(scheduler="sync") if hasattr(array, "compute") else array
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", MODES)
 def test_collections_as_they_come(nanoevents, pfnano, events, features, model, mode):
     nano = load(nanoevents, pfnano, mode)
@@ -65,6 +66,7 @@ def test_collections_as_they_come(nanoevents, pfnano, events, features, model, m
     assert not multiprocessing.active_children()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", MODES)
 def test_a_table_remembers_its_settings(nanoevents, pfnano, model, mode):
     narrow = hepad.dijet_features(load(nanoevents, pfnano, mode).PFCands, radius=0.8, n=[1, 2], beta=1)
@@ -73,6 +75,7 @@ def test_a_table_remembers_its_settings(nanoevents, pfnano, model, mode):
             model.score(table)
 
 
+@pytest.mark.slow
 def test_no_more_branches_are_read_than_needed(nanoevents, pfnano, model):
     own = hepad.train(
         {"rho": np.arange(99.0)}, {"rho": -np.arange(99.0)}, features="rho", classifier=hepad.HGBDT(members=1)
@@ -88,6 +91,7 @@ def test_no_more_branches_are_read_than_needed(nanoevents, pfnano, model):
     assert len(pickle.dumps(model)) < 300_000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", MODES)
 def test_the_constituents_of_cms_fat_jets(nanoevents, mode):
     path = str(reference("data/public/pfnano.root"))
@@ -102,6 +106,7 @@ def test_the_constituents_of_cms_fat_jets(nanoevents, mode):
     assert np.all(ak.to_numpy(hepad.nsubjettiness(plain)) > 0)
 
 
+@pytest.mark.slow
 def test_the_shipped_processor_under_runner(nanoevents, pfnano, features, model, model_file, tmp_path):
     processor = optional_module("coffea.processor")
     scores = optional_module("coffea_processor").AnomalyScores(model)

@@ -20,6 +20,7 @@ KINDS = {
 }
 
 
+@pytest.mark.slow
 def test_every_kind_gives_our_scores(cli, labelled):
     optional_program("root")
     columns = {name: labelled[name].to_numpy().copy() for name in labelled.fields}

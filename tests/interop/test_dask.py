@@ -25,6 +25,7 @@ def files(cli):
     return [write_rows(Path(f"{k}.h5"), rows[100 * k : 100 * k + 100]) for k in range(10)]
 
 
+@pytest.mark.slow
 def test_a_killed_worker_changes_nothing(client, files):
     victims = list(client.run(os.getpid).values())[:1]
 
@@ -38,6 +39,7 @@ def test_a_killed_worker_changes_nothing(client, files):
     assert Path("dask.parquet").read_bytes() == Path("serial.parquet").read_bytes()
 
 
+@pytest.mark.slow
 def test_the_command_line_with_a_bad_file(cli, client, files, model_file):
     files[1].write_text("broken")
     command = "score", "--model", model_file, "--input", *files[:3]
@@ -49,6 +51,7 @@ def test_the_command_line_with_a_bad_file(cli, client, files, model_file):
     assert hepad.read_table("dask.root").tolist() == hepad.read_table("serial.root").tolist()
 
 
+@pytest.mark.slow
 def test_no_scheduler_gets_one_line(cli, files, monkeypatch):
     optional_module("distributed")
     monkeypatch.setattr("hepad.core.parallel._CONNECT_SECONDS", 0.5)

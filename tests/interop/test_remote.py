@@ -49,6 +49,7 @@ def xrootd():
             server.kill()
 
 
+@pytest.mark.slow
 def test_xrootd(xrootd, events, features, tmp_path):
     folder, url = xrootd
     write_tree(folder / "remote.root", {"cand": events})

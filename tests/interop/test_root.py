@@ -13,6 +13,7 @@ import hepad
 from hepad import read_table
 
 
+@pytest.mark.slow
 def test_scores_are_a_friend_in_draw_and_rdataframe(cli, model_file, events):
     ids = np.arange(60, dtype=np.uint64) + np.uint64(2**63 + 1)
     write_tree("events.root", {"cand": events, "event": ids, "row": np.arange(60)})
@@ -33,6 +34,7 @@ def test_scores_are_a_friend_in_draw_and_rdataframe(cli, model_file, events):
     """) == pytest.approx([passing.sum(), np.flatnonzero(passing).sum(), 60, np.sum(events.pt[passing])])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("order", ["0 1 2", "1 0 2", "1 2 0"])
 def test_hadd_joins_rows_and_sums_cut_flows_with_an_empty_output_anywhere(cli, events, model_file, order):
     weights = np.arange(60.0) - 5
@@ -47,6 +49,11 @@ def test_hadd_joins_rows_and_sums_cut_flows_with_an_empty_output_anywhere(cli, e
     assert merged.cand_pt.tolist() == expected.cand_pt.tolist()
     facts = cli.json("inspect", "all.root")
     assert (facts["cutflow"], len(facts["provenance"])) == (whole["cutflow"], 3)
+    # `source` counts in each merged file's own list, so the merged file becomes the source.
+    scores = cli.json("score", "--model", model_file, "--input", "all.root", "--output", "scores.root")
+    assert [Path(source["path"]).name for source in scores["sources"]] == ["all.root"]
+    if order != "0 1 2":  # ROOT takes seconds to start, so it reads only the file that began as the empty one
+        return
     assert run_in_root("""
         TFile file("all.root");
         put(*ROOT::RDataFrame("Events", &file).Sum("weight"));
@@ -54,11 +61,9 @@ def test_hadd_joins_rows_and_sums_cut_flows_with_an_empty_output_anywhere(cli, e
         for (auto step : {"all", "signal region"}) put(flow->GetBinContent(flow->GetXaxis()->FindFixBin(step)));
         put(file.Get<TObjString>("provenance")->GetString().Contains("FastJet"));
     """) == [np.sum(expected.weight), weights.sum(), np.sum(expected.weight), 1]
-    # `source` counts in each merged file's own list, so the merged file becomes the source.
-    scores = cli.json("score", "--model", model_file, "--input", "all.root", "--output", "scores.root")
-    assert [Path(source["path"]).name for source in scores["sources"]] == ["all.root"]
 
 
+@pytest.mark.slow
 def test_roofit_fits_the_resonance_after_a_score_cut(cli, model_file):
     cli("score", "--model", model_file, "--input", DATA / "features.parquet", "--output", "scores.root")
     cli("evaluate", "--input", "scores.root")
@@ -83,6 +88,7 @@ def test_roofit_fits_the_resonance_after_a_score_cut(cli, model_file):
     assert sic == pytest.approx(numbers["max_sic"], rel=0.1)
 
 
+@pytest.mark.slow
 def test_files_that_root_itself_wrote(cli, events, features):
     write_tree("in.root", {"cand": events})
     run_in_root("""

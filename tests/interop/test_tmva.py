@@ -46,6 +46,7 @@ def tmva(tmp_path_factory):
     return training, (test, truth), files, dict(zip(readable, scores, strict=True))
 
 
+@pytest.mark.slow
 def test_the_same_options_give_tmvas_quality_and_nearly_its_scores(tmva):
     training, (test, truth), _, outputs = tmva
     for options, bdt in TRAINED_ALIKE.items():
@@ -56,6 +57,7 @@ def test_the_same_options_give_tmvas_quality_and_nearly_its_scores(tmva):
         assert (ours.mean(), ours.std()) == pytest.approx((theirs.mean(), theirs.std()), rel=0.1), options
 
 
+@pytest.mark.slow
 def test_weight_files_score_as_the_reader_does(tmva, tmp_path):
     _, (test, _), files, outputs = tmva
     table = ak.zip(dict(zip(NAMES, test.T, strict=True)))
@@ -87,6 +89,7 @@ def test_what_cannot_be_applied_is_refused_by_name(tmva, tmp_path):
             hepad.load_model(tmp_path / "changed.xml")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "classifier",
     [

@@ -176,6 +176,7 @@ def test_delphes_eflow_gives_delphes_own_fat_jets(features_of):
     assert (table.event.tolist(), table.weight.tolist()) == (list(range(6)), [1] * 6)
 
 
+@pytest.mark.slow
 def test_pfnano_with_puppi_weights_gives_cms_own_fat_jets(features_of):
     path = reference("data/public/pfnano.root")
     with uproot.open(path) as file:

@@ -25,6 +25,7 @@ def test_members_of_several_parents_keep_their_full_names():
         read_table(path, tree="TrkAnaNeg/trkana", columns=["_time"])
 
 
+@pytest.mark.slow
 def test_branches_that_uproot_cannot_read_are_left_out_and_named():
     path = reference("data/public/bitsets.root")
     with pytest.warns(HepadWarning, match="11 of its columns .*: triggerBits, .*CA15Puppi.hltMatchBits$"):

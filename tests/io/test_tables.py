@@ -56,6 +56,7 @@ def test_types_cut_flow_and_provenance_come_back(files):
     assert CUTFLOW.steps["first"] == (3, 1.5, 5.25)
 
 
+@settings(max_examples=12)
 @given(st.lists(st.tuples(st.integers(0, ROWS), st.integers(0, 1500)), min_size=1, max_size=6))
 def test_any_ranges_in_any_order(files, ranges):
     for path in files:

@@ -42,6 +42,7 @@ def test_rows_keep_their_order_and_can_be_traced(files, features):
     assert sorted(map(str, Path().iterdir())) == ["a.root", "b.root", "c.root", "d.root", "out.h5"]
 
 
+@pytest.mark.slow
 def test_processes_write_the_same_bytes(files):
     for jobs in (1, 2):
         hepad.write_features(files, f"{jobs}.parquet", jobs=jobs)

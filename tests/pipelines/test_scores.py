@@ -99,6 +99,7 @@ def test_copied_branches_keep_their_values_types_and_counters(model, columns, co
     assert again.again.tolist() == again.score.tolist()
 
 
+@pytest.mark.slow
 def test_all_of_nanoaod_is_copied(model):
     path = reference("data/public/pfnano.root")
     hepad.write_scores(model, path, "scores.root", copy_branches=True)
@@ -138,6 +139,7 @@ def test_a_variation_of_an_event_column_beside_particles(events, features):
     assert both.score_up.tolist() == scored(model, "up.root").score.tolist() != both.score.tolist()
 
 
+@pytest.mark.slow
 def test_a_variation_moves_rows_out_of_the_window(cli, model_file, columns):
     write_tree("in.root", columns | {"mjj_up": columns["mjj"] * 1.05, "light_mass_up": columns["light_mass"]})
     inside = np.sum(columns["mjj"] * 1.05 < 3700)

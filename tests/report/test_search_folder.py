@@ -17,6 +17,7 @@ COMMAND = COMMAND.split()
 MARKUP = "<script>$x_{"
 
 
+@pytest.mark.slow
 def test_the_files_agree_with_each_other_and_with_root(cli, table):
     write_tree("data.root", table | {"selected": np.arange(20_150) >= 7})
     printed = cli.json(*COMMAND, "--features", "a,b,c,d", "--toys", 2)
@@ -43,6 +44,7 @@ def test_the_files_agree_with_each_other_and_with_root(cli, table):
     assert not re.search("observed|after", " ".join(uproot.open("out/histograms.root").keys()))
 
 
+@pytest.mark.slow
 def test_the_report_stands_alone_and_names_stay_text(cli, table):
     pq.write_table(pa.table({MARKUP: table["a"], "b": table["b"], "<i>m": table["mjj"]}), "<b>.parquet")
     cli(*COMMAND[:2], "<b>.parquet", *COMMAND[3:], "--features", f"{MARKUP},b", "--mass", "<i>m")

@@ -80,6 +80,7 @@ def test_a_statistic_gives_candidates_flags_and_columns(table, quick):
     assert min(one.log_p for one in twice.candidates if one.statistic == "Corner") > candidate.log_p + 0.4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("library", ["sklearn", "lightgbm", "xgboost"])
 def test_other_peoples_classifiers(table, quick, library):
     classifier = {

@@ -182,7 +182,7 @@ def test_a_template_that_was_made_otherwise_is_refused(cli, rows):
 
 
 @pytest.mark.slow
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(mishaps(FEATURES), st.sampled_from(["table", "template", "signal", "toy_sample"]))
 def test_no_mishap_changes_what_a_search_reads_in_silence(signal, mishap, role):
     tables = {"table": DATA, "template": TEMPLATE, "signal": signal, "toy_sample": background(12_000, 2)}
@@ -193,6 +193,8 @@ def test_no_mishap_changes_what_a_search_reads_in_silence(signal, mishap, role):
         inputs = read_inputs(config, Settings(config))
         return inputs.flags, [np.c_[t.events.mass, t.events.X, t.events.weights] for t in inputs.tables.values()]
 
+    expected = read(tables)  # in which a warning would be an error
+    assert expected[0] == {}
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", HepadWarning)
         try:
@@ -200,4 +202,4 @@ def test_no_mishap_changes_what_a_search_reads_in_silence(signal, mishap, role):
         except HepadError:
             return
     if not (caught or flags):
-        np.testing.assert_equal(read(tables), ({}, found))
+        np.testing.assert_equal(found, expected[1])

@@ -75,6 +75,7 @@ def test_the_order_of_rows_changes_nothing(table, quick, found):
     assert np.bincount(found.scores["fold"]) == pytest.approx(20_150 / 3, rel=0.04)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning:distributed")
 def test_workers_change_nothing(table, quick, found):
     assert hepad.search(table, toys=4, **quick | {"jobs": 2}).to_json() == found.to_json()
@@ -166,6 +167,7 @@ def test_a_blind_search_hides_the_signal(table, quick, found):
         blind.workspace()
 
 
+@pytest.mark.slow
 def test_injections_and_limits(table, signal, quick):
     more = {"signal": signal, "strengths": [0.3, 1, 2.5, 6], "repeats": 3}
     empty, full = (hepad.search(own, **quick | more).injection for own in (background(20_000, 0), table))

@@ -21,6 +21,7 @@ TINY = ["repeats=1", "members=1", "nn.parameters.max_iter=1", "tmva-bdt.paramete
 TINY += [f"{kind}.parameters.n_estimators=3" for kind in ("forest", "adaboost")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("config", CONFIGS, ids=lambda path: path.stem)
 def test_every_config_runs(cli, config):
     if config.stem == "svm_toy":
@@ -53,6 +54,7 @@ def public_files():
         yield name, Path("frame.h5").read_bytes()
 
 
+@pytest.mark.slow
 def test_from_download_to_a_figure(cli, monkeypatch):
     shutil.copytree(PROJECT / "analysis", "analysis", ignore=shutil.ignore_patterns("lhco"))
     page = (PROJECT / "docs" / "figures.md").read_text("utf-8")

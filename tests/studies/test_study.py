@@ -50,6 +50,7 @@ def test_more_signal_and_the_truth_help(cli):
     np.testing.assert_array_equal(drawn.get_ydata(), result.points[1].sic.median)
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_and_an_added_point_changes_no_other(cli):
     def kill(done, total):
         if done == 4:
@@ -78,6 +79,7 @@ def test_changed_rows_are_trained_anew(cli, labelled):
     assert [trained(rows) for rows in (labelled, labelled, labelled[::-1])] == [3, 0, 3]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::DeprecationWarning:distributed")
 def test_workers_change_nothing(cli):
     path = config("inject = 200\nnoise = 1\nrotate = true\nredraw = true")
