@@ -129,7 +129,9 @@ def _has_stray_rows(ours: ColumnSummary, theirs: ColumnSummary) -> bool:
     # than a factor of 1000 explains, and come beside large values that agree.
     lowest, low, _, high = (a / b for a, b in zip(ours.sizes[:4], theirs.sizes[:4], strict=True))
     are_some_smaller = low < 1 / _TAIL_FACTOR and lowest > 1 / 3000 and 1 / 2 < high < 2
-    return are_some_larger or (are_some_smaller and ours.measured >= _ENOUGH_FOR_A_RANGE)
+    # Nor do they tell anything in a column that spans decades by itself, as a high power of an angle does.
+    is_narrow = theirs.sizes[-2] < 2 * _TAIL_FACTOR * theirs.sizes[0]
+    return are_some_larger or (are_some_smaller and is_narrow and ours.measured >= _ENOUGH_FOR_A_RANGE)
 
 
 def _sentinels(table: Named, reference: Named, alike: bool) -> Iterator[Doubt]:

@@ -115,6 +115,7 @@ def test_what_a_real_signal_may_do():
         "pdg": (rng.choice([11, -13, 2212], 3000), rng.choice([1, 21, -211], 9000)),
         "bits": (np.full(3000, 1024), rng.choice([1, 2], 9000)),
         "peak": (rng.normal(500, 1, 3000), rng.exponential(30, 9000)),
+        "efp": (rng.random(3000) ** 1.1, 10 ** rng.uniform(-3.7, 0.2, 9000)),
         "light_tau9_b1": (with_spike(rng.gamma(3, 9, 3000), 0, 10), rng.gamma(3, 20, 9000)),
     }
     for name, pair in pairs.items():
