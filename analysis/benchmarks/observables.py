@@ -1,6 +1,7 @@
 """Soft drop, energy correlators and energy flow polynomials on one core: hepad against fastjet and energyflow.
 
-energyflow 1.4 asks for NumPy 1 on Python 3.11, but works with NumPy 2: `pip install --no-deps energyflow wasserstein`.
+energyflow 1.4 asks for NumPy 1 on Python 3.11, but works with NumPy 2: `pip install --no-deps energyflow wasserstein
+wurlitzer`.
 """
 
 import time

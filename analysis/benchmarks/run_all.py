@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-NAMES = ["subjettiness", "features", "training", "scoring", "search", "cores", "tmva", "svm"]
+NAMES = ["subjettiness", "observables", "features", "training", "scoring", "search", "cores", "tmva", "svm"]
 
 if __name__ == "__main__":
     failed = []
