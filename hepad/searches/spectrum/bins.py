@@ -53,7 +53,7 @@ class Bins:
     @cached_property
     def cells(self) -> Floats:
         """The points at which the background is evaluated. A wide bin has several, since it is no straight line."""
-        within = np.arange(self._parts.sum()) - np.repeat(self._starts, self._parts) + 0.5
+        within = np.arange(self._parts.sum()) - np.repeat(self.cell_ends[:-1], self._parts) + 0.5
         return np.repeat(self.edges[:-1], self._parts) + within * np.repeat(self.widths / self._parts, self._parts)
 
     @cached_property
@@ -62,14 +62,15 @@ class Bins:
         flat = self.widths * max(self.counts.sum(), 1) / self.span
         return np.repeat((flat if self.reference is None else self.reference) / self._parts, self._parts)
 
+    @cached_property
+    def cell_ends(self) -> Ints:
+        """For each edge, the number of cells below it."""
+        return np.r_[0, np.cumsum(self._parts)]
+
     def pooled(self, by_cell: Floats) -> Floats:
         """Sum an array that has a row for each cell over the cells of each bin."""
-        return by_cell if len(by_cell) == len(self.counts) else np.add.reduceat(by_cell, self._starts)
+        return by_cell if len(by_cell) == len(self.counts) else np.add.reduceat(by_cell, self.cell_ends[:-1])
 
     @cached_property
     def _parts(self) -> Ints:
         return np.ceil(self.widths / _WIDEST_CELL).clip(1, 16).astype(np.int64)
-
-    @cached_property
-    def _starts(self) -> Ints:
-        return np.cumsum(self._parts) - self._parts

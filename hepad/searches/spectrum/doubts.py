@@ -9,13 +9,13 @@ from hepad.core.arrays import Floats
 from hepad.searches.spectrum.fit import Fit, deviances
 from hepad.searches.spectrum.particles import Particle
 from hepad.searches.spectrum.reference import Reference
-from hepad.searches.spectrum.scan import WIDEST, Scope
-from hepad.searches.spectrum.selection import Test
+from hepad.searches.spectrum.rivals import NARROWEST_BOX, Trial
+from hepad.searches.spectrum.scan import Scope
 
 _LEAST_EVENTS = 4
 _SENTENCES = {
     "edge": "a step, kink or dip in the background fits as well as a peak does",
-    "on_edge": "it lies on a step or kink of the background, such as a turn-on, whose exact shape is not known",
+    "on_edge": "it lies on a step or sharp bend of the background, such as a turn-on, whose exact shape is not known",
     "end_of_data": "it lies at an end of the data, so one of its sides is not seen",
     "broad": "it may be as broad as a hump of the background",
     "poor_fit": "the counts around it differ from the fit by a good part of what the peak explains",
@@ -59,7 +59,7 @@ def misfit_near(fit: Fit, particle: Particle) -> Misfit:
 
 
 def doubts_of(
-    fit: Fit, particle: Particle, test: Test, scope: Scope, reference: Reference | None, mass: Floats | None
+    fit: Fit, particle: Particle, test: Trial, scope: Scope, reference: Reference | None, mass: Floats | None
 ) -> dict[str, str]:
     """Return a peak's flags. `mass` holds the ascending masses of the events, unless a histogram was given."""
     bins, position, width = fit.model.bins, particle.position, particle.width
@@ -70,9 +70,9 @@ def doubts_of(
     near_breaks = [one for one in fit.model.breaks if abs(one.position - position) < 3 * width + 2 * one.width]
     raised = {
         "edge": test.has_equal_break,
-        "on_edge": not stands_alone and any(width > one.width / 4 for one in near_breaks),
+        "on_edge": not stands_alone and (any(width > one.width / 4 for one in near_breaks) or _is_bent(fit, particle)),
         "end_of_data": min(position - bins.edges[0], bins.edges[-1] - position) < width * (1 if stands_alone else 2),
-        "broad": width * np.exp(min(particle.log_width_error, 1)) > WIDEST * scope.stretch,
+        "broad": scope.is_hump(width * np.exp(min(particle.log_width_error, 1))),
         "poor_fit": misfit_near(fit, particle).excess > test.gain / 2,
         "few_events": particle.counts @ (1 / bins.dispersion) < _LEAST_EVENTS - 0.5,
         "one_value": mass is not None and _is_one_value(mass, particle),
@@ -80,6 +80,17 @@ def doubts_of(
         and reference.structure(position, width, _size(fit, particle, float(under))) > test.gain / 4,
     }
     return {name: _SENTENCES[name] for name, is_raised in raised.items() if is_raised}
+
+
+def _is_bent(fit: Fit, particle: Particle) -> bool:
+    """Tell whether the background under a peak bends as sharply as a hump that is three times as wide does."""
+    bins, step = fit.model.bins, 1.5 * particle.width
+    others = [k for k, peak in enumerate(fit.model.peaks) if k not in particle.members and peak.width > particle.width]
+    density = sum((fit.peaks[k] for k in others), fit.background) / bins.widths
+    x = particle.position + step * np.arange(-2, 3)
+    x = x[(x > bins.centres[0]) & (x < bins.centres[-1])]
+    bends = -np.diff(np.interp(x, bins.centres, np.log(density)), 2) / step**2
+    return bool(particle.width > NARROWEST_BOX and np.any(bends > (3 * particle.width) ** -2))
 
 
 def _size(fit: Fit, particle: Particle, under: float) -> float:

@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from hepad.searches.spectrum.fit import Fit, Model
+from hepad.searches.spectrum.bins import Bins
+from hepad.searches.spectrum.fit import Fit
+from hepad.searches.spectrum.model import Model
 from hepad.searches.spectrum.scan import Scope, Spot
 from hepad.searches.spectrum.terms import TAILS_SPREAD, Break, Kind, Peak, break_shape
 
@@ -54,8 +56,7 @@ def with_breaks(start: Fit, position: float, width: float, least_gain: float) ->
     """Add the best break of each kind near a position, if it promises to lower the score by `least_gain`."""
     model, bins = start.model, start.model.bins
     positions = np.repeat(position + width * _OFFSETS, len(_WIDTHS)).clip(bins.edges[0], bins.edges[-1])
-    sharpest = min(bins.width_at(position), 0.01) / 10
-    widths = np.tile(width * _WIDTHS, len(_OFFSETS)).clip(2 * sharpest)
+    widths = np.tile(width * _WIDTHS, len(_OFFSETS)).clip(2 * _sharpest(bins, position))
     residuals, weighted = (bins.counts - start.total) * start.weights, start.derivatives * start.weights[:, None]
     found = []
     # The smooth background follows the side that has more events, and the break changes the other.
@@ -68,10 +69,24 @@ def with_breaks(start: Fit, position: float, width: float, least_gain: float) ->
         sizes = residuals @ changes / left
         gains = sizes**2 * left * (sizes < 0 if kind == "dip" else 1)
         if gains[best := gains.argmax()] > least_gain:
-            lower = np.array([bins.edges[0], np.log(sharpest), -np.inf])
-            upper = np.array([bins.edges[-1], np.log(0.1), 0 if kind == "dip" else np.inf])
-            size = sizes[best] * 1e-3  # the fit's first step finds it, together with the background's response
-            new = Break(np.array([positions[best], np.log(widths[best]), size]), lower, upper, kind, side)
+            # The fit's first step finds the size, together with the background's response.
+            new = _break(bins, kind, side, positions[best], widths[best], sizes[best] * 1e-3)
             found.append((gains[best], replace(model, breaks=(*model.breaks, new))))
     found.sort(key=lambda pair: -pair[0])
     return [model for gain, model in found if gain > found[0][0] / 2]
+
+
+def with_box(model: Model, position: float, width: float) -> Model:
+    """Add a step up and a step down around a position, as a trigger for a window of mass makes."""
+    steps = [_break(model.bins, "step", side, position + 1.3 * side * width, width / 5, -0.01) for side in (-1, 1)]
+    return replace(model, breaks=(*model.breaks, *steps))
+
+
+def _break(bins: Bins, kind: Kind, side: int, position: float, width: float, size: float) -> Break:
+    lower = np.array([bins.edges[0], np.log(_sharpest(bins, position)), -np.inf])
+    upper = np.array([bins.edges[-1], np.log(0.1), 0 if kind == "dip" else np.inf])
+    return Break(np.array([position, np.log(width), size]), lower, upper, kind, side)
+
+
+def _sharpest(bins: Bins, position: float) -> float:
+    return min(bins.width_at(position), 0.01) / 10

@@ -6,6 +6,7 @@ import numpy as np
 
 from hepad.core.arrays import Floats
 from hepad.searches.spectrum.fit import Fit
+from hepad.searches.spectrum.scan import Scope
 
 _OVERLAP, _FLANK = 1.8, 0.2
 
@@ -43,12 +44,12 @@ def strengths(fit: Fit) -> list[float]:
     return [float(events**2 @ fit.weights) for events in fit.peaks]
 
 
-def particles_of(fit: Fit, widest: float) -> list[Particle]:
-    """Group the peaks, from the strongest. Any that is wider than `widest` is a hump of the background."""
+def particles_of(fit: Fit, scope: Scope) -> list[Particle]:
+    """Group the peaks, from the strongest. The humps of the background are left out."""
     outlines, groups = [peak.outline() for peak in fit.model.peaks], list[list[int]]()
     for index in np.argsort(strengths(fit))[::-1].tolist():
         position, width = outlines[index]
-        if width > widest:
+        if scope.is_hump(width):
             continue
         own = fit.peaks[index]
         for group in groups:

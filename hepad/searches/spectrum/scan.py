@@ -34,7 +34,15 @@ class Scope:
 
     @property
     def widest(self) -> float:
-        return min(WIDEST * self.stretch, self.bins.span / 4)
+        return min(self.hump_width, self.bins.span / 4)
+
+    @property
+    def hump_width(self) -> float:
+        return WIDEST * self.stretch
+
+    def is_hump(self, width: float) -> bool:
+        """Tell whether a peak of this width belongs to the background."""
+        return bool(width >= self.hump_width * (1 - 1e-9))
 
     def narrowest(self, position: float) -> float:
         """Return the least width that is told apart from no width at this position."""

@@ -57,9 +57,10 @@ class Break(Term):
 
     cost = BREAK_COST
 
-    def prior(self) -> tuple[Floats, Floats]:
-        """Return the means and the inverse variances of the values' prior."""
-        return np.zeros(3), np.array([0, 0, _SIZE_SPREAD[self.kind] ** -2])
+    @property
+    def precisions(self) -> Floats:
+        """The inverse variances of the values' prior."""
+        return np.array([0, 0, _SIZE_SPREAD[self.kind] ** -2])
 
     def evaluate(self, values: Floats, x: Floats) -> tuple[Floats, Floats]:
         """Return what it adds to the background's logarithm at the points `x`, and the derivatives by the values."""
@@ -96,23 +97,29 @@ class Peak(Term):
     def has_tails(self) -> bool:
         return len(self.values) > 3
 
+    def is_near(self, position: float) -> bool:
+        """Tell whether tails of this peak would reach a position."""
+        return abs(self.position - position) < 12 * self.width
+
     @property
     def cost(self) -> float:
         return TAILS_COST * self.has_tails
 
-    def prior(self) -> tuple[Floats, Floats]:
-        """Return the means and the inverse variances of the values' prior."""
-        return np.zeros(len(self.values)), np.r_[0, 0, 0, TAILS_SPREAD**-2][: len(self.values)]
+    @property
+    def precisions(self) -> Floats:
+        """The inverse variances of the values' prior."""
+        return np.concatenate([np.zeros(3), TAILS_SPREAD**-2])[: len(self.values)]
 
     def evaluate(self, values: Floats, edges: Floats) -> tuple[Floats, Floats]:
         """Return the events between these edges, and their derivatives by the values."""
-        width = np.exp(values[1])
+        width, core = np.exp(values[1]), np.exp(values[2])
         z = np.expm1(edges - values[0]) / width
         below, density = _parts(z) if self.has_tails else (ndtr(z)[None], _gaussian(z)[None])
-        yields, shares = np.r_[np.exp(values[2]), self.scale * values[3:]], np.diff(below).clip(0)
-        density = yields @ density
-        by_place = [-np.diff((z + 1 / width) * density), -np.diff(z * density)]
-        return yields @ shares, np.vstack([*by_place, yields[0] * shares[0], self.scale * shares[1:]]).T
+        yields = np.concatenate([[core], self.scale * values[3:]])
+        shares, density = np.maximum(below[:, 1:] - below[:, :-1], 0), yields @ density
+        by_place = np.array([(z + 1 / width) * density, z * density])
+        rows = by_place[:, :-1] - by_place[:, 1:], core * shares[:1], self.scale * shares[1:]
+        return yields @ shares, np.concatenate(rows).T
 
     def outline(self, *others: "Peak") -> tuple[float, float]:
         """Return the position of the maximum, and the width of the Gaussian that is as wide at half its height.
@@ -140,6 +147,6 @@ def _parts(z: Floats) -> tuple[Floats, Floats]:
     near = slice(*np.searchsorted(z, [-12, 12]))  # beyond this the core's edge is 0 or 1
     smeared[:, near] *= ndtr(outward[:, near] - 1 / length)
     smeared[outward == -12] = 0
-    below = [core, ndtr(z / _WIDE), np.arctan(z) / np.pi, core - side * smeared]
-    density = [_gaussian(z), _gaussian(z / _WIDE) / _WIDE, 1 / (np.pi * (1 + z**2)), smeared / length]
-    return np.vstack(below), np.vstack(density)
+    below = [core, ndtr(z / _WIDE), np.arctan(z) / np.pi]
+    density = [_gaussian(z), _gaussian(z / _WIDE) / _WIDE, 1 / (np.pi * (1 + z**2))]
+    return np.concatenate([below, core - side * smeared]), np.concatenate([density, smeared / length])
