@@ -23,6 +23,7 @@ from .pipelines.run import Written as Written
 from .pipelines.scores import write_scores as write_scores
 from .searches.candidate import Candidate as Candidate
 from .searches.config import SearchConfig as SearchConfig
+from .searches.evidence.record import Evidence as Evidence
 from .searches.result import SearchResult as SearchResult
 from .searches.run import search as search
 from .searches.spectrum.record import FittedPeak as FittedPeak

@@ -9,6 +9,7 @@ from hepad.features.table import CHUNK_ROWS
 from hepad.io.outputs import atomic, check_free
 from hepad.io.root import create
 from hepad.io.writer import table_writer
+from hepad.report import prediction
 from hepad.report.histograms import histograms
 from hepad.report.page import html_report
 from hepad.report.searches import NAMES, search
@@ -23,6 +24,7 @@ _FILES = (
     "scores.root",
     "workspace.json",
     "datacard.txt",
+    prediction.FILE,
 )
 
 
@@ -36,11 +38,13 @@ def write_search(result: SearchResult, folder: Path, *, force: bool) -> list[Pat
     sources = [result.provenance["sources"], *result.provenance["other_sources"].values()]
     inputs = [source["path"] for own in sources for source in own if "path" in source]
     check_free(possible_files(folder), inputs, force=force)
+    if not result.blind:
+        prediction.compare_with_prediction(result, folder)
     writers = {folder / name: write for name, write in _writers(result).items()}
     with atomic(list(writers)) as drafts:
         for draft, write in zip(drafts, writers.values(), strict=True):
             write(draft)
-    for stale in set(possible_files(folder)) - set(writers):
+    for stale in set(possible_files(folder)) - set(writers) - {folder / prediction.FILE}:
         stale.unlink(missing_ok=True)
     return list(writers)
 
@@ -49,6 +53,8 @@ def _writers(result: SearchResult) -> dict[str, Callable[[Path], object]]:
     figures = search(result)
     texts = {"result.json": provenance.to_json(result.to_json(), 1) + "\n", "search.toml": result.config}
     texts["report.html"] = html_report(result, figures)
+    if result.blind:
+        texts[prediction.FILE] = prediction.prediction_text(result)
     if result.best:
         texts |= {"workspace.json": provenance.to_json(result.workspace(), 1) + "\n", "datacard.txt": result.datacard()}
     return {

@@ -2,8 +2,12 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
+from hepad.core.errors import listing
 from hepad.features.kinematics import JET_MASSES
 from hepad.report.candidates import digits
+from hepad.searches.evidence.record import Evidence
 from hepad.searches.result import SearchResult
 from hepad.searches.windows.injection import Injection
 from hepad.searches.windows.sculpting import Spectrum
@@ -15,8 +19,27 @@ def sentences(result: SearchResult) -> Iterator[str]:
         yield "The spectrum alone was searched, with no features"
     if result.spectrum_fit:
         yield from result.spectrum_fit.notes
+    if result.evidence:
+        yield from _of_evidence(result.evidence, blind=result.blind)
     if result.spectrum:
         yield from _of_windows(result, result.spectrum)
+
+
+def _of_evidence(evidence: Evidence, *, blind: bool) -> Iterator[str]:
+    if blind and len(needed := evidence.signal_for_5_sigma[np.isfinite(evidence.signal_for_5_sigma)]):
+        yield (
+            f"In a region that keeps 0.1% of the background, a peak needs roughly {needed.min():.0f} to"
+            f" {needed.max():.0f} events for 5 sigma global, depending on its mass"
+        )
+    if evidence.moving:
+        yield f"The background has structure in {listing(evidence.moving)} that moves with the mass, and was followed"
+    if evidence.unclosed:
+        masses = listing([digits(mass, 4) for mass in evidence.unclosed])
+        yield f"Near {masses} an excess failed the checks, and the search went on without its region"
+    if evidence.toy_p is not None:
+        toys = len(evidence.toy_log_e)
+        bound = ", only a bound" * (evidence.toy_p < 1.5 / (toys + 1))
+        yield f"Second opinion from {toys:,} toys on the best trusted region: p = {evidence.toy_p:.3g}{bound}"
 
 
 def _of_windows(result: SearchResult, spectrum: Spectrum) -> Iterator[str]:

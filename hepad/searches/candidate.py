@@ -37,6 +37,8 @@ class Candidate:
         Whether there are no such flags. It says nothing of the significance.
     statistic
         The name of the test that found it.
+    column
+        The column of the result's `scores` that holds each event's chance of belonging to this peak, if there is one.
     """
 
     mass: float
@@ -52,6 +54,7 @@ class Candidate:
     flags: dict[str, str] = field(default_factory=dict)
     trusted: bool = field(init=False)
     statistic: str = ""
+    column: str | None = None
 
     def __post_init__(self) -> None:
         if np.isnan(self.log_p) and not 0 <= self.global_p <= 1:

@@ -26,9 +26,11 @@ def check_effects(config: SearchConfig, settings: Settings) -> None:
     if not (idle := idle_settings(config, settings)):
         return
     cause = "no windows are counted" if settings.features else "the spectrum alone is searched"
-    remedy = "give `scan=`" if settings.features else "give `features=` and `scan=`"
-    if asked := [name for name in ("toys", "signal") if name in idle]:
-        raise HepadError(f"`{asked[0]}=` works on windows, but {cause}; leave it out, or {remedy}")
+    if "signal" in idle:
+        remedy = "give `scan=`" if settings.features else "give `features=` and `scan=`"
+        raise HepadError(f"`signal=` works on windows, but {cause}; leave it out, or {remedy}")
+    if "toys" in idle:
+        raise HepadError(f"`toys=` works on features, but {cause}; leave it out, or give `features=`")
     names = ", ".join(f"`{name.replace('windows', 'window')}=`" for name in idle)
     effect = "no effect but to set the range" if "windows" in idle and config.range is None else "no effect"
     warnings.warn(f"{cause}, so these have {effect}: {names}", HepadWarning, stacklevel=2)

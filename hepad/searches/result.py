@@ -12,6 +12,7 @@ from hepad.core.provenance import Record, plain
 from hepad.core.regions import Window
 from hepad.io.outputs import claimed
 from hepad.searches.candidate import Candidate
+from hepad.searches.evidence.record import Evidence
 from hepad.searches.spectrum.record import SpectrumFit
 from hepad.searches.windows.counts import WindowResult, model_of
 from hepad.searches.windows.excess import FeatureExcess
@@ -41,6 +42,8 @@ class SearchResult:
         The same, as a list of lines.
     spectrum_fit
         The spectrum of all events with its fitted background and peaks, or None if that was not searched.
+    evidence
+        The evidence for a peak in a region of the features, against mass. It is None if no features were searched.
     windows
         The counts in each window of mass. A search may have none.
     best
@@ -61,7 +64,7 @@ class SearchResult:
     scores
         Columns with a row for each input row: the ids, the `fold`, and for each window `score_<low>_<high>` and
         `tail_<low>_<high>`, the share of the template that scores higher. `score` and `tail` are the best window's.
-        For each peak in the spectrum, `weight_<mass>` is the event's chance of belonging to it.
+        Each candidate's `column`, `weight_<mass>` or `region_weight_<mass>`, is the event's chance of belonging to it.
     cutflow
         How many rows of the data remain after each cut.
     config
@@ -76,6 +79,7 @@ class SearchResult:
     candidates: tuple[Candidate, ...]
     flags: dict[str, str]
     spectrum_fit: SpectrumFit | None = None
+    evidence: Evidence | None = None
     windows: tuple[WindowResult, ...] = ()
     best: WindowResult | None = None
     toys: Calibration | None = None
@@ -159,7 +163,7 @@ class SearchResult:
             "flags": self.flags,
             "windows": list(map(_window_json, self.windows)),
         }
-        names = ("spectrum_fit", "toys", "spectrum", "features", "most_anomalous", "injection")
+        names = ("spectrum_fit", "evidence", "toys", "spectrum", "features", "most_anomalous", "injection")
         parts = {name: json_of(getattr(self, name)) for name in names}
         return plain(headline | parts | {"cutflow": self.cutflow.to_json()} | self.provenance)
 

@@ -3,7 +3,6 @@
 import inspect
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,21 +13,20 @@ from hepad.core.errors import HepadError
 from hepad.core.events import with_features
 from hepad.core.provenance import Record
 from hepad.io.histogram import Histogram, histogram_of
-from hepad.searches.candidate import with_trials
 from hepad.searches.config import SearchConfig
 from hepad.searches.config_file import config_text
 from hepad.searches.defaults import check_effects, with_default_features
 from hepad.searches.histogram import search_histogram, without_features
 from hepad.searches.inputs import Inputs, read_inputs
+from hepad.searches.peaks import find_peaks
 from hepad.searches.result import SearchResult
 from hepad.searches.settings import Settings, template_table
-from hepad.searches.spectrum.statistic import SpectrumSearch
 from hepad.searches.statistic import Experiment, Findings, Statistic
+from hepad.searches.windows.flags import unconfirmed_windows
 from hepad.searches.windows.statistic import WindowCounts
 from hepad.searches.workers import Progress, Workers
 
 _OTHER_ROLES = {"template": "template", "sample for toys": "toy_sample", "signal": "signal"}  # with their JSON keys
-_SPECTRUM_SHARE = 0.1  # of the chance of a false alarm, when features are searched too
 
 
 def search(
@@ -114,36 +112,24 @@ def run_search(config: SearchConfig, progress: Progress | None = None) -> Search
     workers = Workers(config.jobs, config.output, config.scheduler, progress)
     experiment = Experiment(with_features(inputs.data, settings.features), inputs.template, (settings.seed,))
 
-    own = () if settings.blind else config.statistics
     findings = [WindowCounts(settings, inputs, workers).find(experiment)] if settings.windows else []
-    if not settings.blind:
-        share = _SPECTRUM_SHARE if settings.features else 1 / (1 + len(own))
-        rows = inputs.tables["template"].events if "template" in inputs.tables else None
-        findings.append(
-            _named(SpectrumSearch(settings.range, settings.resolution, reference or rows), experiment, share)
-        )
-        findings += [_named(statistic, experiment, (1 - share) / len(own)) for statistic in own]
+    findings += find_peaks(experiment, settings, inputs, workers, config.statistics, reference)
 
     candidates = [inputs.checks.judged(candidate) for found in findings for candidate in found.candidates]
+    flags = inputs.flags | {name: text for found in findings for name, text in found.flags.items()}
+    details = {name: value for found in findings for name, value in found.details.items()}
     return SearchResult(
         mass=settings.mass,
         range=settings.range,
         blind=settings.blind,
         candidates=tuple(sorted(candidates, key=lambda candidate: candidate.log_p)),
-        flags=inputs.flags | {name: text for found in findings for name, text in found.flags.items()},
+        flags=flags | unconfirmed_windows(details.get("windows", ()), candidates),
         scores=None if settings.blind else _in_input_order(inputs, findings),
         cutflow=inputs.tables["data"].cutflow,
         config=config_text(config, settings),
         provenance=_provenance(config, settings, inputs, reference),
-        **{name: value for found in findings for name, value in found.details.items()},
+        **details,
     )
-
-
-def _named(statistic: Statistic, experiment: Experiment, share: float) -> Findings:
-    """Run a statistic that may use this share of the chance of a false alarm, and put its name on its candidates."""
-    found = statistic.find(experiment)
-    named = [replace(one, statistic=one.statistic or type(statistic).__name__) for one in found.candidates]
-    return replace(found, candidates=[with_trials(candidate, share) for candidate in named])
 
 
 def _in_input_order(inputs: Inputs, findings: Sequence[Findings]) -> Columns:

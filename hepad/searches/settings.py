@@ -24,8 +24,8 @@ MAX_FOLDS, MAX_TOYS = 50, 1_000_000
 NO_FEATURES = "none"
 DEFAULT_SCAN = scan_windows(3100, 3900, 100, 400)
 _RESOLUTIONS = (1e-4, 0.25)
-_OF_WINDOWS = ("classifier", "members", "folds", "efficiencies", "sqrt_s", "toys", "toy_sample", "signal", "scheduler")
-_OF_FEATURES = ("windows", "sideband")
+_OF_WINDOWS = ("classifier", "members", "folds", "efficiencies", "sqrt_s", "signal")
+_OF_FEATURES = ("windows", "sideband", "toys", "toy_sample", "scheduler")
 
 
 class Settings:

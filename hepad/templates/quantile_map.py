@@ -5,7 +5,7 @@ it is. A sharp peak at a fixed place, such as that of ΔR at π, parts its featu
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -49,6 +49,17 @@ class QuantileMap:
                 features[feature] = grid, list(_ranges(t, x, len(slices), degree))
         return cls(features, centre, width)
 
+    def refitted(self, mass: Floats, X: Array, slices: Sequence[slice], degree: int) -> Self:
+        """Fit the quantiles again to other values of the same rows. Spikes, fixed peaks and extremes are kept."""
+        t, features = [(mass[rows] - self.centre) / self.width for rows in slices], {}
+        for feature, (grid, ranges) in self.features.items():
+            rng = np.random.default_rng(feature)
+            x = [grid.spread(X[rows, feature].astype(np.float64), rng) for rows in slices]
+            fits = [fit_quantiles(_within(t, x, old.low, old.high), degree, ()) for old in ranges]
+            pairs = zip(ranges, fits, strict=True)
+            features[feature] = grid, [old if new is None else old._replace(quantiles=new) for old, new in pairs]
+        return replace(self, features=features)
+
     def move(self, X: Array, mass: Floats, new_mass: Floats) -> Array:
         """No value leaves the range that the fit has seen. Discrete features and NaN stay."""
         t, new_t, moved = (mass - self.centre) / self.width, (new_mass - self.centre) / self.width, X.copy()
@@ -67,11 +78,16 @@ def _ranges(t: Sequence[Floats], x: Sequence[Floats], inner: int, degree: int) -
     halves = [half[~np.isnan(half)] for half in halves]
     peak = _fixed_peak(np.sort(np.concatenate(halves)), halves)
     for low, high in [(-np.inf, np.inf)] if peak is None else [(-np.inf, peak), (peak, np.inf)]:
-        moving = [(values > low) & (values <= high) for values in x]
-        parts = [(where[own], values[own]) for where, values, own in zip(t, x, moving, strict=True)]
+        parts = _within(t, x, low, high)
         if (quantiles := fit_quantiles(parts[:inner], degree, parts[inner:])) is not None:
             everything = np.concatenate([values for _, values in parts])
             yield _Range(low, high, (everything.min(), everything.max()), quantiles)
+
+
+def _within(t: Sequence[Floats], x: Sequence[Floats], low: float, high: float) -> list[tuple[Floats, Floats]]:
+    """Return each slice's masses and values, for the rows with low < value <= high."""
+    inside = [(values > low) & (values <= high) for values in x]
+    return [(where[own], values[own]) for where, values, own in zip(t, x, inside, strict=True)]
 
 
 def _fixed_peak(ordered: Floats, halves: Sequence[Floats]) -> float | None:

@@ -11,7 +11,6 @@ from hepad.core.errors import listing
 from hepad.core.events import Events
 from hepad.core.regions import Window
 from hepad.templates.template import Template
-from hepad.templates.toys import PermutedMasses
 
 _THIN_ROWS, _THIN_SHARE = 500, 0.05
 
@@ -53,8 +52,8 @@ class Sidebands(Template):
         weights = np.repeat([share_below / low, (1 - share_below) / high], [low, high]) * (low + high)
         return replace(data[np.r_[where.below, where.above]], weights=weights)
 
-    def toys(self, data: Events, windows: Sequence[Window]) -> PermutedMasses:
-        return PermutedMasses(data, self)
+    def table(self, data: Events, windows: Sequence[Window]) -> None:
+        return None
 
     def settings(self) -> dict[str, Any]:
         return {"sideband": self.width}

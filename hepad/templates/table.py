@@ -33,6 +33,9 @@ class BackgroundTable(Template):
         near = self.events.between(*span_of(windows).widened(self.margin))
         return ExchangedRows(data, with_features(near, data.names), windows)
 
+    def table(self, data: Events, windows: Sequence[Window]) -> Events:
+        return with_features(self.events, data.names)
+
     def settings(self) -> dict[str, Any]:
         return {"table": digest_of(self.events)}
 
@@ -40,7 +43,7 @@ class BackgroundTable(Template):
         return {"the template in": self.events.between(*window)}
 
 
-def tabulated(template: Template, data: Events, windows: Sequence[Window], rng: np.random.Generator) -> BackgroundTable:
+def tabulated(template: Template, data: Events, windows: Sequence[Window], rng: np.random.Generator) -> Events:
     """Ask a template for the background in the fewest windows that cover all of these, and join the parts."""
     parts, edge = [], min(window.low for window in windows)
     while ahead := [window for window in windows if window.high > edge]:
@@ -52,7 +55,7 @@ def tabulated(template: Template, data: Events, windows: Sequence[Window], rng: 
         scale = len(data.between(edge, window.high)) / events.weights.sum()
         parts.append(replace(events, weights=events.weights * scale))
         edge = window.high
-    return BackgroundTable(reduce(add, parts))
+    return reduce(add, parts)
 
 
 class ExchangedRows:

@@ -8,7 +8,7 @@ import numpy as np
 
 from hepad.core.events import Events
 from hepad.core.regions import Window
-from hepad.templates.toys import ToyMaker
+from hepad.templates.toys import PermutedMasses, ToyMaker
 
 
 class Template(ABC):
@@ -78,9 +78,27 @@ class Template(ABC):
         The maker of toys. By default it calls `background` once over the windows, and each toy exchanges rows between
         those events and the data. If you fit a model to the data, toys that fit it anew give a truer p-value.
         """
+        from hepad.templates.table import BackgroundTable  # which builds on this module
+
+        table = self.table(data, windows)
+        return PermutedMasses(data, self) if table is None else BackgroundTable(table).toys(data, windows)
+
+    def table(self, data: Events, windows: Sequence[Window]) -> Events | None:
+        """Give the background over a whole range of mass, for the evidence search to compare the data with.
+
+        Parameters
+        ----------
+        data, windows
+            As for `toys`. Without a scan there is one window, the range of the search.
+
+        Returns
+        -------
+        Weighted events. By default they are those of `background` in the windows. None means that the data at other
+        masses are the only model of the background.
+        """
         from hepad.templates.table import tabulated  # which builds on this module
 
-        return tabulated(self, data, windows, np.random.default_rng(0)).toys(data, windows)
+        return tabulated(self, data, windows, np.random.default_rng(0))
 
     def settings(self) -> dict[str, Any] | None:
         """Describe everything that decides the background, apart from the data.

@@ -141,13 +141,7 @@ def working_points(
     )
 
 
-def blinded(results: Sequence[WindowResult], tallies: Sequence[Tally], settings: Settings) -> list[WindowResult]:
-    """Each window's own non-closure would give its neighbours' counts away, so all get one rounded median."""
-    applied = [[point.nonclosure for point in result.working_points] for result in results]
-    typical = ((np.median(applied, axis=0) * 20).round() / 20).tolist()
-    hidden = []
-    for result, tally in zip(results, tallies, strict=False):
-        points = working_points(settings.efficiencies, result.events, tally.counts, typical)
-        points = tuple(replace(point, observed=None, local_z=None, local_p=None) for point in points)
-        hidden.append(WindowResult(result.low, result.high, result.events, None, None, points, None, None))
-    return hidden
+def blinded(result: WindowResult) -> WindowResult:
+    """Return what is predicted for a window, without anything that was counted in it after a cut."""
+    points = tuple(replace(point, observed=None, local_z=None, local_p=None) for point in result.working_points)
+    return WindowResult(result.low, result.high, result.events, None, None, points, None, None)

@@ -6,10 +6,12 @@ import numpy as np
 
 from hepad.core.errors import listing
 from hepad.core.regions import Window
+from hepad.searches.candidate import Candidate
 from hepad.searches.windows.counts import WindowResult
 from hepad.searches.windows.toys import Calibration
 
 _CLOSURE = 0.1
+_HIGH_LOCAL_Z, _CONFIRMING_Z = 3.5, 3.0
 _FEW_TOYS, _FEW_REACHED = 19, 3
 _TOY_SAMPLE_FACTOR = 5
 
@@ -40,11 +42,26 @@ def _fails_to_close(result: WindowResult) -> bool:
     return closure is not None and bool(np.any((closure.measured > _CLOSURE) & (closure.measured > 3 * closure.error)))
 
 
+def unconfirmed_windows(results: Sequence[WindowResult], candidates: Sequence[Candidate]) -> dict[str, str]:
+    """Flag high counts that have no trusted candidate in or beside their window.
+
+    A window's template can be wrong in that window alone, where no control would show it.
+    """
+    peaks = [one for one in candidates if one.trusted and one.global_z >= _CONFIRMING_Z]
+    alone = [
+        result.window
+        for result in results
+        if (result.local_z or 0) > _HIGH_LOCAL_Z
+        and not any(result.low - 2 * peak.width < peak.mass < result.high + 2 * peak.width for peak in peaks)
+    ]
+    cause = f"the count in {listing(alone, most=3)} is high, but no trusted candidate there reaches 3 sigma global"
+    return {"unconfirmed_window": f"{cause}; it may be chance, or a fault of the template"} if alone else {}
+
+
 def toy_flags(toys: Calibration | None, sample_over_data: float | None) -> dict[str, str]:
     """Flag toys that are too few for the p-value, or that are drawn from a sample not much larger than the data."""
     if toys is None:
-        cause = "without toys there is no global p-value, and a local one overstates the evidence"
-        return {"too_few_toys": f"{cause}; give `toys=100`"}
+        return {}
     found = {}
     if len(toys.largest_z) < _FEW_TOYS or (toys.reached is not None and toys.reached < _FEW_REACHED):
         found["too_few_toys"] = (

@@ -55,7 +55,7 @@ class WindowCounts(Statistic):
         flags |= observed.template.doubts(observed.data, settings.windows)
         flags |= toy_flags(calibration, None if sample is None else len(sample) / len(observed.data))
         if settings.blind:
-            results = blinded(results, [own[0] for own in tallies], settings)
+            results = list(map(blinded, results))
         details: dict[str, Any] = {"windows": tuple(results), "best": best, "toys": calibration}
         details["injection"] = injector and self._inject(injector, keys, results)
         if best is None:

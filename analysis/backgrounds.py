@@ -1,0 +1,130 @@
+"""Made-up backgrounds that hold no resonance, but whose features change with the mass in ways that mislead a search.
+
+Each takes a `Draw` of plain events and changes it. The columns a and b are like jet masses, and c and d like τ21.
+"""
+
+import numpy as np
+from scipy.special import expit
+
+FEATURES = ("a", "b", "c", "d")
+MIDDLE = 3500.0
+
+
+class Draw:
+    """Events with a falling spectrum from 2500 GeV, whose features are smooth functions of four standard normals."""
+
+    def __init__(self, rows: int, seed: int) -> None:
+        self.rng, self.rows = np.random.default_rng(seed), rows
+        self.mass = 2500 * (1 + self.rng.pareto(5.5, rows))
+        self.ratio = self.mass / MIDDLE
+        self.place = np.log(self.ratio) / 0.3  # about -1 to 1 over the default scan
+        self.normals = dict(zip(FEATURES, self.rng.normal(size=(4, rows)), strict=True))
+
+    def uniform(self) -> np.ndarray:
+        return self.rng.random(self.rows)
+
+    def table(self) -> dict[str, np.ndarray]:
+        a, b, c, d = self.normals.values()
+        masses = {"a": np.exp(np.log(110) + a / 2), "b": np.exp(np.log(240) + b / 2)}
+        return {"mjj": self.mass, **masses, "c": expit(0.7 * c + 0.4), "d": expit(0.8 * d)}
+
+
+def _with_component(table, chosen, **values):
+    return table | {name: np.where(chosen, own, table[name]) for name, own in values.items()}
+
+
+def scaling(draw):
+    """Both jet masses are proportional to mjj."""
+    return {name: values * draw.ratio if name in "ab" else values for name, values in draw.table().items()}
+
+
+def fixed_peaks(draw):
+    """On that moving continuum, 3% of the events have a W jet and 2% a top jet."""
+    (a, b, c, d), origin = draw.normals.values(), draw.uniform()
+    table = _with_component(scaling(draw), origin < 0.03, a=5 * a + 80, c=expit(0.4 * c - 1.4))
+    return _with_component(table, origin >= 0.98, b=10 * b + 173, d=expit(0.4 * d - 1.2))
+
+
+def moving_edge(draw):
+    """The heavier jet's mass piles up against a limit that grows with mjj."""
+    return draw.table() | {"b": (draw.mass / 4 - 500) * draw.rng.power(1 / 0.7, draw.rows)}
+
+
+def drifting_correlation(draw):
+    """The correlation of b and d grows from 0 to 0.6, and no single feature changes."""
+    angle = np.arcsin(0.3 * (1 + np.tanh(draw.place)))
+    draw.normals["d"] = np.sin(angle) * draw.normals["b"] + np.cos(angle) * draw.normals["d"]
+    return draw.table()
+
+
+def integers(draw):
+    """Two features are counts whose means grow."""
+    tags = draw.rng.binomial(2, np.minimum(draw.ratio**0.5 / 10, 0.3))
+    return draw.table() | {"c": draw.rng.poisson(6 * draw.ratio) * 1.0, "d": tags * 1.0}
+
+
+def mixture(draw):
+    """A second kind of event, lower in every feature, takes over as the mass grows."""
+    shift = np.where(draw.uniform() < expit(0.8 * draw.place), 1.5, 0)
+    draw.normals = {name: values - shift for name, values in draw.normals.items()}
+    return draw.table()
+
+
+def turn_on(draw):
+    """A trigger turns on near 2700 GeV, and later for heavy jets."""
+    table = Draw(3 * draw.rows, draw.rng.integers(2**32)).table()
+    threshold = draw.rng.logistic(2650 + table["b"] / 5, 80)
+    return {name: values[table["mjj"] > threshold][: draw.rows] for name, values in table.items()}
+
+
+KNOWN = {"independent": Draw.table} | {
+    kind.__name__: kind
+    for kind in (scaling, fixed_peaks, moving_edge, drifting_correlation, integers, mixture, turn_on)
+}
+"""The backgrounds with which the evidence search was developed."""
+
+
+def moving_cluster(draw):
+    """One event in 200 lies in a small cluster, which moves through three features at different speeds."""
+    a, b, c, _ = draw.normals.values()
+    places = {"a": 150 / draw.ratio + 4 * a, "b": 400 * draw.ratio**2 + 15 * b, "c": 0.3 + 0.15 * draw.place + 0.02 * c}
+    return _with_component(draw.table(), draw.uniform() < 0.005, **places)
+
+
+def edge_over_peak(draw):
+    """A moving limit and a fixed peak are in the same feature, and cross within the scan."""
+    b, d = draw.normals["b"], draw.normals["d"]
+    return _with_component(moving_edge(draw), draw.uniform() < 0.03, b=8 * b + 350, d=expit(0.5 * d - 1))
+
+
+def threshold(draw):
+    """A process with two heavy jets opens near 3400 GeV, and its share then fades slowly."""
+    share = 0.01 * expit((draw.mass - 3400) / 50) / draw.ratio**4
+    return _with_component(
+        draw.table(), draw.uniform() < share, a=300 + 30 * draw.normals["a"], b=500 + 50 * draw.normals["b"]
+    )
+
+
+def comb(draw):
+    """A count is divided by the mass, so its values are lines that sweep through the feature. Another is often NaN."""
+    table = draw.table() | {"c": draw.rng.poisson(8, draw.rows) / draw.ratio}
+    return _with_component(table, table["b"] > 700 / draw.ratio, d=np.nan)
+
+
+LATER = {kind.__name__: kind for kind in (moving_cluster, edge_over_peak, threshold, comb)}
+"""Those that were made up afterwards, to break it."""
+
+
+def background(name: str, rows: int, seed: int) -> dict[str, np.ndarray]:
+    return (KNOWN | LATER)[name](Draw(rows, seed))
+
+
+def with_peak(table, strength: float, seed: int, mass: float = MIDDLE, ranks=(0.45, 0.9, 0.15, 0.06)):
+    """Add a peak, 4% wide, whose features lie near these quantiles. `strength` is S/√B within 200 GeV of it."""
+    rng, near = np.random.default_rng([seed, 1]), np.abs(table["mjj"] - mass) < 200
+    count = round(strength * np.sqrt(near.sum()) / 0.85)
+    peak = {"mjj": rng.normal(mass, 0.04 * mass, count)}
+    for name, rank, spread in zip(FEATURES, ranks, (0.05, 0.015, 0.08, 0.04), strict=True):
+        ordered = np.sort(table[name][near])
+        peak[name] = ordered[np.rint(rng.normal(rank, spread, count).clip(0, 1) * (len(ordered) - 1)).astype(int)]
+    return {name: np.r_[values, peak[name]] for name, values in table.items()}

@@ -1,0 +1,111 @@
+"""Describe the peak in one region: its mass, width and yield with their errors, and each event's weight."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit, softmax
+
+from hepad.core.arrays import Floats, Ints
+from hepad.learners.bumps.fine_shapes import BINS, MISSING, SHAPES, SHELLS, shells_of
+from hepad.searches.evidence.frames import sums_of
+from hepad.searches.evidence.model import HEIGHTS, MEMBERSHIPS, PeakModel
+from hepad.stats.peak_odds import fitted
+
+_BOUNDS = [(-2.0, 2.0), (np.log(0.25), np.log(3.0)), (np.log(HEIGHTS[0] / 4), np.log(HEIGHTS[-1] * 4))]
+_SHELL_HEIGHTS = np.expm1(np.sinh(np.linspace(-1.0, 2.8, 96) * 2) / 18)  # finest near 0, where big shells need it
+_EDGE_MEMBERSHIP = 0.2
+
+
+class Peak(NamedTuple):
+    """A fitted peak. Its place and width are on the mass axis."""
+
+    position: float
+    position_error: float
+    width: float
+    width_error: float
+    height: float
+    events: float
+    events_error: float
+    rows: Ints  # of the data's events that are in the region
+    weights: Floats  # each one's chance of being signal
+
+    def curves(self, position: Floats) -> Floats:
+        """Describe this peak, and a tail below it, as a part of the background for other peaks."""
+        distance = (position - self.position) / self.width
+        core = np.exp(-(distance**2) / 2)
+        tail = np.exp(-0.5 * ((distance + 1) / 2) ** 2) / 4
+        return np.array([np.log1p(self.height * core) / np.log1p(self.height), core, tail])
+
+
+def fit_peak(model: PeakModel, membership: Floats) -> Peak:
+    """Fit the peak of the region in which the rows have these memberships."""
+    cells, site = model.cells, model.cells.site
+    shells = model.shells(sums_of(cells, membership))
+
+    def loss(parameters: Floats) -> float:
+        shape = np.exp(parameters[2]) * cells.gaussian(parameters[0], np.exp(parameters[1]))
+        pairs = zip(shells, MEMBERSHIPS, strict=True)
+        return -sum(fitted(n, trials, odds + np.log1p(g * shape), model.curves)[0] for (n, trials, odds), g in pairs)
+
+    start = min((np.array([0, 0, np.log(height)]) for height in HEIGHTS), key=loss)
+    best = minimize(
+        loss, start, method="L-BFGS-B", bounds=_BOUNDS, options={"eps": 1e-3, "ftol": 1e-13, "gtol": 0.01}
+    ).x
+    centre, width, errors = best[0], np.exp(best[1]), _errors(loss, best)
+
+    # The signal need not fall off as the region does, so each shell's yield is fitted by itself.
+    heights, yields, variances = np.array(
+        [_yield(shell, model.curves, cells.gaussian(centre, width)) for shell in shells]
+    ).T
+    shell = shells_of(membership[: len(cells.rows)])
+    inside = np.flatnonzero(shell < SHELLS)
+    ratio = heights.clip(0)[shell[inside]] * np.exp(-0.5 * ((cells.distance[inside] - centre) / width) ** 2)
+    return Peak(
+        position=site.position + site.unit * centre,
+        position_error=site.unit * errors[0],
+        width=site.unit * width,
+        width_error=site.unit * width * errors[1],
+        height=float(np.exp(best[2])),
+        events=float(yields.sum()),
+        events_error=float(np.sqrt(variances.sum())),
+        rows=cells.rows[inside],
+        weights=ratio / (1 + ratio),
+    )
+
+
+def _errors(loss: Callable[[Floats], float], best: Floats) -> Floats:
+    """Return the parameters' errors from the curvature of the loss. None is larger than about half its range."""
+    steps = 0.1 * np.eye(len(best))
+    curvature = np.array(
+        [
+            [loss(best + a + b) - loss(best + a - b) - loss(best - a + b) + loss(best - a - b) for a in steps]
+            for b in steps
+        ]
+    )
+    values, vectors = np.linalg.eigh(curvature / 0.04)
+    return np.sqrt(vectors**2 @ (1 / values.clip(0.25)))
+
+
+def _yield(shell: tuple[Floats, Floats, Floats], curves: Floats, shape: Floats) -> tuple[float, float, float]:
+    """Return one shell's likeliest height, and the mean and the variance of its yield under the likelihood."""
+    hits, trials, offset = shell
+    likelihoods, yields = np.empty((2, len(_SHELL_HEIGHTS)))
+    for k, height in enumerate(_SHELL_HEIGHTS):
+        likelihoods[k], log_odds = fitted(hits, trials, offset + np.log1p(height * shape), curves)
+        yields[k] = trials * expit(log_odds) @ (height * shape / (1 + height * shape))
+    chances = softmax(likelihoods + np.log(np.abs(np.gradient(yields)) + 1e-12))
+    mean = chances @ yields
+    return _SHELL_HEIGHTS[likelihoods.argmax()], mean, chances @ (yields - mean) ** 2
+
+
+def limits_of(shape: int, edges: Floats) -> tuple[float | None, float | None]:
+    """Return the range of a feature in which a shape is not small. None is an open end, and NaN a missing value."""
+    edges = edges[np.isfinite(edges)]
+    inside = np.flatnonzero(SHAPES[shape, : min(len(edges) + 1, BINS)] >= _EDGE_MEMBERSHIP)
+    if not len(inside):
+        return (np.nan, np.nan) if SHAPES[shape, MISSING] else (float(edges[-1]) if len(edges) else None, None)
+    return float(edges[inside[0] - 1]) if inside[0] else None, float(edges[inside[-1]]) if inside[-1] < len(
+        edges
+    ) else None

@@ -1,0 +1,51 @@
+"""Tests of an excess against those at other masses: is it a peak of its own?"""
+
+from collections.abc import Sequence
+
+from hepad.learners.bumps.fine_shapes import likeness
+from hepad.searches.evidence.fit import Peak
+from hepad.searches.evidence.survey import ALIKE, MOVES, Excess
+
+_OWN = 1.2  # units between a site and a peak that it has fitted freely
+_LINK = (0.6, 2.4)  # units between successive excesses of a ridge
+_COMPARABLE = 0.25  # as a ratio of ln E
+_TAIL = 8.0  # widths
+
+
+def is_same_peak(one: Peak, other: Peak, widths: float = 1.5) -> bool:
+    """Tell whether two peaks are too close to be told apart."""
+    return abs(one.position - other.position) < widths * max(one.width, other.width)
+
+
+def doubts_from_neighbours(excess: Excess, others: Sequence[Excess], stronger: Sequence[Excess]) -> dict[str, str]:
+    """Return the flags of an excess, given those of all sites and the `stronger` peaks that are already found."""
+    if _length_of_chain(excess, others) >= 3:
+        return {"moves_with_mass": MOVES}
+    for peak in stronger:
+        is_alike = peak.shapes.shape == excess.shapes.shape and likeness(peak.shapes, excess.shapes) > ALIKE
+        if is_alike and is_same_peak(excess.peak, peak.peak, _TAIL):
+            if "moves_with_mass" in peak.flags:
+                return {"moves_with_mass": MOVES}
+            if excess.log_e < _COMPARABLE * peak.log_e:
+                return {"tail_of_peak": "a far stronger peak nearby has like features, so this excess may be its tail"}
+    return {}
+
+
+def _length_of_chain(excess: Excess, others: Sequence[Excess]) -> int:
+    """Count the excesses that follow each other closely, this one included.
+
+    The sites around a real peak all fit it at one mass. Each site on a ridge finds a peak at its own mass.
+    """
+    unit, length = excess.site.unit, 1
+    positions = [
+        other.peak.position
+        for other in others
+        if other.site.unit == unit
+        and other.log_e > _COMPARABLE * excess.log_e
+        and abs(other.peak.position - other.site.position) < _OWN * unit
+    ]
+    for side in (-1, 1):
+        here = excess.peak.position
+        while ahead := [other for other in positions if _LINK[0] < side * (other - here) / unit < _LINK[1]]:
+            here, length = side * max(side * other for other in ahead), length + 1
+    return length

@@ -1,0 +1,116 @@
+"""The search at all sites, for all feature sets, and the peaks that it finds, from the strongest to the weakest."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import logsumexp
+
+from hepad.core import provenance
+from hepad.searches.evidence.inclusive import InclusivePeak
+from hepad.searches.evidence.neighbours import doubts_from_neighbours, is_same_peak
+from hepad.searches.evidence.sites import REACH, Site
+from hepad.searches.evidence.survey import Excess, Sample, Survey, survey
+
+MOST_PEAKS = 30
+_SUMMED, _TAKEN = 2.0, 1.1  # in a peak's widths: the sites that give it evidence, and those that can show no other
+
+Place = tuple[int, int]
+"""The numbers of a feature set and of a site."""
+Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
+
+
+class Found(NamedTuple):
+    """An excess, and ln of its part of the whole search's e-value."""
+
+    excess: Excess
+    log_e: float
+
+
+class Scan:
+    """Making it searches every site once. `mapper` runs a function on a list of tasks, and may use threads."""
+
+    def __init__(
+        self,
+        samples: Sequence[Sample],
+        sites: Sequence[Site],
+        inclusive: Sequence[InclusivePeak],
+        seed: tuple[int, ...],
+        mapper: Mapper,
+    ) -> None:
+        self.samples, self.sites, self._inclusive, self._seed, self._mapper = samples, sites, inclusive, seed, mapper
+        self._found: list[Found] = []
+        self.first = self._surveyed([(own, site) for site in range(len(sites)) for own in range(len(samples))])
+        self._open = dict(self.first)  # the places that no peak has taken yet, with their latest surveys
+
+    def log_e(self, place: Place, own: float) -> float:
+        """Return ln of a place's part of the whole e-value, given its own ln E."""
+        return own + float(np.log(self.sites[place[1]].share / len(self.samples)))
+
+    def peaks(self) -> list[Found]:
+        """Return the best excess however weak it is, any others with E above 1, and those that failed a check."""
+        while self._open and len(self._found) < MOST_PEAKS:
+            best = max(self._open, key=lambda place: self.log_e(place, self._open[place].log_e))
+            log_e, excess = self.log_e(best, self._open[best].log_e), self._open[best].excess
+            if log_e == -np.inf or (self._found and (log_e < 0 or excess is None)):
+                break
+            if excess is None:  # the same seed gives the same search, now with a fit of its weak excess
+                excess = self._surveyed([best], described_from=-np.inf)[best].excess
+                assert excess is not None
+            self._take(*self._refined(best, excess))
+        return self._found + self._flagged()
+
+    def _surveyed(self, places: Sequence[Place], **options: Any) -> dict[Place, Survey]:
+        def search(place: Place) -> Survey | None:
+            sample, site = self.samples[place[0]], self.sites[place[1]]
+            known = [peak.curves for peak in self._inclusive if not peak.is_at(site)]
+            known += [found.excess.peak.curves for found in self._found]
+            key = [self._seed, sample.data.names, place[1], len(self._found), "hint" in options]
+            return survey(sample, site, known, np.random.default_rng(int(provenance.digest(key)[:12], 16)), **options)
+
+        return {place: one for place, one in zip(places, self._mapper(search, places), strict=True) if one}
+
+    def _refined(self, place: Place, excess: Excess) -> tuple[Place, Excess]:
+        """The site that is nearest to the peak may have missed its region, so it searches again from there."""
+        alike = [
+            other for other in self._open if other[0] == place[0] and self.sites[other[1]].unit == excess.site.unit
+        ]
+        nearest = min(alike, key=lambda other: abs(self.sites[other[1]].position - excess.peak.position))
+        if nearest == place or self.log_e(place, excess.log_e) < 0 or self._open[nearest].set_aside:
+            return place, excess
+        self._open |= self._surveyed([nearest], hint=excess.shapes)
+        again = self._open[nearest].excess
+        return (nearest, again) if again and again.log_e > excess.log_e else (place, excess)
+
+    def _take(self, place: Place, excess: Excess) -> None:
+        """Add up the evidence for this peak, and make it a part of the background of the sites around it."""
+        peak, sites = excess.peak, {other: self.sites[other[1]] for other in self._open}
+        away = {other: abs(site.position - peak.position) / max(peak.width, site.unit) for other, site in sites.items()}
+        away[place] = 0
+        log_e = logsumexp([self.log_e(other, self._open[other].log_e) for other in away if away[other] < _SUMMED])
+        self._open = {other: own for other, own in self._open.items() if away[other] >= _TAKEN}
+        if any(is_same_peak(peak, found.excess.peak) for found in self._found):
+            return
+        others = [one for other, own in self.first.items() if other[0] == place[0] for one in _excesses(own)]
+        stronger = [found.excess for found in self._found if found.excess.region.keys() & excess.region.keys()]
+        flags = excess.flags | doubts_from_neighbours(excess, others, stronger)
+        self._found.append(Found(replace(excess, flags=flags), float(log_e)))
+        self._open |= self._surveyed([other for other, own in self._open.items() if away[other] < REACH and own.excess])
+
+    def _flagged(self) -> list[Found]:
+        """Return the strongest excess that failed a check at each mass, unless it is the flank of a peak."""
+        failed = [
+            Found(one, self.log_e(place, one.log_e)) for place, own in self.first.items() for one in own.set_aside
+        ]
+        kept: list[Found] = []
+        for one in sorted(failed, key=lambda found: -found.log_e):
+            stronger = [found for found in self._found + kept if found.log_e > one.log_e]
+            is_flank = any(is_same_peak(one.excess.peak, found.excess.peak, widths=4) for found in stronger)
+            if one.log_e > 0 and not is_flank:
+                kept.append(one)
+        return kept[:MOST_PEAKS]
+
+
+def _excesses(own: Survey) -> list[Excess]:
+    return [*own.set_aside, *filter(None, [own.excess])]

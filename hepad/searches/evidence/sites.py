@@ -1,0 +1,60 @@
+"""The places along the mass axis at which peaks are sought."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hepad.core.axis import MassAxis
+from hepad.core.errors import HepadError
+from hepad.core.regions import Window
+
+REACH = 10.0
+"""The events within this many units of a site are used there."""
+MAX_SITES = 2000
+
+_SPACING = 1.35  # between sites, in units
+_BELOW_RANGE = 2.4  # units; a spectrum has a turn-on at its low end, so the events far below the range are not used
+_WIDTHS = (0.7, 1.0, 1.5)  # in units
+_UNIT_OF_WINDOW = 0.26  # a window of 400 GeV at 3.5 TeV is meant for peaks about 3% wide
+_USUAL_UNITS = (0.012, 0.033)
+
+
+class Site(NamedTuple):
+    """A place that stands for the peaks near it. Distances from it are counted in units of a typical peak's width."""
+
+    axis: MassAxis
+    position: float
+    unit: float
+    peaks: tuple[tuple[float, float], ...]  # each one's centre and standard deviation, in units
+    used: Window  # the masses of the events that are read
+    share: float  # of the prior
+
+    @property
+    def mass(self) -> float:
+        return float(self.axis.mass(self.position))
+
+
+def sites_for(span: Window, windows: Sequence[Window], resolution: float | None) -> list[Site]:
+    """Cover a range of mass with sites. The resolution sets the peaks' widths, or else the windows do."""
+    axis = MassAxis.covering(span)
+    low, high = axis.position(np.array(span)).tolist()
+    if resolution is not None:
+        units = [resolution * float(np.abs(span).mean()) / axis.linear_unit if axis.linear_unit else resolution]
+    elif windows:
+        units = [_UNIT_OF_WINDOW * float(np.median(np.diff(axis.position(np.array(windows)))))]
+    else:
+        units = list(_USUAL_UNITS)
+    counts = [math.ceil((high - low) / (_SPACING * unit)) for unit in units]
+    if sum(counts) > MAX_SITES:
+        cause = f"the range {span} is over the limit of {round(MAX_SITES * _SPACING):,} peak widths for features"
+        raise HepadError(f"{cause}; give a narrower `range=`, or a coarser `resolution=`")
+    sites = []
+    for unit, count in zip(units, counts, strict=True):
+        step, widths = (high - low) / count, _WIDTHS if resolution is None else (1.0,)
+        peaks = tuple((third * step / unit / 3, width) for third in (-1, 0, 1) for width in widths)
+        for position in low + step * (np.arange(count) + 0.5):
+            ends = axis.mass([max(position - REACH * unit, low - _BELOW_RANGE * unit), position + REACH * unit])
+            sites.append(Site(axis, float(position), unit, peaks, Window(*ends.tolist()), 1 / count / len(units)))
+    return sites

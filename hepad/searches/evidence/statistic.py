@@ -1,0 +1,196 @@
+"""The stages of the evidence search, in order: choose the sites, vet the features, scan, and repeat on toys."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.special import logsumexp
+from threadpoolctl import threadpool_limits
+
+from hepad.core import provenance
+from hepad.core.arrays import Array, Floats
+from hepad.core.errors import listing
+from hepad.core.events import Events, digest_of, with_features
+from hepad.core.regions import Window
+from hepad.searches.candidate import Candidate
+from hepad.searches.evidence.inclusive import InclusivePeak, inclusive_peaks
+from hepad.searches.evidence.record import Evidence
+from hepad.searches.evidence.sampler import shares_of
+from hepad.searches.evidence.scan import Found, Mapper, Scan
+from hepad.searches.evidence.sensitivity import signal_for_5_sigma
+from hepad.searches.evidence.sites import Site, sites_for
+from hepad.searches.evidence.survey import Sample
+from hepad.searches.evidence.tracking import mass_fixers
+from hepad.searches.settings import Settings
+from hepad.searches.spectrum.record import SpectrumFit
+from hepad.searches.statistic import Experiment, Findings, Statistic
+from hepad.searches.workers import Workers
+from hepad.templates.drift import Drift
+from hepad.templates.toys import DrawnFromSample, ToyMaker
+
+NAME = "evidence"
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """What is searched, in the data and in each toy."""
+
+    sets: Sequence[tuple[str, ...]]
+    sites: Sequence[Site]
+    windows: Sequence[Window]
+
+    def scan(self, experiment: Experiment, inclusive: Sequence[InclusivePeak], mapper: Mapper) -> Scan:
+        table, samples = experiment.template.table(experiment.data, self.windows), []
+        for names in self.sets:
+            data, own = with_features(experiment.data, names), table and with_features(table, names)
+            samples.append(Sample(data, own, Drift(own or data, self.sites[0].axis), shares_of(data.X)))
+        return Scan(samples, self.sites, inclusive, experiment.seed, mapper)
+
+
+@dataclass(frozen=True)
+class _Toys:
+    """All that a worker needs to make and search toy number k."""
+
+    plan: _Plan
+    maker: ToyMaker
+    seed: int
+
+    def __call__(self, index: int) -> float:
+        seed = (self.seed, 3, index)
+        with threadpool_limits(1):
+            toy = Experiment(*self.maker.draw(np.random.default_rng(seed)), seed)
+            return _best(self.plan.scan(toy, (), map).peaks())
+
+
+class EvidenceSearch(Statistic):
+    """Average the likelihood ratio of a peak over masses, widths, regions and feature sets.
+
+    The peaks of `spectrum` join the background. `share` is the part of the chance of a false alarm that this statistic
+    may use, and `toy_sample` a sample of background to draw toys from.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        workers: Workers,
+        *,
+        spectrum: SpectrumFit | None = None,
+        share: float = 1.0,
+        toy_sample: Events | None = None,
+    ) -> None:
+        self._settings, self._workers, self._spectrum, self._share = settings, workers, spectrum, share
+        self._toy_sample = toy_sample
+
+    def find(self, experiment: Experiment) -> Findings:
+        with threadpool_limits(1):  # the sites run on threads already
+            return self._find(experiment)
+
+    def _find(self, experiment: Experiment) -> Findings:
+        settings, data = self._settings, experiment.data
+        sites = sites_for(_covered(settings.range, data.mass), settings.windows, settings.resolution)
+        sets, flags = self._searchable(data, sites)
+        if not sets:
+            return Findings(flags=flags)
+        plan = _Plan(sets, sites, settings.windows or [settings.range])
+        record = self._expected(plan, data)
+        if settings.blind:
+            return Findings(flags=flags, details={"evidence": record})
+
+        scan = plan.scan(experiment, inclusive_peaks(self._spectrum, sites[0].axis), self._on_threads)
+        found = scan.peaks()
+        record = self._observed(record, scan)
+        if settings.toys:
+            toys = self._toys(plan, experiment)
+            reached = sum(log_e >= _best(found) for log_e in toys)
+            record = replace(record, toy_log_e=tuple(toys), toy_p=(reached + 1) / (len(toys) + 1))
+        if not scan.first:
+            flags["no_evidence"] = "too few events lie in the range to seek a peak in regions of the features"
+        columns: dict[str, Array] = {}
+        candidates = [_candidate(one, len(data), columns) for one in found]
+        return Findings(candidates, flags, columns, {"evidence": record})
+
+    def _on_threads(self, function: Callable[[Any], Any], tasks: Sequence[Any]) -> list[Any]:
+        self._workers.expect(len(tasks))
+        return list(self._workers.on_threads(function, tasks))
+
+    def _searchable(self, data: Events, sites: list[Site]) -> tuple[list[tuple[str, ...]], dict[str, str]]:
+        """Return the feature sets that do not fix the mass, and a flag that names the features of the others."""
+        sets = dict.fromkeys(scorer.features for scorer in self._settings.scorers)
+        fixers = {names: mass_fixers(with_features(data, names), sites) for names in sets}
+        if named := list(dict.fromkeys(name for own in fixers.values() for name in own)):
+            cause = f"the values of {listing(named)} nearly fix {self._settings.mass}, so any cut on them makes a peak"
+            text = f"{cause}, and their feature set was not searched for regions; leave some of them out"
+            return [names for names in sets if not fixers[names]], {"features_fix_mass": text}
+        return list(sets), {}
+
+    def _expected(self, plan: _Plan, data: Events) -> Evidence:
+        features, share = max(map(len, plan.sets)), self._share / len(plan.sets)
+        return Evidence(
+            masses=np.array([site.mass for site in plan.sites]),
+            widths=np.array([site.unit * site.axis.stretch(site.position) for site in plan.sites]),
+            signal_for_5_sigma=np.array([signal_for_5_sigma(s, data, features, share * s.share) for s in plan.sites]),
+        )
+
+    def _observed(self, record: Evidence, scan: Scan) -> Evidence:
+        parts = np.full((len(scan.samples), len(scan.sites)), -np.inf)
+        for place, own in scan.first.items():
+            parts[place] = scan.log_e(place, own.log_e) + np.log(self._share)
+        log_e = logsumexp(parts, axis=0)
+        return replace(
+            record,
+            log_e=np.where(np.isfinite(log_e), log_e, np.nan),
+            unclosed=tuple(sorted({scan.sites[site].mass for (_, site), own in scan.first.items() if own.set_aside})),
+            moving=tuple(sorted({name for own in scan.first.values() for name in own.moving})),
+        )
+
+    def _toys(self, plan: _Plan, experiment: Experiment) -> list[float]:
+        used = Window(min(site.used.low for site in plan.sites), max(site.used.high for site in plan.sites))
+        data, template, count = experiment.data.between(*used), experiment.template, self._settings.toys
+        tables = [digest_of(data)]
+        if self._toy_sample is None:
+            maker = template.toys(data, plan.windows)
+        else:
+            sample = self._toy_sample.between(*used)
+            maker, tables = DrawnFromSample(sample, min(len(data), len(sample)), template), [*tables, digest_of(sample)]
+        searched = [plan.sets, plan.windows, [(site.position, site.unit, site.peaks) for site in plan.sites]]
+        key = provenance.key(searched, self._settings.seed, template.name, template.settings(), tables)
+        self._workers.expect(count)
+        toys = _Toys(plan, maker, self._settings.seed)
+        return self._workers.resumed("evidence_toys", toys, range(count), [key] * (template.settings() is not None))
+
+
+def _covered(searched: Window, mass: Floats) -> Window:
+    """Return the range, but start one that starts at 0 with the data, as it has no end on a logarithmic axis."""
+    positive = mass[mass > 0]
+    if searched.low == 0 and len(positive) and positive[0] < searched.high and mass[0] >= 0:
+        return Window(float(positive[0]), searched.high)
+    return searched
+
+
+def _best(found: Sequence[Found]) -> float:
+    return max((one.log_e for one in found if not one.excess.flags), default=-100.0)
+
+
+def _candidate(found: Found, events: int, columns: dict[str, Array]) -> Candidate:
+    """Describe a peak in the mass's own unit, and add its events' weights to the `columns`."""
+    excess, peak, axis = found.excess, found.excess.peak, found.excess.site.axis
+    mass, stretch = float(axis.mass(peak.position)), axis.stretch(peak.position)
+    texts = (np.format_float_positional(mass, digits, fractional=False, trim="-") for digits in range(4, 18))
+    names = (f"region_weight_{text.replace('.', 'p').replace('-', 'm')}" for text in texts)
+    column = next((name for name in names if name not in columns), f"region_weight_{len(columns)}")
+    columns[column] = np.zeros(events, np.float32)
+    columns[column][peak.rows] = peak.weights
+    return Candidate(
+        mass=mass,
+        mass_error=stretch * peak.position_error,
+        width=stretch * peak.width,
+        width_error=stretch * peak.width_error,
+        signal_events=peak.events,
+        signal_events_error=peak.events_error,
+        log_p=-found.log_e,
+        region=excess.region,
+        flags=excess.flags,
+        statistic=NAME,
+        column=column,
+    )

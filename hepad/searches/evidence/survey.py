@@ -1,0 +1,141 @@
+"""The search at one site: find the best region, and if the background explains it, absorb that and look again."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from hepad.core.arrays import Floats, Ints
+from hepad.core.events import Events
+from hepad.learners.bumps.fine_shapes import LEAST_MEMBERSHIP, MISSING, SHAPES, likeness
+from hepad.learners.bumps.members import framed
+from hepad.searches.evidence.cells import Cells
+from hepad.searches.evidence.checks import doubts, repeated_events
+from hepad.searches.evidence.fit import Peak, fit_peak, limits_of
+from hepad.searches.evidence.frames import FIXED, Binning, Frame, explaining_frame, sums_of, without_moving
+from hepad.searches.evidence.model import KnownPeak, PeakModel
+from hepad.searches.evidence.sampler import Estimate, Walk, estimate
+from hepad.searches.evidence.sites import Site
+from hepad.templates.drift import Drift
+
+NOTABLE = 3.0
+"""The ln E at one site above which an excess is checked. It is less than 2σ in a usual scan."""
+ALIKE = 0.3
+"""Regions with more `likeness` than this may hold parts of one structure."""
+MOVES = "this excess is part of a structure that moves through the features as the mass grows"
+
+_ROUNDS = 5
+_MOST_FRAMES = 3
+_REMNANT = 0.03  # an excess with less than this share of a flagged one's ln E may be a part of it, wherever it lies
+
+
+class Sample(NamedTuple):
+    """One feature set of the data, with the background's table if there is one."""
+
+    data: Events
+    table: Events | None
+    drift: Drift
+    shares: Floats  # of the features in the prior
+
+
+@dataclass(frozen=True, eq=False)
+class Excess:
+    """The best region of one round at one site. `log_e` is that of the site alone, before its share of the prior."""
+
+    site: Site
+    log_e: float
+    shapes: Ints
+    peak: Peak
+    region: dict[str, tuple[float | None, float | None]]
+    flags: dict[str, str]
+
+
+class Survey(NamedTuple):
+    """What one site gives."""
+
+    log_e: float  # of the last round, or minus infinity if that failed a check too
+    excess: Excess | None  # which that round found, if it is worth describing
+    set_aside: list[Excess]  # those that failed a check
+    moving: set[str]  # the features that needed a moving frame
+
+
+def survey(
+    sample: Sample,
+    site: Site,
+    known: Sequence[KnownPeak],
+    rng: np.random.Generator,
+    *,
+    hint: Ints | None = None,
+    described_from: float = NOTABLE,
+) -> Survey | None:
+    """Search one site, starting from the region `hint` if there is one. A site with too few events has no result."""
+    if (cells := Cells.of(site, sample.data, sample.table)) is None:
+        return None
+    model, binning, names = PeakModel(cells, known), Binning(cells, sample.drift), sample.data.names
+    fixed: Frame = (FIXED,) * len(names)
+    frames = [fixed]
+    shown, set_aside, moving = np.ones(len(cells.cell)), list[Excess](), set[str]()
+    for rounds_left in reversed(range(_ROUNDS)):
+        found, flags = _search(model, binning, frames, shown, sample.shares, hint, rng), {}
+        if found.log_e <= described_from:
+            return Survey(found.log_e, None, set_aside, moving)
+        membership, hint = shown * binning.membership(found.region, frames[-1]), None
+        if found.log_e > NOTABLE:
+            if (other := explaining_frame(model, binning, found.region, frames[-1], shown)) is None:
+                flags = doubts(model, sums_of(cells, membership)) or _inherited(found, set_aside)
+            elif rounds_left and other not in frames:
+                frames = _with_frame(frames, other)
+                moving |= {name for name, motion in zip(names, other, strict=True) if motion != FIXED}
+                continue
+            else:
+                flags = {"moves_with_mass": MOVES}
+        shapes = found.region
+        if found.log_e > NOTABLE and not flags and any(frames[-1][k] != FIXED for k in np.flatnonzero(shapes)):
+            # A moving region also crosses the background's fixed peaks, so the excess must pass without the motion.
+            shapes = without_moving(model, binning, shapes, frames[-1], shown)
+            flags = doubts(model, sums_of(cells, shown * binning.membership(shapes, fixed)))
+        used = np.flatnonzero(found.region)
+        peak = fit_peak(model, membership if flags else shown * binning.membership(shapes, fixed))
+        if missing := [names[k] for k in used if SHAPES[found.region[k], MISSING]]:
+            flags["missing_values"] = f"the excess is among the events whose {missing[0]} is NaN; find out why it is"
+        flags |= repeated_events(sample.data.keys[peak.rows], peak.weights)
+        limits = {names[k]: limits_of(found.region[k], binning.edges[k]) for k in used}
+        region = {name: ends for name, ends in limits.items() if ends != (None, None)}
+        excess = Excess(site, found.log_e, found.region, peak, region, flags)
+        if not flags or found.log_e <= NOTABLE:
+            return Survey(found.log_e, excess, set_aside, moving)
+        set_aside.append(excess)
+        shown = shown * (membership < LEAST_MEMBERSHIP)  # so that this structure cannot hide a peak elsewhere
+    return Survey(-np.inf, None, set_aside, moving)
+
+
+def _inherited(found: Estimate, set_aside: list[Excess]) -> dict[str, str]:
+    """Return the flags of a structure that was set aside, if this excess may be what is left of it."""
+    for earlier in set_aside:
+        if likeness(found.region, earlier.shapes) > ALIKE or found.log_e < _REMNANT * earlier.log_e:
+            return dict(earlier.flags)
+    return {}
+
+
+def _search(
+    model: PeakModel,
+    binning: Binning,
+    frames: list[Frame],
+    shown: Floats,
+    shares: Floats,
+    hint: Ints | None,
+    rng: np.random.Generator,
+) -> Estimate:
+    cells, bins = model.cells, np.array([binning.bins(frame) for frame in frames])
+    whole, kept = Walk(model, framed(bins, cells.cell, shown * cells.weight), shares, rng), cells.thinning()
+    if kept.all() or hint is not None:
+        return estimate(whole, whole, hint)
+    thinned = framed(bins.compress(kept, axis=2), cells.cell[kept], (shown * cells.weight)[kept])
+    return estimate(Walk(PeakModel(cells.subset(kept), model.known), thinned, shares, rng), whole)
+
+
+def _with_frame(frames: list[Frame], new: Frame) -> list[Frame]:
+    """Replace the last frame, unless the new one undoes a motion that was needed. Then an excess must show in both."""
+    undoes = any(old != FIXED and old != motion for old, motion in zip(frames[-1], new, strict=True))
+    return [*frames, new][-_MOST_FRAMES:] if undoes else [*frames[:-1], new]

@@ -1,0 +1,57 @@
+"""Run the statistics that give candidates, share the chance of a false alarm among them, and join what they find."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from hepad.io.histogram import Histogram
+from hepad.searches.candidate import with_trials
+from hepad.searches.evidence.inclusive import joined
+from hepad.searches.evidence.statistic import EvidenceSearch
+from hepad.searches.inputs import Inputs
+from hepad.searches.settings import Settings
+from hepad.searches.spectrum.statistic import SpectrumSearch
+from hepad.searches.statistic import Experiment, Findings, Statistic
+from hepad.searches.workers import Workers
+
+_SPECTRUM_SHARE = 0.1  # when features are searched too, since those are what a search with features is for
+
+
+def find_peaks(
+    experiment: Experiment,
+    settings: Settings,
+    inputs: Inputs,
+    workers: Workers,
+    own: Sequence[Statistic] = (),
+    reference: Histogram | None = None,
+) -> list[Findings]:
+    """Search the spectrum, then the features, then run the user's `own` statistics. A blind search finds nothing."""
+    spectrum_share = _SPECTRUM_SHARE if settings.features else 1 / (1 + len(own))
+    share = (1 - spectrum_share) / max(len(own) + bool(settings.features), 1)
+    inclusive, in_regions = Findings(), Findings()
+    if not settings.blind:
+        rows = inputs.tables["template"].events if "template" in inputs.tables else None
+        spectrum = SpectrumSearch(settings.range, settings.resolution, reference or rows)
+        inclusive = _with_columns(_run(spectrum, experiment, spectrum_share))
+    if settings.features:
+        fit = inclusive.details.get("spectrum_fit")
+        evidence = EvidenceSearch(settings, workers, spectrum=fit, share=share, toy_sample=inputs.toy_sample)
+        in_regions = _run(evidence, experiment, share)
+    return [
+        replace(inclusive, candidates=()),
+        replace(in_regions, candidates=joined(inclusive.candidates, in_regions.candidates)),
+        *(_run(statistic, experiment, share) for statistic in own if not settings.blind),
+    ]
+
+
+def _run(statistic: Statistic, experiment: Experiment, share: float) -> Findings:
+    """Run a statistic that may use this share of the chance of a false alarm, and put its name on its candidates."""
+    found = statistic.find(experiment)
+    named = [replace(one, statistic=one.statistic or type(statistic).__name__) for one in found.candidates]
+    return replace(found, candidates=[with_trials(candidate, share) for candidate in named])
+
+
+def _with_columns(found: Findings) -> Findings:
+    """Tell the spectrum's candidates which columns hold their events' weights."""
+    fit = found.details.get("spectrum_fit")
+    columns = {peak.mass: peak.column for peak in fit.peaks} if fit else {}
+    return replace(found, candidates=[replace(one, column=columns.get(one.mass)) for one in found.candidates])

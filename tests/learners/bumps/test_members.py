@@ -1,0 +1,22 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hepad.learners.bumps.fine_shapes import BINS, LEAST_MEMBERSHIP, PRIOR, SHAPES, SHELLS, shells_of
+from hepad.learners.bumps.members import framed, shell_sums
+
+
+def test_the_prior_of_the_shapes_adds_up_to_one():
+    assert PRIOR.sum() == pytest.approx(1)
+
+
+@given(st.lists(st.integers(0, len(SHAPES) - 1), min_size=2, max_size=2), st.integers(1, 300))
+def test_a_region_holds_the_rows_that_its_shapes_give(region, rows):
+    rng = np.random.default_rng(rows)
+    bins, cell = rng.integers(BINS + 1, size=(1, 2, rows), dtype=np.uint8), rng.integers(3, size=rows)
+    weight = rng.choice([0, 1, 2.5, -1], rows)
+    membership = SHAPES[region[0], bins[0, 0]] * SHAPES[region[1], bins[0, 1]]
+    inside, wanted = membership >= LEAST_MEMBERSHIP, np.zeros((SHELLS, 3))
+    np.add.at(wanted, (shells_of(membership[inside]), cell[inside]), weight[inside])
+    np.testing.assert_allclose(shell_sums(framed(bins, cell, weight), np.array([region]), 3)[0, 0, 0], wanted)

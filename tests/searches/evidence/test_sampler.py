@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+from scipy.special import logsumexp
+
+from hepad.core.events import Events
+from hepad.core.regions import Window
+from hepad.learners.bumps.fine_shapes import SHAPES
+from hepad.learners.bumps.members import framed, shell_sums
+from hepad.searches.evidence.cells import Cells
+from hepad.searches.evidence.frames import FIXED, Binning
+from hepad.searches.evidence.model import PeakModel
+from hepad.searches.evidence.sampler import Walk, estimate, shares_of
+from hepad.searches.evidence.sites import sites_for
+
+
+def test_the_estimate_is_the_sum_over_all_regions():
+    rng = np.random.default_rng(0)
+    mass, x = np.r_[rng.uniform(70, 130, 4000), rng.normal(100, 3, 70)], np.r_[rng.random(4000), rng.random(70) / 20]
+    events = Events(*[np.empty(0)] * 5, ("x",)).generated(mass, x[:, None])
+    cells = Cells.of(sites_for(Window(99, 101), (), 0.03)[0], events, None)
+    model, data = PeakModel(cells), framed(Binning(cells, None).bins((FIXED,))[None], cells.cell, cells.weight)
+    walk, regions = Walk(model, data, np.ones(1), rng), np.arange(1, len(SHAPES))[:, None]
+    factors = model.log_factors(shell_sums(data, regions, 2 * cells.count))
+    exact = logsumexp(factors + walk.log_prior(regions)[:, None]) - np.log(factors.shape[1])
+    assert exact > 10
+    assert estimate(walk, walk).log_e == pytest.approx(exact, abs=0.4)
+
+
+def test_copies_of_a_feature_share_its_part_of_the_prior():
+    x, y = np.random.default_rng(0).normal(size=(2, 2000))
+    np.testing.assert_allclose(shares_of(np.c_[x, np.exp(x), -x, y]), [1 / 6, 1 / 6, 1 / 6, 1 / 2], atol=1e-3)
+
+
+@pytest.mark.parametrize(("resolution", "span"), [(None, (2, 110)), (0.01, (80, 100)), (None, (-5, 5))])
+def test_the_sites_share_one_prior(resolution, span):
+    sites = sites_for(Window(*span), (), resolution)
+    assert sum(site.share for site in sites) == pytest.approx(1)
+    assert all(span[0] < site.mass < span[1] for site in sites)
