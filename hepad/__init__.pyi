@@ -12,6 +12,7 @@ from .core.errors import HepadWarning as HepadWarning
 from .core.events import Events as Events
 from .core.regions import Window as Window
 from .features.dijet import dijet_features as dijet_features
+from .features.jet_records import jet_features as jet_features
 from .features.reading import read_table as read_table
 from .jets.observable import Observable as Observable
 from .jets.subjettiness import nsubjettiness as nsubjettiness

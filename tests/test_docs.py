@@ -26,6 +26,7 @@ def examples(tmp_path_factory, rows, events):
     with chdir(folder := tmp_path_factory.mktemp("examples")):
         assert run(["demo", "--output", "."]) == 0
         write_rows("events.h5", rows)
+        shutil.copy(PROJECT / "analysis" / "nanoaod" / "nano.root", ".")
         write_rows("blackbox.h5", rows[:, :-1])
         np.savetxt("blackbox.masterkey", rows[:, -1], "%.1f")
         files = [write_pfnano(f"nano_{k + 1}.root", events[k::2]) for k in range(2)]

@@ -4,7 +4,17 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from hepad.cli.options import FILES, add_common, add_tree, add_window, listed, not_negative, window
+from hepad.cli.options import (
+    FILES,
+    add_common,
+    add_expressions,
+    add_tree,
+    add_window,
+    listed,
+    not_negative,
+    preparation,
+    window,
+)
 from hepad.cli.report import Report, cut_text
 from hepad.core import provenance
 from hepad.core.errors import HepadError
@@ -36,6 +46,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--title", help="text above the plots")
     add_window(parser, "the range of mjj to evaluate on", optional=True)
     add_tree(parser)
+    add_expressions(parser)
     add_common(parser)
 
 
@@ -55,7 +66,8 @@ def run(options: Namespace) -> Report:
         "window": window(options),
         "systematic": options.systematic,
     }
-    results = evaluate(inputs, **settings)
+    results = evaluate(inputs, **settings, preparation=(prepared := preparation(options)))
+    settings |= prepared.to_json()
     record = provenance.record(
         "evaluation", sources=[{"path": file.absolute().path} for file in inputs], settings=settings
     )

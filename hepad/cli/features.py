@@ -1,12 +1,12 @@
-"""Cluster particles into jets, and write one row of dijet features an event."""
+"""Write one row of dijet features an event, from particles or from an experiment's own jets."""
 
 import re
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from hepad.cli.options import FILES, add_streaming, listed, streaming
+from hepad.cli.options import FILES, add_jets, add_streaming, listed, streaming
 from hepad.cli.report import Report, progress_bar
-from hepad.core.errors import HepadError
+from hepad.core.errors import HepadError, listing
 from hepad.io.inputs import is_url, without_tree
 
 
@@ -29,6 +29,12 @@ def configure(parser: ArgumentParser) -> None:
         help="besides tau: softdrop, ecf, efp; settings follow colons, as in softdrop:z_cut=0.2 or efp:degree=4",
     )
     parser.add_argument("--n-jets", type=int, default=2, metavar="N", help="jets to describe, 2 to 9 (default: 2)")
+    add_jets(parser).add_argument(
+        "--jet-columns",
+        **FILES,
+        metavar="BRANCH",
+        help="to write for each; wildcards work (default: tau1-4, n2b1, ...)",
+    )
     add_streaming(parser)
 
 
@@ -45,10 +51,16 @@ def run(options: Namespace) -> Report:
     with progress_bar("events") as progress:
         jets = {"radius": options.radius, "n": n, "beta": beta, "axes": options.axes}
         jets |= {"observables": listed(options.observables), "n_jets": options.n_jets}
+        jets |= {"jets": options.jets, "jet_mass": options.jet_mass, "jet_cut": options.jet_cut or ()}
+        jets["jet_columns"] = options.jet_columns and listed(options.jet_columns)
         written = write_features(
             options.input, output, select=options.select, progress=progress, **jets, **streaming(options)
         )
-    return Report.of(written.to_json(), "Cut flow:", written.cutflow, f"Wrote {written.rows:,} rows to {output}")
+    missing = [f"{name} {rows:,}" for name, rows in written.provenance.get("missing_values", {}).items()]
+    notes = [f"Rows in which a jet's value is missing, and so NaN: {listing(missing)}"] * bool(missing)
+    return Report.of(
+        written.to_json(), "Cut flow:", written.cutflow, *notes, f"Wrote {written.rows:,} rows to {output}"
+    )
 
 
 def _default_output(inputs: list[str]) -> Path:

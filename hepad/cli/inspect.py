@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
-from hepad.cli.options import add_common, add_particles, add_tree
+from hepad.cli.options import add_common, add_expressions, add_particles, add_tree, preparation
 from hepad.cli.report import Report
 from hepad.cli.wording import with_flags
 from hepad.core.cutflow import CutFlow
@@ -15,9 +15,10 @@ _NAMES_SHOWN = 24
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help="particles, a table, a model, or a list or fileset of them")
+    parser.add_argument("file", metavar="FILE", help="particles, jets, a table, a model, or a list or fileset of them")
     add_tree(parser)
     add_particles(parser)
+    add_expressions(parser)
     add_common(parser)
 
 
@@ -26,7 +27,7 @@ def run(options: Namespace) -> Report:
     from hepad.pipelines.inspection import inspect_file
 
     particles = ParticleOptions(options.particles, options.branches or {}, options.unit, options.puppi)
-    files = [inspect_file(file, particles) for file in expand(options.file, options.tree)]
+    files = [inspect_file(file, particles, preparation(options)) for file in expand(options.file, options.tree)]
     text = "\n\n".join("\n".join(_lines(facts)) for facts in files)
     return Report.of(files[0] if len(files) == 1 else {"kind": "list", "files": files}, text)
 
@@ -34,13 +35,19 @@ def run(options: Namespace) -> Report:
 def _lines(facts: Record) -> Iterator[str]:
     yield f"{facts['file']}: {facts['kind']} ({facts['format']})"
     for key, value in facts.items():
-        if key not in ("file", "kind", "format", "commands", "cutflow", "provenance") and value not in (None, "", []):
+        if key not in ("file", "kind", "format", "commands", "cutflow", "provenance", "example") and value not in (
+            None,
+            "",
+            [],
+        ):
             yield _line(key, with_flags(value) if key == "note" else value)
     for record in facts["provenance"][:1]:
         yield from _history(record)
     if facts.get("cutflow"):
         yield f"Cut flow:\n{CutFlow.from_json(facts['cutflow'])}"
     yield "Take it to: " + ", ".join(f"hepad {command}" for command in facts["commands"])
+    if "example" in facts:
+        yield f"For its own jets:\n  {facts['example']}"
 
 
 def _history(record: Record) -> Iterator[str]:
@@ -56,6 +63,10 @@ def _history(record: Record) -> Iterator[str]:
             yield _line(key, f"{side['rows']:,} rows of {paths}")
     if sources := record.get("sources"):
         yield _line("sources", listing((source["path"] for source in sources), most=3))
+    made_with = record.get("feature_settings") or {}
+    for key in ("collection", "jet_mass", "jet_cut", "definitions", "cuts"):
+        if made_with.get(key):
+            yield _line(key, made_with[key])
     for key in ("jets", "window", "weight", "skipped"):
         if record.get(key):
             yield _line(key, record[key])

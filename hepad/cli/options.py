@@ -4,9 +4,12 @@ import math
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from hepad.core.regions import SIGNAL_REGION, TRIGGER, SignalRegion
+from hepad.core.regions import SIGNAL_REGION, SignalRegion
+
+if TYPE_CHECKING:
+    from hepad.features.preparation import Preparation
 
 FILES: dict[str, Any] = {"nargs": "+", "action": "extend"}
 
@@ -51,6 +54,22 @@ def add_tree(parser: ArgumentParser) -> None:
     parser.add_argument("--tree", metavar="NAME", help="the inputs' tree or HDF5 key, if they have several")
 
 
+def add_expressions(parser: ArgumentParser) -> None:
+    """Add `--define` and `--cut`, which every command has that reads rows."""
+    group = parser.add_argument_group("cuts and new columns, in ROOT's or NumPy's notation; both may repeat")
+    group.add_argument("--define", action="append", metavar="NAME=EXPR", help='a new column, as in "r=pt2/pt1"')
+    group.add_argument(
+        "--cut", action="append", metavar="EXPR", help='keep the rows that pass, as in "abs(eta)<2.4", or a golden.json'
+    )
+
+
+def preparation(options: Namespace) -> "Preparation":
+    """Return the parsed expressions that `add_expressions` declared."""
+    from hepad.features.preparation import Preparation
+
+    return Preparation.of(options.cut, options.define)
+
+
 def add_scheduler(parser: Any) -> None:
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler's workers")
 
@@ -79,8 +98,23 @@ def add_particles(parser: ArgumentParser) -> None:
         metavar="pt=A,eta=B,phi=C",
         help="each branch by its role: pt, eta, phi or px, py, pz; optionally mass or E, and weight",
     )
-    group.add_argument("--unit", type=_unit, help="of the momenta: GeV (default), MeV or TeV")
+    add_unit(group)
     group.add_argument("--no-puppi", dest="puppi", action="store_false", help="ignore the branch of PUPPI weights")
+
+
+def add_jets(parser: ArgumentParser) -> Any:
+    """Add the options that take an experiment's own jets, and return their group."""
+    group = parser.add_argument_group("the experiment's own jets, in place of clustered particles")
+    group.add_argument("--jets", metavar="NAME", help="their collection, such as FatJet for FatJet_pt, ...")
+    group.add_argument("--jet-mass", metavar="BRANCH", help="orders the two, such as msoftdrop (default: their mass)")
+    group.add_argument(
+        "--jet-cut", action="append", metavar="EXPR", help='before the hardest are taken, as in "pt>300 && jetId>=2"'
+    )
+    return group
+
+
+def add_unit(group: Any) -> None:
+    group.add_argument("--unit", type=_unit, help="of the momenta: GeV (default), MeV or TeV")
 
 
 def add_streaming(parser: ArgumentParser, *, from_model: bool = False) -> None:
@@ -93,7 +127,7 @@ def add_streaming(parser: ArgumentParser, *, from_model: bool = False) -> None:
         "--labels", **FILES, metavar="FILE", help="one label a line, a file for each input of particles"
     )
     parser.add_argument(
-        "--trigger", type=float, default=TRIGGER, metavar="PT", help=f"of the leading jet (default: {usual}1200)"
+        "--trigger", type=float, metavar="PT", help=f"of the leading jet (default: {usual}1200; 0 for stored jets)"
     )
     add_window(parser, "the range of mjj that sets in_sr for particles", optional=False, usual=usual)
     parser.add_argument(
@@ -101,9 +135,10 @@ def add_streaming(parser: ArgumentParser, *, from_model: bool = False) -> None:
     )
     add_scheduler(parser)
     add_particles(parser)
+    add_expressions(parser)
     add_common(parser)
     if from_model:
-        parser.set_defaults(trigger=None, window=None, puppi=None)
+        parser.set_defaults(window=None, puppi=None)
 
 
 def streaming(options: Namespace) -> dict[str, Any]:
@@ -125,6 +160,8 @@ def streaming(options: Namespace) -> dict[str, Any]:
     return {name: getattr(options, name) for name in same} | {
         "keep": listed(options.keep),
         "labels": options.labels or (),
+        "cut": options.cut or (),
+        "define": options.define or (),
     }
 
 

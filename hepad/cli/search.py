@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import hepad
 from hepad.classifiers.kinds import KINDS
-from hepad.cli.options import FILES, add_common, add_scheduler, add_tree, at_least
+from hepad.cli.options import FILES, add_common, add_expressions, add_jets, add_scheduler, add_tree, add_unit, at_least
 from hepad.cli.report import Report, progress_bar
 from hepad.core.errors import HepadError, HepadWarning
 from hepad.io.outputs import check_free, claimed
@@ -25,6 +25,8 @@ def configure(parser: ArgumentParser) -> None:
         "--blind", action=BooleanOptionalAction, help="give flags and sensitivity, but no count after a cut"
     )
     add_tree(parser)
+    add_expressions(parser)
+    add_unit(add_jets(parser))
 
     group = parser.add_argument_group("the classifier; among several sets or kinds, ARGOS chooses in each window")
     group.add_argument(
@@ -72,6 +74,10 @@ def configure(parser: ArgumentParser) -> None:
         "--template", **FILES, metavar="KIND|TABLE", help="morph (default), sidebands, or your own table or histogram"
     )
     group.add_argument("--weight", metavar="COLUMN", help="of the template table's weights (default: none)")
+    group.add_argument("--control", metavar="EXPR", help='the rows that are the template, such as "Q1 == Q2"')
+    group.add_argument(
+        "--control-check", action=BooleanOptionalAction, help="search those rows too, and not use them as the template"
+    )
     group.add_argument("--sqrt-s", type=float, metavar="ENERGY", help="for the dijet fit (default: 13000)")
 
     group = parser.add_argument_group("toys and limits, which resume")

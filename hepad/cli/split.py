@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from hepad.cli.options import FILES, add_common, add_tree, add_window, at_least, window
+from hepad.cli.options import FILES, add_common, add_expressions, add_tree, add_window, at_least, preparation, window
 from hepad.cli.report import Report
 from hepad.io.inputs import expand, expand_apart
 
@@ -24,6 +24,7 @@ def configure(parser: ArgumentParser) -> None:
     )
     add_window(parser, "the range of mjj to keep", optional=True)
     add_tree(parser)
+    add_expressions(parser)
     add_common(parser)
 
 
@@ -36,7 +37,9 @@ def run(options: Namespace) -> Report:
     else:
         inputs, background = expand(options.input, options.tree), []
     settings = {"inject": options.inject, "sizes": options.sizes, "seed": options.seed, "force": options.force}
-    record = split(inputs, background, options.output, window=window(options), **settings)
+    record = split(
+        inputs, background, options.output, window=window(options), preparation=preparation(options), **settings
+    )
     tables = [
         f"Wrote {rows['background']:,} background and {rows['signal']:,} signal rows to {options.output / name}.root"
         for name, rows in record["tables"].items()

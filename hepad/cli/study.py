@@ -5,7 +5,7 @@ from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 from typing import Any
 
-from hepad.cli.options import FILES, add_common, add_scheduler
+from hepad.cli.options import FILES, add_common, add_expressions, add_scheduler
 from hepad.cli.report import Report, progress_bar
 from hepad.core import provenance
 from hepad.core.errors import HepadError
@@ -33,6 +33,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--dry-run", action="store_true", help="check config and data, count the fits, estimate the time"
     )
+    add_expressions(parser)
     add_scheduler(parser)
     add_common(parser)
     parser.set_defaults(seed=None)
@@ -47,6 +48,7 @@ def run(options: Namespace) -> Report:
     for name, path in options.tables or []:
         tables.setdefault(name, []).append(path)
     settings = {key: _value(text) for key, text in options.set or []}
+    settings |= {key: given for key in ("cut", "define") if (given := getattr(options, key))}
     study = Study(
         options.config, options.output, tables, settings | ({} if options.seed is None else {"seed": options.seed})
     )

@@ -8,7 +8,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from hepad.classifiers.kinds import KINDS, classifier_of
-from hepad.cli.options import FILES, add_common, add_tree, add_window, at_least, not_negative, window
+from hepad.cli.options import (
+    FILES,
+    add_common,
+    add_expressions,
+    add_tree,
+    add_window,
+    at_least,
+    not_negative,
+    preparation,
+    window,
+)
 from hepad.cli.report import Report, cut_text, progress_bar
 from hepad.core.cutflow import CutFlow
 from hepad.core.errors import HepadError, HepadWarning
@@ -43,6 +53,7 @@ def configure(parser: ArgumentParser) -> None:
     )
     add_window(parser, "the range of mjj to train on", optional=True)
     add_tree(parser)
+    add_expressions(parser)
     group = parser.add_argument_group("the classifier")
     group.add_argument(
         "--classifier", choices=KINDS, default="hgbdt", metavar="KIND", help=f"{', '.join(KINDS)} (default: hgbdt)"
@@ -84,6 +95,7 @@ def run(options: Namespace) -> Report:
 
     classifier = _classifier(options)
     settings = {name: getattr(options, name) for name in ("features", "weight", "tune", "holdout")}
+    settings["preparation"] = preparation(options)
     total = None if options.tune else getattr(classifier, "members", None)
     # The draft is made first, so that a folder that cannot be written is found before the training.
     with atomic([options.output], force=options.force) as (draft,), progress_bar("members") as progress:

@@ -9,10 +9,13 @@ import numpy as np
 
 from hepad.core.arrays import Array, Columns
 from hepad.core.regions import SIGNAL_REGION, TRIGGER
+from hepad.features.further_jets import MAX_JETS, jet_names
 from hepad.features.kinematics import JETS, KINEMATICS, by_mass, kinematics, tau_name
 from hepad.io.source import Source
 
 TAU = re.compile(r"(?P<jet>light|heavy|jet[3-9])_tau(?P<n>[1-9])(?P<over>[1-9])?_b(?P<beta>\d+(p\d+)?)")
+STORED_RATIO = re.compile(r"tau([1-9])([1-9])")
+"""A ratio of two τN that an experiment stored. Their names have no β, and they are normalised."""
 
 _MOMENTA = tuple(f"{name}j{jet}" for jet in (1, 2) for name in ("px", "py", "pz", "m"))
 _BETA_SUFFIXES = {"_5": 0.5, "": 1, "_1": 1, "_2": 2}
@@ -32,6 +35,9 @@ def recipe_for(name: str) -> Recipe | None:
     if (match := TAU.fullmatch(name)) and match["over"]:
         inputs = tuple(f"{match['jet']}_tau{n}_b{match['beta']}" for n in (match["n"], match["over"]))
         return Recipe(inputs, lambda top, bottom: {name: _ratio(top, bottom)})
+    jet, _, column = name.partition("_")
+    if jet in jet_names(MAX_JETS) and (match := STORED_RATIO.fullmatch(column)):
+        return Recipe(tuple(f"{jet}_tau{n}" for n in match.groups()), lambda *taus: {name: stored_ratio(*taus)})
     return None
 
 
@@ -44,6 +50,12 @@ def _ratio(top: Array, bottom: Array) -> Array:
     """Divide, giving 0 where the denominator is 0, as τN is for a jet with too few particles."""
     with np.errstate(all="ignore"):
         return np.where(bottom == 0, 0, top / bottom)
+
+
+def stored_ratio(top: Array, bottom: Array) -> Array:
+    """Divide two stored τN. The ratio is missing where the denominator is 0."""
+    with np.errstate(all="ignore"):
+        return np.where(bottom == 0, np.nan, top / bottom)
 
 
 def published_recipes(source: Source) -> dict[str, Recipe]:

@@ -7,6 +7,9 @@ from hepad.io.source import Source, folded
 IDS = ("run", "luminosityBlock", "event")
 """The names under which hepad asks a table for its ids. They are those of CMS's NanoAOD."""
 
+NO_REPEAT = "not a repeat"
+"""The step of a cut flow that leaves out the second and later rows of an event that comes more than once."""
+
 _NUMBER = "_?(number|num|no|nr|id)"
 # Each pattern is matched against a name in lower case with underscores for dots and blanks. Earlier ones are preferred.
 _OTHER_NAMES = {

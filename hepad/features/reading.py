@@ -2,20 +2,29 @@
 
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import awkward as ak
 
+from hepad.core.arrays import Columns
 from hepad.core.errors import HepadError, HepadWarning
+from hepad.features.cuts import cut_masks
+from hepad.features.preparation import Cuts, Definitions, Preparation
+from hepad.features.selection import passing
 from hepad.features.settings import agreed_settings
-from hepad.features.table import open_table
+from hepad.features.table import Table, open_table
 from hepad.io.inputs import expand, several
 from hepad.io.joining import joined_tables, with_rows
 from hepad.io.memory import with_jet_definition
 
 
 def read_table(
-    path: str | os.PathLike[str], *, columns: Iterable[str] | None = None, tree: str | None = None
+    path: str | os.PathLike[str],
+    *,
+    columns: Iterable[str] | None = None,
+    tree: str | None = None,
+    cut: Cuts = (),
+    define: Definitions = (),
 ) -> ak.Array:
     """Read a table from ROOT, Parquet, HDF5, NumPy or CSV files as awkward records.
 
@@ -35,6 +44,11 @@ def read_table(
     tree
         The ROOT tree, HDF5 key or NumPy array to read, if a file holds several. `Events` and `Delphes` are found
         without it.
+    cut
+        An expression, such as `"abs(eta1) < 2.4 && Q1 != Q2"`, the path of a luminosity mask in `.json`, or a list of
+        those. Only the rows that pass all are kept. The columns that they read need not be among `columns`.
+    define
+        New columns, as a dict such as `{"ratio": "pt2 / pt1"}` or as texts such as `"ratio = pt2 / pt1"`.
 
     Returns
     -------
@@ -59,10 +73,12 @@ def read_table(
     [{'event': 1, 'delta_mass': 419.5}, {'event': 2, 'delta_mass': 82.0}]
     """
     wanted = None if columns is None else several(columns)
-    parts, settings, notes = [], [], []
+    preparation, parts, settings, notes = Preparation.of(cut, define), [], [], []
     for file in with_rows(expand(path, tree)):
-        with open_table(file) as table:
-            parts.append((table.name, table.read(table.readable_names() if wanted is None else wanted)))
+        with open_table(file) as stored:
+            table = preparation.table(stored.source)
+            names = table.readable_names() if wanted is None else wanted
+            parts.append((table.name, _passing_rows(table, names) if preparation.cuts else table.read(names)))
             settings.append((table.name, table.settings))
             notes += table.source.notes
     for note in notes:
@@ -70,3 +86,12 @@ def read_table(
     if not (joined := joined_tables(parts)):
         raise HepadError(f"{path}: there is no column to read; check that this is the right file")
     return with_jet_definition(ak.zip(joined, depth_limit=1), agreed_settings(settings, joined=True).to_json())
+
+
+def _passing_rows(table: Table, names: Sequence[str]) -> Columns:
+    """Return the rows that pass the table's cuts. It is read by chunks, so the others are never all in memory."""
+    chunks = []
+    for start, stop in table.chunks() or [(0, 0)]:
+        kept = passing(cut_masks(table, start, stop), stop - start)
+        chunks.append((table.name, {name: values[kept] for name, values in table.read(names, start, stop).items()}))
+    return joined_tables(chunks)

@@ -9,11 +9,12 @@ from hepad.core.arrays import Array, Columns, Floats, Mask
 from hepad.core.cutflow import CutFlow
 from hepad.core.errors import HepadError, HepadWarning, listing
 from hepad.core.regions import SignalRegion
+from hepad.features.cuts import whole_masks
 from hepad.features.table import WEIGHTS, Table
 
 
 def cuts_of(table: Table, window: SignalRegion | None) -> dict[str, Mask]:
-    """Return, by name, which rows pass `selected` and the `window` in mjj. A cut is left out if its column is."""
+    """Return, by name, which rows pass `selected` and the `window` in mjj, if it has those columns, and its cuts."""
     return cuts_and_masses(table, window)[0]
 
 
@@ -23,6 +24,7 @@ def cuts_and_masses(table: Table, window: SignalRegion | None) -> tuple[dict[str
     columns, cuts = whole_columns(table, ["selected"] * table.has("selected") + ["mjj"] * has_masses), {}
     if "selected" in columns:
         cuts["selected"] = as_flag(columns, "selected", table.name)
+    cuts |= whole_masks(table)
     if window and has_masses:
         cuts[str(window)] = window.contains(columns["mjj"])
     return cuts, columns.get("mjj")
@@ -107,15 +109,21 @@ def check_not_empty(name: str, cutflow: CutFlow, window: SignalRegion | None) ->
     if step == str(window):
         raise HepadError(f"{name}: no row has {window} GeV; give another `window=`, or `window=None` as for sidebands")
     if step is not None:
-        raise HepadError(f"{name}: no row is {step}; check that this is the right table")
+        is_own = step == "scored" or step.startswith("with a finite ")
+        cause = f"no row is {step}; check that this is the right table"
+        raise HepadError(f"{name}: {cause if is_own else f'no row is left after the cut {step!r}; loosen it'}")
 
 
-def dijet_cutflow(columns: Columns, rows: int) -> CutFlow:
+def dijet_cutflow(
+    columns: Columns, rows: int, early: dict[str, Mask] | None = None, late: dict[str, Mask] | None = None
+) -> CutFlow:
     """Return the cut flow of a dijet table, with the steps that it has columns for.
 
-    Rows are weighted by `weight`, or else by `genWeight`.
+    The user's `early` cuts come before the step "two jets", and the `late` ones after it. Rows are weighted by
+    `weight`, or else by `genWeight`.
     """
     cuts = {"two jets": ~np.isnan(columns["mjj"])} if "mjj" in columns else {}
+    cuts = (early or {}) | cuts | (late or {})
     flags = {"trigger": "selected", "signal region": "in_sr"}
     cuts |= {step: columns[name] == 1 for step, name in flags.items() if name in columns}
     weights = (columns.get(name) for name in ("weight", "genWeight"))

@@ -19,10 +19,17 @@ _OF_OBSERVABLES = {
     "ecf": tuple(f"{ratio}_b{beta}" for beta in (1, 2) for ratio in ("c2", "d2", "n2")),
     "efp": tuple(map(name_of, graphs_up_to(USUAL_DEGREE))),
 }
-FEATURE_SETS = TAU_SETS | {
-    name: (*_MASSES, *(f"{jet}_{column}" for jet in JETS for column in columns))
-    for name, columns in _OF_OBSERVABLES.items()
-}
+STORED_BASELINE = "nanoaod"
+"""The name of the baseline set for an experiment's own jets, with the τ21 that it stored."""
+_OF_STORED_JETS = {STORED_BASELINE: (*_MASSES, *(f"{jet}_tau21" for jet in JETS))}
+FEATURE_SETS = (
+    TAU_SETS
+    | _OF_STORED_JETS
+    | {
+        name: (*_MASSES, *(f"{jet}_{column}" for jet in JETS for column in columns))
+        for name, columns in _OF_OBSERVABLES.items()
+    }
+)
 
 
 def observable_of(feature: str) -> str | None:

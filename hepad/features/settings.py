@@ -5,15 +5,17 @@ travel with each table and each model, and are compared wherever two of them mee
 """
 
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from itertools import combinations
 from typing import Any, Self
 
 from hepad.core.errors import HepadError, HepadWarning
+from hepad.core.expressions.expression import parse
 from hepad.core.provenance import Record, plain, to_json
 from hepad.features.derived import with_inputs
 from hepad.features.further_jets import MAX_JETS, jet_names
+from hepad.io.luminosity import MASK
 from hepad.io.source import folded
 
 Range = tuple[float, float]
@@ -41,6 +43,12 @@ class FeatureSettings:
         The branch from which the particles' momenta came, if they were one collection.
     observables
         By name, each observable's `columns`, its `settings` and whether it is `built_in`.
+    collection, jet_mass, jet_cut
+        If the jets are the experiment's own: their name, the branch of their mass, and their cut, which may be empty.
+    definitions
+        The expression of each column that a user defined, in order.
+    cuts
+        The user's cuts that all rows have passed. A table that joins several files has those that all share.
     """
 
     radius: float | None = None
@@ -54,6 +62,11 @@ class FeatureSettings:
     branches: dict[str, str] | None = None
     pt_branch: str | None = None
     observables: dict[str, Record] = field(default_factory=dict)
+    collection: str | None = None
+    jet_mass: str | None = None
+    jet_cut: str | None = None
+    definitions: dict[str, str] = field(default_factory=dict)
+    cuts: tuple[str, ...] = ()
 
     @classmethod
     def from_record(cls, record: Record, name: str) -> Self:
@@ -78,10 +91,17 @@ class FeatureSettings:
         return None if self.radius is None else {"radius": self.radius, "axes": self.axes}
 
     def for_features(self, features: Iterable[str]) -> Self:
-        """Return the settings without the observables that none of these columns needs."""
-        needed = jet_columns_of(features)
+        """Return the settings without the observables and definitions that neither these columns nor a cut needs."""
+        names = [*features, *(name for cut in self.expression_cuts for name in parse(cut).names)]
+        definitions = needed_definitions(self.definitions, names, ())
+        needed = jet_columns_of([*names, *(name for text in definitions.values() for name in parse(text).names)])
         used = {name: o for name, o in self.observables.items() if needed.intersection(map(folded, o["columns"]))}
-        return replace(self, observables=used)
+        return replace(self, observables=used, definitions=definitions)
+
+    @property
+    def expression_cuts(self) -> list[str]:
+        """The cuts other than luminosity masks, which concern recorded data alone."""
+        return [cut for cut in self.cuts if not cut.startswith(f"{MASK} ")]
 
 
 Named = tuple[str, FeatureSettings]
@@ -92,6 +112,20 @@ def jet_columns_of(features: Iterable[str]) -> set[str]:
     """Return the per-jet columns that features can come from: for `light_tau21_b1`, tau21_b1, tau2_b1 and tau1_b1."""
     names = (name.partition("_") for feature in features for name in with_inputs(folded(feature)))
     return {column for jet, _, column in names if jet in jet_names(MAX_JETS)}
+
+
+def needed_definitions(definitions: Mapping[str, str], names: Iterable[str], stored: Container[str]) -> dict[str, str]:
+    """Return, in order, the definitions that give these columns or their inputs, unless such a column is `stored`."""
+
+    def lacking(names: Iterable[str]) -> set[str]:
+        return {folded(part) for name in names if name not in stored for part in (name, *with_inputs(folded(name)))}
+
+    wanted, needed = lacking(names), {}
+    for name, text in reversed(list(definitions.items())):
+        if folded(name) in wanted and name not in stored:
+            needed[name] = text
+            wanted |= lacking(parse(text).names)
+    return dict(reversed(needed.items()))
 
 
 def settings_in(records: Sequence[Record], name: str) -> FeatureSettings:
@@ -113,7 +147,7 @@ def agreed_settings(tables: Iterable[Named], *, joined: bool = False) -> Feature
     """
     distinct = _distinct(tables)
     check_alike(distinct)
-    doubts = [_other_particles, *([_other_window] if joined else [])]
+    doubts = [_other_particles, _other_cuts, *([_other_window] if joined else [])]
     for doubt in doubts:
         if message := _first_difference(distinct, doubt):
             warnings.warn(message, HepadWarning, stacklevel=2)
@@ -144,7 +178,7 @@ def check_against_model(table: Named, model: Named) -> list[str]:
 def settings_of_models(models: Sequence[Named]) -> FeatureSettings:
     """Return the settings with which one pass over particles can serve all `models`, or refuse if there are none."""
     check_alike((name, replace(settings, trigger=None)) for name, settings in models)
-    return replace(_merged([settings for _, settings in models]), skims=())
+    return replace(_merged([settings for _, settings in models]), skims=(), cuts=())
 
 
 def _distinct(tables: Iterable[Named]) -> list[Named]:
@@ -169,6 +203,41 @@ def _other_jets(table: Named, other: Named) -> str | None:
         return None
     ours, theirs = (f"radius {settings.radius} and {settings.axes} axes" for _, settings in (table, other))
     return f"{table[0]}: its jets have {ours}, but those of {other[0]} have {theirs}"
+
+
+def _other_jet_source(table: Named, other: Named) -> str | None:
+    def source(settings: FeatureSettings) -> str | None:
+        return (
+            f"the stored '{settings.collection}'" if settings.collection else "clustered" if settings.radius else None
+        )
+
+    ours, theirs = table[1], other[1]
+    if _differ(*(name and name.lower() for name in map(source, (ours, theirs)))):
+        return f"{table[0]}: its jets are {source(ours)}, but those of {other[0]} are {source(theirs)}"
+    if _differ(ours.jet_mass, theirs.jet_mass):
+        return f"{table[0]}: its jets' masses are '{ours.jet_mass}', but those of {other[0]} are '{theirs.jet_mass}'"
+    if _differ(*(settings.jet_cut and parse(settings.jet_cut) for settings in (ours, theirs))):
+        here, there = (f"the cut '{one.jet_cut}'" if one.jet_cut else "no cut" for one in (ours, theirs))
+        return f"{table[0]}: its jets have {here}, but those of {other[0]} have {there}"
+    return None
+
+
+def _other_definitions(table: Named, other: Named) -> str | None:
+    for name, ours in table[1].definitions.items():
+        if (theirs := other[1].definitions.get(name, ours)) != ours and parse(theirs) != parse(ours):
+            return f"{table[0]}: its '{name}' is defined as '{ours}', but that of {other[0]} as '{theirs}'"
+    return None
+
+
+def _other_cuts(table: Named, other: Named) -> str | None:
+    """Only a table that hepad made from events, and which so has a trigger, tells all of its cuts."""
+    for (name, settings), (other_name, others) in ((table, other), (other, table)):
+        theirs = set(map(parse, others.expression_cuts))
+        if others.trigger is not None and (
+            own := [cut for cut in settings.expression_cuts if parse(cut) not in theirs]
+        ):
+            return f"{name}: it is cut on '{own[0]}', but {other_name} is not; check that this is meant"
+    return None
 
 
 def _other_weights(table: Named, other: Named) -> str | None:
@@ -214,7 +283,7 @@ def _other_window(table: Named, other: Named) -> str | None:
     return f"{cause} means {theirs[0]:g} < mjj < {theirs[1]:g}; cut on mjj itself, or give both the same `window=`"
 
 
-_OF_THE_FEATURES = (_other_jets, _other_weights, _other_observables)
+_OF_THE_FEATURES = (_other_jet_source, _other_jets, _other_weights, _other_observables, _other_definitions)
 
 
 def _merged(all_settings: Sequence[FeatureSettings]) -> FeatureSettings:
@@ -224,6 +293,8 @@ def _merged(all_settings: Sequence[FeatureSettings]) -> FeatureSettings:
         merged[key] = next((value for one in all_settings if (value := getattr(one, key)) is not None), None)
     merged["skims"] = tuple(dict.fromkeys(skim for one in all_settings for skim in one.skims))
     merged["observables"] = {name: o for one in reversed(all_settings) for name, o in one.observables.items()}
+    merged["definitions"] = {name: text for one in all_settings for name, text in one.definitions.items()}
+    merged["cuts"] = tuple(cut for cut in merged["cuts"] or () if all(cut in one.cuts for one in all_settings))
     return FeatureSettings(**merged)
 
 
@@ -261,7 +332,9 @@ def _observables(stored: Mapping[str, Any]) -> dict[str, Record]:
 # How each setting is read from a file. A value of the wrong form makes these raise.
 _READERS: dict[str, Callable[[Any], Any]] = {
     **dict.fromkeys(("radius", "trigger"), float),
-    **dict.fromkeys(("axes", "unit", "particles", "pt_branch"), str),
+    **dict.fromkeys(("axes", "unit", "particles", "pt_branch", "collection", "jet_mass", "jet_cut"), str),
+    "definitions": lambda stored: {name: str(text) for name, text in stored.items()},
+    "cuts": lambda stored: tuple(map(str, stored)),
     "window": _range,
     "skims": lambda stored: tuple(map(_range, stored)),
     "puppi": bool,

@@ -13,13 +13,15 @@ from hepad.core.errors import listing, suggestion
 from hepad.core.provenance import Record
 from hepad.core.regions import TRIGGER
 from hepad.features.derived import TAU, Recipe, published_recipes, recipe_for
-from hepad.features.further_jets import jets_needed
+from hepad.features.extended import Extended
+from hepad.features.further_jets import MAX_JETS, jet_names, jets_needed
 from hepad.features.ids import IDS, id_columns
 from hepad.features.kinematics import KINEMATICS
-from hepad.features.sets import FEATURE_SETS, observable_of
+from hepad.features.sets import FEATURE_SETS, STORED_BASELINE, observable_of
 from hepad.features.settings import FeatureSettings, settings_in
 from hepad.io.formats import open_source
 from hepad.io.inputs import Input
+from hepad.io.jet_branches import jet_collections
 from hepad.io.memory import MemorySource
 from hepad.io.source import Column, Source, folded
 
@@ -50,6 +52,9 @@ class Table:
     """
 
     def __init__(self, source: Source, variation: str | None = None) -> None:
+        if variation and isinstance(source, Extended):
+            source = source.under(variation)
+        self._changed = source.changed if isinstance(source, Extended) else set()
         self.source, self.name, self.rows, self._variation = source, source.name, source.rows, variation
         self._published = published_recipes(source)
 
@@ -99,6 +104,8 @@ class Table:
         """Tell whether the table's variation changes this column, or one that it is derived from."""
         if self._variation is None:
             return False
+        if self.source.find(name) in self._changed:
+            return True
         recipe = self._recipe(name)
         return bool(
             self.source.find(f"{name}_{self._variation}") or (recipe and any(map(self.is_varied, recipe.inputs)))
@@ -114,7 +121,7 @@ class Table:
                 self.check_numbers(recipe.inputs)
                 stored += self.inputs_of(recipe.inputs)
             else:
-                raise self.source.error(f"it has no column '{name}'; {self._remedy(name)}")
+                raise self.source.error(f"it has no column '{name}'; {self.remedy(name)}")
         return list(dict.fromkeys(stored))
 
     def check_numbers(self, names: Iterable[str]) -> None:
@@ -128,7 +135,10 @@ class Table:
     def read(self, names: Iterable[str], start: int = 0, stop: int | None = None) -> Columns:
         """Return these columns' rows from `start` up to, but not including, `stop`."""
         names = list(names)
-        stored = self.source.read(self.inputs_of(names), start, self.rows if stop is None else stop)
+        return self.computed(names, self.source.read(self.inputs_of(names), start, self.rows if stop is None else stop))
+
+    def computed(self, names: Iterable[str], stored: Columns) -> Columns:
+        """Return these columns from `stored`, which holds some rows of those that `inputs_of` names for them."""
         computed: Columns = {}
         return {name: self._value(name, stored, computed) for name in names}
 
@@ -164,6 +174,8 @@ class Table:
     @property
     def settings(self) -> FeatureSettings:
         """How the features were made, as far as that is known."""
+        if isinstance(self.source, Extended):
+            return self.source.settings
         return settings_in(self.source.provenance or ([_PUBLISHED] if self._published else []), self.name)
 
     @property
@@ -174,7 +186,7 @@ class Table:
         return len(records) == 1 and "sources" in records[0] and self.has("source") and self.has("entry")
 
     def _stored(self, name: str) -> str | None:
-        if self.is_varied(name):
+        if self.is_varied(name) and self.source.find(name) not in self._changed:
             return self.source.find(f"{name}_{self._variation}")
         return self.source.find(name) or (self._ids.get(name) if name in IDS else None)
 
@@ -188,12 +200,19 @@ class Table:
         recipe = recipe_for(folded(name))
         return recipe if recipe and all(map(self.has, recipe.inputs)) else None
 
-    def _remedy(self, name: str) -> str:
+    def remedy(self, name: str) -> str:
+        """Return what to do about a column that the table lacks, such as to take the nearest name."""
         if observable := observable_of(name):
             return f'make the table with `observables="{observable}"`'
         if (jets := jets_needed([name])) > 2 and not self.has(f"jet{jets}_pt"):
             return f"make the table with `n_jets={jets}`, or else: {suggestion(name, self.names)}"
-        if name in KINEMATICS or TAU.fullmatch(name):
+        if name in (*KINEMATICS, *FEATURE_SETS[STORED_BASELINE]) or TAU.fullmatch(name):
+            if self.settings.collection:
+                return (
+                    f'stored jets have the set `features="{STORED_BASELINE}"`, if tau1 and tau2 are in `jet_columns=`'
+                )
+            if stored := jet_collections(self.source):
+                return f"it holds jets, so give `jets=\"{stored[0]}\"` to 'hepad features' or 'hepad search'"
             if len(self.source.columns) > 1000 or any(column.shape for column in self.source.columns.values()):
                 return "if it holds particles, run 'hepad features' on it first"
             if recipe := recipe_for(name):
@@ -209,6 +228,11 @@ class Table:
 def as_matrix(columns: Sequence[Array]) -> Array:
     """Return the columns as one array of rows × columns, in single precision if that loses nothing."""
     return np.stack(columns, dtype=np.result_type(np.float32, *columns)).T
+
+
+def is_hepads_name(name: str) -> bool:
+    """Tell whether hepad gives this name, in any letter case, a meaning of its own."""
+    return folded(name) in _SPELLINGS or folded(name).partition("_")[0] in jet_names(MAX_JETS)
 
 
 def _spelling(name: str, source: Source) -> str:

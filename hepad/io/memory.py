@@ -40,10 +40,12 @@ class MemorySource(Source):
         if len(lengths) > 1:
             raise self.error(f"its columns have from {min(lengths)} to {max(lengths)} rows; give them one length")
         self.rows = max(lengths, default=0)
+        self.asked: dict[str, None] = {}  # the columns that have been read
         if isinstance(table, ak.Array) and _JETS in table.attrs:
             self.provenance = [{"jets": table.attrs[_JETS]}]
 
     def _read(self, names: list[str], start: int, stop: int) -> Columns:
+        self.asked |= dict.fromkeys(names)
         return {name: self._arrays[name][start:stop] for name in names}
 
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from itertools import product
 
 from hepad.core.errors import HepadError, listing
+from hepad.io.jet_branches import jet_collections
+from hepad.io.jet_constituents import Constituents
 from hepad.io.particle_layouts import UNITS, Collections, NoEvents, Padded
 from hepad.io.source import Source, folded
 
@@ -67,8 +69,9 @@ def stored_particles(source: Source, options: ParticleOptions) -> Collections | 
     if all(source.find(f"{name}.{pt}") for name, pt in _DELPHES):
         roles = [{"pt": f"{name}.{pt}", "eta": f"{name}.Eta", "phi": f"{name}.Phi"} for name, pt in _DELPHES]
         return Collections([_named(source, part) for part in roles])
-    if "pfcands" in lists:
-        return Collections([_complete(source, lists["pfcands"])])
+    for name in ("pfcands", "pfcand"):
+        if name in lists:
+            return Collections([_complete(source, lists[name])])
     if padded := _padded(source, options.puppi):
         return padded
     if not lists:
@@ -79,8 +82,21 @@ def stored_particles(source: Source, options: ParticleOptions) -> Collections | 
     complete = [name for name, part in lists.items() if _system(part)] or list(lists)
     if len(complete) > 1 or _NOT_PARTICLES.search(complete[0]):
         cause = f"it is not clear which collection, if any, holds all particles ({listing(complete)})"
-        raise UnclearParticles(f"{source.name}: {cause}; name one with `particles=`")
+        stored = [f', or take its own jets with `jets="{name}"`' for name in jet_collections(source)[:1]]
+        raise UnclearParticles(f"{source.name}: {cause}; name one with `particles=`{''.join(stored)}")
     return Collections([_complete(source, lists[complete[0]])])
+
+
+def doubts_of(source: Source, layout: Collections | Padded) -> list[str]:
+    """Return a message if the particles are in truth jets, or if the file has corrected jets that are made of them."""
+    for jets in jet_collections(source) if isinstance(layout, Collections) else ():
+        if re.match(rf"{re.escape(jets)}[_.]?(pt|px)$", layout.names[0], re.IGNORECASE):
+            cause = f"its '{jets}' are jets, so clustering them as particles finds no substructure, and each tau is 0"
+            return [f'{source.name}: {cause}; to take them as jets, give `jets="{jets}"`']
+        if (found := Constituents.of(source, jets, puppi=False)) and found.candidates.names[0] in layout.names:
+            cause = "jets that are clustered from its candidates lack energy corrections and grooming, so mjj is low"
+            return [f'{source.name}: {cause}; for the corrected jets with these constituents, give `jets="{jets}"`']
+    return []
 
 
 def _collections(source: Source, puppi: bool) -> dict[str, dict[str, str]]:
@@ -90,7 +106,8 @@ def _collections(source: Source, puppi: bool) -> dict[str, dict[str, str]]:
         # Also splits partPt and PFCandsEta.
         words = re.sub(r"(?<=[a-zA-Z0-9]{2})(?<=[a-z0-9])(?=(Pt|Eta|Phi|Mass|P[xyz]|Energy)$)", "_", name)
         match = column.kind == "numbers" and len(column.shape) == 1 and _BRANCH.fullmatch(folded(words))
-        if match and (puppi or _ENDINGS[match[2]] != "weight"):
+        # NanoAOD v15 stores its PFCand with the weights applied.
+        if match and ((puppi and match[1] != "pfcand") or _ENDINGS[match[2]] != "weight"):
             found[match[1] or ""][_ENDINGS[match[2]]] = name
     return dict(found)
 

@@ -89,6 +89,8 @@ class RootSource(Source):
             for parts, column in members:
                 name = self._add(".".join((named.name, *parts)), column, reader, parts)
                 self._branches[name] = branch
+                if empty.ndim > 1 and empty.fields == ["fP", "fE"]:
+                    self.four_vectors.add(name)
                 if named.is_numbered:
                     self._numbered.add(name)
                 if named.other_name:

@@ -5,7 +5,7 @@ import re
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Self
 
@@ -60,6 +60,7 @@ class Source(ABC):
         self.cutflow: CutFlow | None = None
         self.identity = ""  # what changes with the content of a remote file
         self.other_names: dict[str, str] = {}  # further names by which columns can be asked for
+        self.four_vectors: set[str] = set()  # the columns of lists of TLorentzVector, for `vector_masses`
         self.notes: list[str] = []  # what the user must be told of how the table was read
         self.resources = ExitStack()
 
@@ -75,6 +76,14 @@ class Source(ABC):
     def error(self, message: str) -> HepadError:
         """Return an error whose message starts with the table's name."""
         return HepadError(f"{self.name}: {message}")
+
+    @contextmanager
+    def naming(self) -> Iterator[None]:
+        """Put the table's name in front of any refusal that is raised within this block."""
+        try:
+            yield
+        except HepadError as error:
+            raise self.error(str(error)) from None
 
     def find(self, name: str) -> str | None:
         """Return the stored column that `name` means, in any letter case, or None if there is none."""
@@ -114,6 +123,13 @@ class Source(ABC):
     def matrix(self, names: Sequence[str], start: int, stop: int) -> Array:
         """Return these rows of columns of numbers as one array of rows × columns."""
         return np.stack(list(self.read(names, start, stop).values())).T
+
+    def vector_masses(self, name: str, start: int, stop: int) -> ak.Array:
+        """Return the masses in these rows of one of the columns `four_vectors`."""
+        with damage_reported(self.name):
+            vectors = self._read([name], start, stop)[name]
+        squares = vectors["fE"] ** 2 - sum(vectors["fP", axis] ** 2 for axis in ("fX", "fY", "fZ"))
+        return np.sqrt(np.maximum(squares, 0))
 
     @abstractmethod
     def _read(self, names: list[str], start: int, stop: int) -> Columns: ...

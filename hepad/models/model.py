@@ -18,10 +18,12 @@ from hepad.core.arrays import Array, Floats
 from hepad.core.columnar import eagerly, is_dask, over_flattened
 from hepad.core.errors import HepadError, HepadWarning, listing
 from hepad.core.provenance import Record
+from hepad.features.preparation import AS_STORED
 from hepad.features.settings import FeatureSettings, check_against_model
-from hepad.features.table import as_matrix, open_table
+from hepad.features.table import Table, as_matrix
 from hepad.io.damage import Damaged, damage_reported, damaged_if
 from hepad.io.formats import format_of
+from hepad.io.memory import MemorySource
 from hepad.io.outputs import atomic
 from hepad.learners.flat import FlatClassifier
 from hepad.learners.network import Networks
@@ -78,7 +80,7 @@ class Model:
         Parameters
         ----------
         table : awkward records, dict of arrays or DataFrame
-            It must have the model's `features`, or the columns that they are derived from.
+            It must have the model's `features`, or the columns that they are derived or were defined from.
         jobs : int, optional
             The number of threads; all cores by default.
 
@@ -94,9 +96,10 @@ class Model:
         rows = ak.Array(form.length_zero_array())
         while rows.ndim > 1:
             rows = ak.flatten(rows)
-        with open_table(ak.Array(rows, attrs=dict(table.attrs))) as empty:
-            warn_of(check_against_model((empty.name, empty.settings), ("the model", settings_of(self))))
-            needed = ak.zip({name: table[name] for name in empty.inputs_of(self.features)}, depth_limit=table.ndim)
+        empty = self._table(source := MemorySource(ak.Array(rows, attrs=dict(table.attrs)), "the table"))
+        warn_of([*check_against_model((empty.name, empty.settings), ("the model", settings_of(self))), *source.notes])
+        empty.read(self.features)
+        needed = ak.zip({name: table[name] for name in source.asked}, depth_limit=table.ndim)
         compute = partial(over_flattened, partial(self._score_records, n_jobs=jobs), levels=table.ndim - 1)
         scores = eagerly(compute, needed)
         if table.ndim > 1:
@@ -119,12 +122,16 @@ class Model:
     def _values(self) -> Summaries:
         return trained_values(self.provenance, "the model")
 
+    def _table(self, source: MemorySource) -> Table:
+        """Return the source as a table with those of the model's defined columns that it does not store."""
+        return AS_STORED.inheriting(settings_of(self), self.features, source.columns).table(source)
+
     def _score_records(self, records: ak.Array, n_jobs: int | None) -> ak.Array:
         return ak.Array(self._score_rows(records, n_jobs))
 
     def _score_rows(self, rows: Any, n_jobs: int | None) -> Floats:
-        with open_table(rows) as table:
-            chunks, doubts = [], {}
+        with MemorySource(rows, "the table") as source:
+            table, chunks, doubts = self._table(source), [], {}
             for start, stop in table.chunks() or [(0, 0)]:
                 columns = table.numbers(columns_to_check(table, self.features), start, stop)
                 chunks.append(score_matrix(self, as_matrix([columns[name] for name in self.features]), n_jobs))

@@ -25,10 +25,11 @@ from hepad.core.errors import HepadError, listing
 from hepad.core.parallel import seeds
 from hepad.core.provenance import Record
 from hepad.core.regions import SignalRegion
+from hepad.features.preparation import AS_STORED, Cuts, Definitions, Preparation
 from hepad.features.selection import check_not_empty, check_weight_column, cuts_and_masses, passing, weights_of
 from hepad.features.sets import feature_names
 from hepad.features.settings import FeatureSettings, agreed_settings
-from hepad.features.table import as_matrix, open_table, origin
+from hepad.features.table import as_matrix, origin
 from hepad.io.inputs import Input
 from hepad.io.source import folded
 from hepad.models.diagnostics import diagnose
@@ -46,6 +47,8 @@ def train(
     weight: str | None = None,
     tune: int = 0,
     holdout: float = 0.0,
+    cut: Cuts = (),
+    define: Definitions = (),
 ) -> Model:
     """Train a classifier to tell `data` (class 1) from `template` (class 0).
 
@@ -67,6 +70,12 @@ def train(
         The number of optuna trials in which to choose the classifier's settings, on the validation loss.
     holdout : float
         The part of the rows, up to 0.5, to keep out of training for `plot.overtraining` and permutation importances.
+    cut : str or list of str
+        Expressions, such as "abs(delta_eta) < 1.3", or paths of luminosity masks in .json. Only the rows of both
+        tables that pass all are used.
+    define : dict or list of str
+        New columns, such as {"balance": "light_pt / heavy_pt"} or "balance = light_pt / heavy_pt". They can be
+        features, and the model then computes them itself.
 
     Returns
     -------
@@ -91,6 +100,7 @@ def train(
         window=None,
         tune=tune,
         holdout=holdout,
+        preparation=Preparation.of(cut, define),
     )
 
 
@@ -122,6 +132,7 @@ def train_on(
     window: SignalRegion | None,
     tune: int,
     holdout: float,
+    preparation: Preparation = AS_STORED,
 ) -> Model:
     """Do what `train` does, for lists of tables or of `Input` files, and only on the rows with mjj in `window`."""
     names = feature_names(features)
@@ -130,7 +141,9 @@ def train_on(
     if not 0 <= holdout <= 0.5:
         raise HepadError(f"the part to hold out must be from 0 to 0.5, not {holdout}")
     sides = {
-        side: [_survey(table, f"the {side}", names, weight, window) for table in without_empty_files(tables)]
+        side: [
+            _survey(table, f"the {side}", names, weight, window, preparation) for table in without_empty_files(tables)
+        ]
         for side, tables in (("data", data), ("template", template))
     }
     parts = [*sides["data"], *sides["template"]]
@@ -139,7 +152,7 @@ def train_on(
     doubts = check_selections(*([part.selection for part in of_side] for of_side in sides.values()), window=window)
     summaries = {side: _summary(of_side, window) for side, of_side in sides.items()}
 
-    X, samples = _features(parts, names)
+    X, samples = _features(parts, names, preparation)
     y = np.arange(len(X)) < sum(part.used.sum() for part in sides["data"])
     weights = _weights(parts)
     estimator = _own_copy(classifier)
@@ -161,6 +174,7 @@ def train_on(
         trees=None if isinstance(fitted, AnomalyBDT) else getattr(flat_form_of(fitted), "tree_counts", None),
         window=window,
         weight=weight,
+        **preparation.to_json(),
         negative_weights={"rows": fitted.n_negative_weights_, "policy": fitted.negative_weights},
         **made_with.to_record(),
         derived=[name for name in names if all(name in part.derived for part in parts)],
@@ -185,9 +199,16 @@ def _own_copy(classifier: Any) -> Classifier:
     return Ensemble(classifier, members=1, subsample=1.0, random_state=getattr(classifier, "random_state", None) or 0)
 
 
-def _survey(given: Any, name: str, features: Sequence[str], weight: str | None, window: SignalRegion | None) -> _Part:
+def _survey(
+    given: Any,
+    name: str,
+    features: Sequence[str],
+    weight: str | None,
+    window: SignalRegion | None,
+    preparation: Preparation,
+) -> _Part:
     """Find which rows of one input are used and what they weigh, without yet reading its features."""
-    with open_table(given, name) as table:
+    with preparation.open(given, name) as table:
         precision = table.matrix(features, 0, 0).dtype
         cuts, masses = cuts_and_masses(table, window)
         used = passing(cuts, table.rows)
@@ -245,13 +266,13 @@ def _summary(parts: list[_Part], window: SignalRegion | None) -> Record:
     return {"sources": [part.origin for part in parts], **sizes, "cutflow": cutflow.to_json()}
 
 
-def _features(parts: list[_Part], names: Sequence[str]) -> tuple[Array, list[ValueSample]]:
+def _features(parts: list[_Part], names: Sequence[str], preparation: Preparation) -> tuple[Array, list[ValueSample]]:
     """Return the used rows of all parts as one array of rows × features, and each part's sample for the checks."""
     shape = sum(int(part.used.sum()) for part in parts), len(names)
     X, filled = np.empty(shape, np.result_type(*(part.precision for part in parts))), 0
     samples = [ValueSample(part.rows.size) for part in parts]
     for part, sample in zip(parts, samples, strict=True):
-        with open_table(part.table, part.name) as table:
+        with preparation.open(part.table, part.name) as table:
             for start, stop in table.chunks():
                 columns, used = table.numbers(columns_to_check(table, names), start, stop), part.used[start:stop]
                 sample.see(columns, used)

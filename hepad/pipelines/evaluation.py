@@ -20,6 +20,7 @@ from hepad.core.cutflow import CutFlow
 from hepad.core.errors import HepadError, HepadWarning, listing
 from hepad.core.provenance import Record
 from hepad.core.regions import SignalRegion
+from hepad.features.preparation import AS_STORED, Preparation
 from hepad.features.selection import (
     check_not_empty,
     check_weight_column,
@@ -30,7 +31,7 @@ from hepad.features.selection import (
     whole_columns,
 )
 from hepad.features.settings import agreed_settings
-from hepad.features.table import Table, open_table
+from hepad.features.table import Table
 from hepad.io.inputs import Input
 from hepad.io.source import folded
 from hepad.stats.effective import effective_rows
@@ -100,6 +101,7 @@ def evaluate(
     weight: str | None,
     window: SignalRegion | None,
     systematic: float | None,
+    preparation: Preparation = AS_STORED,
 ) -> dict[str, Evaluation]:
     """Return one result for each column of scores, by name. Files are joined, unless different models scored them.
 
@@ -115,11 +117,13 @@ def evaluate(
         The range of mjj to use, or None for all rows.
     systematic
         The background's relative uncertainty. If given, the cut with the largest significance is found too.
+    preparation
+        The user's cuts and defined columns.
     """
     groups: dict[tuple[str, str | None], list[_Rows]] = defaultdict(list)
     weighted = {}
     for file in without_empty_files(inputs):
-        with open_table(file) as table:
+        with preparation.open(file) as table:
             weighted[table.name] = weight is not None and table.has(weight)
             for column, model, rows in _read(table, columns, weight, window):
                 groups[column, model].append(rows)

@@ -1,4 +1,4 @@
-"""From files of particles to a feature table."""
+"""From files of particles or of stored jets to a feature table."""
 
 import os
 from collections import Counter
@@ -7,24 +7,36 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from hepad.checks.inputs import inputs_without_events, warn_of
+from hepad.core.arrays import Columns
 from hepad.core.errors import HepadError, listing
 from hepad.core.provenance import Record
 from hepad.core.regions import SIGNAL_REGION, TRIGGER
+from hepad.features.cuts import cut_masks, step_name
 from hepad.features.dijet import DijetSettings
 from hepad.features.events import EventFile
-from hepad.features.selection import dijet_cutflow
+from hepad.features.jet_file import JetFile
+from hepad.features.jet_table import JetOptions
+from hepad.features.kinematics import KINEMATICS
+from hepad.features.preparation import Cuts, Definitions, Preparation
+from hepad.features.selection import dijet_cutflow, passing
+from hepad.features.staged import Staged
+from hepad.features.table import Table
 from hepad.io.inputs import Input, Paths, expand, labelled, several
 from hepad.io.particles import ParticleOptions
 from hepad.io.source import Source
 from hepad.io.writer import TREE
 from hepad.jets.built_in.tau import BETAS, Subjettiness
-from hepad.jets.observable import Observable
+from hepad.jets.observable import Observable, checked_observables
 from hepad.jets.subjettiness import MAX_N
 from hepad.pipelines.job import Chunk, Traits
+from hepad.pipelines.repeats import IDENTITY, identities
 from hepad.pipelines.run import Progress, Run, Written
 
 _FLAGS = {"all": None, "trigger": "selected", "sr": "in_sr"}
+_STEPS = {"all": None, "trigger": "trigger", "sr": "signal region"}
 
 
 def write_features(
@@ -33,13 +45,19 @@ def write_features(
     *,
     select: str = "all",
     radius: float = 1.0,
-    trigger: float = TRIGGER,
+    trigger: float | None = None,
     window: Sequence[float] = SIGNAL_REGION,
     n: Iterable[int] = range(1, MAX_N + 1),
     beta: Iterable[float] | float = BETAS,
     axes: str = "one-pass",
     observables: Iterable[Observable | str] = (),
     n_jets: int = 2,
+    jets: str | None = None,
+    jet_mass: str | None = None,
+    jet_columns: Iterable[str] | None = None,
+    jet_cut: Cuts = (),
+    cut: Cuts = (),
+    define: Definitions = (),
     keep: Sequence[str] = (),
     labels: Paths = (),
     tree: str | None = None,
@@ -54,9 +72,10 @@ def write_features(
     scheduler: Any = None,
     progress: Progress | None = None,
 ) -> Written:
-    """Cluster the particles in files into jets, and write one row of dijet features for each event.
+    """Write one row of dijet features for each event, from files of particles or of an experiment's own jets.
 
-    This is `hepad features`. With more than one job it may start processes, so a script needs the guard `if __name__ ==
+    This is `hepad features`. An event that comes twice, with the same ids and the same jets, is written once.
+    With more than one job it may start processes, so a script needs the guard `if __name__ ==
     "__main__":`.
 
     Parameters
@@ -69,8 +88,9 @@ def write_features(
         Which events to write: all, those that are `selected`, or those that are `in_sr`. The cut flow still counts all.
     radius : float
         The anti-kT radius.
-    trigger : float
-        An event is `selected` if it has two jets and the harder one's pT is above this, in GeV.
+    trigger : float, optional
+        An event is `selected` if it has two jets and the harder one's pT is above this, in GeV. The default is 1200,
+        or with `jets` 0.
     window : pair of float
         A selected event is `in_sr` if its dijet mass `mjj` is between these two, in GeV.
     n : iterable of int
@@ -85,6 +105,22 @@ def write_features(
     n_jets : int
         How many of the hardest jets to describe, from 2 to 9. A third has the columns `jet3_pt` and so on, and adds the
         masses `m_light_jet3`, `m_heavy_jet3` and `mjjj`. They are NaN in an event without it.
+    jets : str, optional
+        Take the experiment's own jets of this collection, such as "FatJet", and cluster nothing. If the file ties
+        particles to them, as PFNano and NanoAOD v15 do, those give τN and the other `observables`.
+    jet_mass : str, optional
+        The branch that orders the two stored jets and fills `light_mass`, `heavy_mass` and `delta_mass`, such as
+        "msoftdrop". By default it is the mass of their four-vectors, from which `mjj` always comes.
+    jet_columns : list of str, optional
+        The branches that follow each stored jet into `light_<branch>` and `heavy_<branch>`; wildcards work. Sentinels
+        become NaN. The default is those of msoftdrop, tau1 to tau4, n2b1 and n3b1 that the jets have.
+    jet_cut : str or list of str
+        What a stored jet must pass before the hardest are taken, such as "pt > 300 && abs(eta) < 2.5 && jetId >= 2".
+    cut : str or list of str
+        Expressions of the input's branches and the output's columns, such as "HLT_PFHT1050 && delta_eta < 1.3", or
+        paths of luminosity masks in .json. Only the events that pass all are written.
+    define : dict or list of str
+        New columns to write, such as {"balance": "light_pt / heavy_pt"} or "balance = light_pt / heavy_pt".
     keep : list of str
         Further columns to pass through to the output; wildcards work. Event ids, `label` and weights always pass.
     labels : path or list of paths
@@ -97,7 +133,7 @@ def write_features(
         The particles' branches by their role: "pt", "eta" and "phi" or "px", "py" and "pz", and optionally "mass" or
         "E", and "weight".
     unit : {"GeV", "MeV", "TeV"}, optional
-        The unit of the particles' momenta, GeV by default. The features are always in GeV.
+        The unit of the particles' or the stored jets' momenta, GeV by default. The features are always in GeV.
     puppi : bool
         Scale each particle by its PUPPI weight, which removes pile-up, if the input has such a branch.
     output_tree : str
@@ -131,10 +167,30 @@ def write_features(
     if select not in _FLAGS:
         raise HepadError(f"unknown selection '{select}'; choose from: {listing(_FLAGS)}")
     taus = Subjettiness.of(n, beta, axes)
-    dijet = DijetSettings.with_taus(radius, trigger, window, taus, observables, n_jets)
-    job = _FeatureJob(dijet, taus, ParticleOptions(particles, dict(branches or {}), unit, puppi), select, several(keep))
+    trigger = (TRIGGER if jets is None else 0.0) if trigger is None else trigger
+    dijet = DijetSettings.with_taus(radius, trigger, window, taus, asked := checked_observables(observables), n_jets)
+    options = ParticleOptions(particles, dict(branches or {}), unit, puppi)
+    shared = {name: getattr(dijet, name) for name in ("trigger", "window", "observables", "n_jets")}
+    stored = JetOptions.of(jets, jet_mass, jet_cut, unit=unit, puppi=puppi, **shared)
+    if stored is None and jet_columns is not None:
+        raise HepadError('`jet_columns=` needs stored jets; give `jets="FatJet"`')
+    of_clustering = {"radius": radius != 1, "particles": particles, "branches": branches}
+    if stored and (idle := [name for name, is_given in of_clustering.items() if is_given]):
+        raise HepadError(f"`{idle[0]}=` is for clustering particles, which `jets=` does not do; leave one of them out")
+    job = _FeatureJob(
+        dijet,
+        taus,
+        options,
+        select,
+        several(keep),
+        Preparation.of(cut, define),
+        stored,
+        None if jet_columns is None else several(jet_columns),
+        asked or ((taus,) if taus != Subjettiness() else ()),
+    )
     run = Run(
         job=job,
+        last_cut=_STEPS[select],
         kind="features",
         output=Path(output),
         tree=output_tree,
@@ -144,7 +200,7 @@ def write_features(
         progress=progress,
     )
     inputs_read = labelled(expand(inputs, tree), labels)
-    written = run(inputs_read, force=force)
+    written = run(inputs_read, force=force, also_read=job.preparation.files, conclude=job.conclude)
     warn_of(inputs_without_events(written.provenance, inputs_read, "signal region" if select == "sr" else "trigger"))
     return written
 
@@ -158,35 +214,79 @@ class _FeatureJob:
     particles: ParticleOptions
     select: str
     keep: tuple[str, ...]
+    preparation: Preparation
+    jets: JetOptions | None
+    jet_columns: tuple[str, ...] | None
+    asked: tuple[Observable, ...]  # the observables that the user named, which stored jets need particles for
 
     def settings(self) -> Record:
         described = self.dijet.described()
         dijet: Record = {"radius": described.radius, "trigger": described.trigger, "window": described.window}
-        options = {"particles": asdict(self.particles), "select": self.select, "keep": self.keep}
+        options: Record = {"particles": asdict(self.particles), "select": self.select, "keep": self.keep}
         dijet |= {"n_jets": self.dijet.n_jets} if self.dijet.n_jets > 2 else {}  # so that older checkpoints resume
+        if self.jets:
+            described = replace(self.jets.described(), observables=described.observables)
+            options["jet_columns"] = self.jet_columns
+            del dijet["radius"]
+        options |= self.preparation.to_json()
         return {"settings": {"dijet": dijet | asdict(self.taus)} | options} | described.to_record()
 
+    def conclude(self, tallies: Counter[str], rows: int) -> Record:
+        """Return, for stored jets, in how many rows with two jets each column is NaN."""
+        return {"missing_values": dict(tallies)} if self.jets else {}
+
     def open(self, file: Input, source: Source) -> "_FeatureReader":
-        return _FeatureReader(self, EventFile(file, source, self.particles, self.dijet, self.keep))
+        if self.jets is None:
+            return _FeatureReader(self, EventFile(file, source, self.particles, self.dijet, self.keep))
+        events = JetFile(file, source, self.jets, self.jet_columns, self.keep)
+        events.table.check_constituents(self.asked)
+        return _FeatureReader(self, events)
 
 
 class _FeatureReader:
     """Makes the feature table of any range of events of one open file."""
 
-    def __init__(self, job: _FeatureJob, events: EventFile) -> None:
-        self._job, self._events = job, events
+    def __init__(self, job: _FeatureJob, events: EventFile | JetFile) -> None:
+        self._job, self._events, self._input = job, events, Table(events.source)
+        empty = events.features(0, 0)
+        # Cuts can read what passes through, such as `entry` and labels from another file.
+        self._own = [name for name in events.passed_through(0, 0) if not self._input.has(name)]
+        self._staged = Staged(events.source, job.preparation, self._with_own(empty, events.passed_through(0, 0)))
+        # An event that lacks the flag need not get its observables, unless a cut's count depends on them.
+        late_cuts = self._staged.late.apart(lambda name: name not in KINEMATICS)[1].cuts
+        self._only = None if late_cuts else _FLAGS[job.select]
+        settings = replace(
+            events.settings,
+            skims=(job.dijet.window[:],) if job.select == "sr" else (),
+            definitions={name: expression.text for name, expression in job.preparation.definitions},
+            cuts=tuple(map(step_name, job.preparation.cuts)),
+        )
         self.traits = Traits(
-            step=events.step,
-            origins=[events.origin],
-            clusters_jets=True,
-            settings=replace(events.settings, skims=(job.dijet.window[:],) if job.select == "sr" else ()),
+            step=events.step, origins=[events.origin], clusters_jets=True, settings=settings, warnings=events.doubts
         )
 
     def process(self, start: int, stop: int, threads: int | None) -> Chunk:
-        flag = _FLAGS[self._job.select]
-        features = self._events.features(start, stop, only=flag)
+        early, rows = self._staged.early_cuts(start, stop), stop - start
+        features = self._events.features(start, stop, only=self._only, wanted=passing(early, rows) if early else None)
         columns = self._events.passed_through(start, stop) | features
-        cutflow = dijet_cutflow(columns, stop - start)
-        if flag:
-            columns = {name: values[features[flag]] for name, values in columns.items()}
-        return Chunk(columns, cutflow, Counter())
+        table = self._staged.table(self._with_own(features, columns), start, stop)
+        columns |= table.read(self._job.preparation.defined)
+        late = cut_masks(table, 0, rows)
+        cutflow = dijet_cutflow(columns, rows, early, late)
+        if self._input.has("run") and self._input.has("event"):
+            columns[IDENTITY] = identities(self._input, features, start, stop)
+        flag = _FLAGS[self._job.select]
+        if cuts := early | late | ({flag: features[flag]} if flag else {}):
+            kept = passing(cuts, rows)
+            columns = {name: values[kept] for name, values in columns.items()}
+        return Chunk(columns, cutflow, _missing_values(columns, features) if self._job.jets else Counter())
+
+    def _with_own(self, features: Columns, passed: Columns) -> Columns:
+        return {name: passed[name] for name in self._own} | features
+
+
+def _missing_values(columns: Columns, names: Iterable[str]) -> Counter[str]:
+    """Count the NaN of the light and the heavy jet in the rows that have both."""
+    found = ~np.isnan(columns["mjj"])
+    of_jets = (name for name in names if name.startswith(("light_", "heavy_")))
+    return +Counter({name: int(np.isnan(columns[name][found]).sum()) for name in of_jets})

@@ -1,28 +1,45 @@
 """What a file is, what it holds, and which command takes it."""
 
+import shlex
+
 import numpy as np
 
+from hepad.core.cutflow import CutFlow
 from hepad.core.provenance import Record
 from hepad.core.regions import SIGNAL_REGION
-from hepad.features.selection import whole_columns
+from hepad.features.cuts import whole_masks
+from hepad.features.preparation import Preparation
+from hepad.features.selection import passing, whole_columns
 from hepad.features.sets import FEATURE_SETS
-from hepad.features.table import Table, open_table
+from hepad.features.stored_jets import is_in_mev
+from hepad.features.table import Table
 from hepad.io.formats import MODEL_FORMATS, format_of
 from hepad.io.inputs import Input
+from hepad.io.jet_branches import JetBranches, jet_collections
+from hepad.io.jet_constituents import Constituents
 from hepad.io.particles import NoParticles, ParticleOptions, UnclearParticles, stored_particles
+from hepad.io.source import Source
 
 _MAX_LABELS = 10
 
 
-def inspect_file(file: Input, options: ParticleOptions) -> Record:
-    """Return the facts that `hepad inspect` prints of a table or a model. `options` say where to look for particles."""
+def inspect_file(file: Input, options: ParticleOptions, preparation: Preparation) -> Record:
+    """Return the facts that `hepad inspect` prints of a table or a model. `options` say where to look for particles.
+
+    With a `preparation` that has cuts, the counts are of the rows that pass, and the cut flow is that of those cuts.
+    """
     if model_format := MODEL_FORMATS.get(format_of(file.path)):
         return _model(file.path, model_format)
-    with open_table(file) as table:
+    with preparation.open(file) as table:
         source = table.source
         facts: Record = {"file": file.path, "format": source.format, "tree": source.tree, "rows": source.rows}
         facts |= _contents(table, options)
         facts["cutflow"] = source.cutflow and source.cutflow.to_json()
+        if preparation.cuts:
+            facts["cutflow"] = CutFlow.of(table.rows, whole_masks(table)).to_json()
+        if "example" in facts:
+            place = ["--input", file.path, *(["--tree", file.tree] if file.tree else [])]
+            facts["example"] = shlex.join(["hepad", "features", *place, *facts["example"]])
         return facts | {"provenance": source.provenance}
 
 
@@ -35,28 +52,45 @@ def _model(path: str, model_format: str) -> Record:
 
 
 def _contents(table: Table, options: ParticleOptions) -> Record:
-    """Tell whether a table holds scores, particles or features, and which commands take it."""
+    """Tell whether a table holds scores, particles, jets or features, and which commands take it."""
     names, note = table.names, None
     if table.has("score") or any(record.get("scores") for record in table.source.provenance):
         return {"kind": "scores", "columns": names, "commands": ["evaluate"]} | _counts(table)
+    jets = {} if options.collection or options.branches or table.has("mjj") else _jets(table.source)
     try:
         layout = stored_particles(table.source, options)
     except NoParticles as doubt:
+        if jets:
+            return {"kind": "jets", **jets, "columns": names, "commands": ["features", "search", "score"]}
         note = str(doubt).removeprefix(f"{table.name}: ") if isinstance(doubt, UnclearParticles) else None
     else:
         others = [name for name in table.source.columns if name not in {*layout.names, layout.label}]
         found = {"particles": str(layout), "has_labels": bool(layout.label or table.has("label"))}
-        return {"kind": "particles", **found, "columns": others, "commands": ["features", "score"]}
+        return {"kind": "particles", **found, **jets, "columns": others, "commands": ["features", "score"]}
     sets = [name for name, features in FEATURE_SETS.items() if all(map(table.has, features))]
     commands = ["split"] * table.has("label") + ["train", "score", "search"] + ["study"] * table.has("label")
     facts = {"kind": "features", "columns": names, "feature_sets": sets, "commands": commands, "note": note}
     return facts | _counts(table)
 
 
+def _jets(source: Source) -> Record:
+    """Describe the table's collections of jets, if it has any, and give the flags that take the likeliest one."""
+    if not (collections := jet_collections(source)):
+        return {}
+    jets = JetBranches(source, collections[0])
+    flags = ["--jets", jets.name, *["--jet-mass", "msoftdrop"] * bool(jets.find("msoftdrop"))]
+    flags += ["--unit", "MeV"] * is_in_mev(jets)
+    facts: Record = {"jets": collections, "jet_columns": list(jets.fields)}
+    if constituents := Constituents.of(source, jets.name, puppi=True):
+        facts["constituents"] = str(constituents.candidates)
+    return facts | {"example": flags}
+
+
 def _counts(table: Table) -> Record:
     """Count the rows of each label, and those in the usual signal region."""
     names = [name for name in ("label", "selected", "mjj") if table.has(name) and table.column(name).is_number]
-    columns, counts = whole_columns(table, names), {}
+    kept, counts = passing(whole_masks(table), table.rows), {}
+    columns = {name: values[kept] for name, values in whole_columns(table, names).items()}
     if "label" in columns:
         labels, rows = np.unique(columns["label"], return_counts=True)
         counts["labels"] = {f"{label:g}": int(n) for label, n in zip(labels[:_MAX_LABELS], rows, strict=False)}

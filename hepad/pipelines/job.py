@@ -32,7 +32,7 @@ class Traits:
 
     step: int  # rows a task
     origins: list[Record]  # the files that its column `source` counts; none if that column is the user's own
-    clusters_jets: bool  # which holds the GIL, and so needs processes
+    clusters_jets: bool  # or takes stored ones, either of which holds the GIL, and so needs processes
     settings: FeatureSettings = field(default_factory=FeatureSettings)  # how its features are made
     cutflow: CutFlow | None = None  # one that the file brings, in place of the chunks'
     counters: dict[str, str] = field(default_factory=dict)

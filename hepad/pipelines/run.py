@@ -19,7 +19,7 @@ from typing import Any
 
 from hepad.core import provenance
 from hepad.core.cutflow import CutFlow
-from hepad.core.errors import HepadError, HepadWarning
+from hepad.core.errors import HepadError, HepadWarning, listing
 from hepad.core.parallel import Mapper, cluster, processes, worker_count
 from hepad.core.provenance import Record
 from hepad.features.settings import agreed_settings, check_alike
@@ -29,6 +29,7 @@ from hepad.io.joining import common_columns, warn_of_left_out
 from hepad.io.outputs import atomic, check_free
 from hepad.io.writer import TREE, check_suffix, table_writer
 from hepad.pipelines.job import Chunk, Job, Plan, Task, plan_file, release_file, run_task
+from hepad.pipelines.repeats import IDENTITY, Repeats
 
 Progress = Callable[[int, int], object]
 """Called with the rows done and the rows to do."""
@@ -73,7 +74,10 @@ class Written:
 
 @dataclass(kw_only=True)
 class Run:
-    """One job's way from its inputs to one output. The fields are the options of `write_features` of those names."""
+    """One job's way from its inputs to one output. The fields are the options of `write_features` of those names.
+
+    `last_cut` is the last step of the cut flow that all written rows pass, if that is the trigger or a later one.
+    """
 
     job: Job
     kind: str
@@ -83,6 +87,7 @@ class Run:
     scheduler: Any = None
     skip_bad: bool = False
     progress: Progress | None = None
+    last_cut: str | None = None
 
     def __call__(
         self,
@@ -213,8 +218,9 @@ class Run:
             return
         with open_source(Input(str(self._part(plan)))) as part:
             yield Chunk(plan.empty.columns, part.cutflow or plan.empty.cutflow, Counter(part.provenance[0]["tallies"]))
+            names = [name for name in plan.empty.columns if name != IDENTITY or name in part.columns]
             for start in range(0, part.rows, plan.traits.step):
-                yield plan.empty._replace(columns=part.read(plan.empty.columns, start, start + plan.traits.step))
+                yield plan.empty._replace(columns=part.read(names, start, start + plan.traits.step))
 
     def _write(
         self,
@@ -225,6 +231,7 @@ class Run:
     ) -> Written:
         columns, cutflows, tallies = self._columns(plans), [], Counter[str]()
         sources: list[Record] = []
+        repeats = Repeats()
         counters = _deciding(plans)[0].traits.counters
         with table_writer(draft, self.output.suffix, columns, tree=self.tree, counters=counters) as writer:
             for plan in plans:
@@ -233,7 +240,7 @@ class Run:
                     if isinstance(chunk, HepadError):
                         raise chunk
                     shifted = {"source": chunk.columns["source"] + len(sources)} if origins else {}
-                    writer.append(chunk.columns | shifted, table=plan.file.path)
+                    writer.append(repeats.without(chunk.columns | shifted, plan.file.path), table=plan.file.path)
                     cutflow, tallies = cutflow + chunk.cutflow, tallies + chunk.tallies
                 cutflows.append(plan.traits.cutflow or cutflow)
                 own = {"cutflow": cutflows[-1].to_json()} if len(origins) == 1 else {}
@@ -248,7 +255,10 @@ class Run:
                 add,
                 list(filter(_counts_events, cutflows)) or [_deciding(plans)[0].empty.cutflow],
             )
-            writer.finish(record, total)
+            writer.finish(record, total := repeats.corrected(total, self.last_cut))
+        if repeats.count:
+            cause = f"{listing(repeats.files, most=3)}: {repeats.count:,} events have come before"
+            warnings.warn(f"{cause}, with the same ids and jets, so they are counted once", HepadWarning, stacklevel=4)
         self._warn(plans, columns, total)
         return Written(self.output, writer.rows, total, record)
 
@@ -257,8 +267,11 @@ class Run:
         messages += [message for plan in plans for message in plan.traits.warnings]
         warn_of_left_out(_empty_tables(plans), columns)
         clustered = cutflow.steps["all"].events and all(plan.traits.clusters_jets for plan in _deciding(plans))
-        if clustered and not cutflow.steps["trigger"].events:
-            remedy = "check the particles, `unit=` and `trigger=`"
+        emptied = next((step for step, count in cutflow.steps.items() if not count.events), "all")
+        if emptied not in ("all", "two jets", "trigger", "signal region"):
+            messages.append(f"no event is left after the cut '{emptied}'; loosen it")
+        elif clustered and not cutflow.steps["trigger"].events:
+            remedy = "check the particles or the jets, `unit=` and `trigger=`"
             messages.append(f"no event has two jets and passes the trigger; {remedy}")
         for message in dict.fromkeys(messages):
             warnings.warn(message, HepadWarning, stacklevel=5)
@@ -274,7 +287,8 @@ def _counts_events(cutflow: CutFlow | None) -> bool:
 
 
 def _empty_tables(plans: list[Plan]) -> list[tuple[str, dict[str, Any]]]:
-    return [(plan.file.path, plan.empty.columns) for plan in _deciding(plans)]
+    tables = ((plan.file.path, plan.empty.columns) for plan in _deciding(plans))
+    return [(path, {name: own for name, own in table.items() if name != IDENTITY}) for path, table in tables]
 
 
 class _BadFile(Exception):

@@ -9,11 +9,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from hepad.checks.inputs import inputs_without_events, warn_of
+from hepad.core.arrays import Columns
+from hepad.core.cutflow import CutFlow
 from hepad.core.errors import HepadError, HepadWarning, listing
+from hepad.core.expressions.expression import parse
 from hepad.core.provenance import Record
 from hepad.core.regions import SignalRegion
-from hepad.features.selection import dijet_cutflow
+from hepad.features.preparation import Cuts, Definitions, Preparation
+from hepad.features.selection import dijet_cutflow, passing
 from hepad.features.settings import jet_columns_of
 from hepad.features.table import as_matrix
 from hepad.io.inputs import Input, Paths, expand, labelled, several
@@ -26,10 +32,11 @@ from hepad.models.model import Model, identity, load_model, overlap_warning, row
 from hepad.models.values import trained_values, unlike_training
 from hepad.pipelines.job import Chunk
 from hepad.pipelines.run import Progress, Run, Written
-from hepad.pipelines.score_inputs import SUMMARY, Request, open_features
+from hepad.pipelines.score_inputs import SUMMARY, Features, Request, open_features
 
 _COPY_VALUES = 1 << 22  # that one task copies
 _MOST_DOUBTS = 20
+_FLAG = "passes_cuts"
 _LIST_VALUES = 50  # taken as the length of a list in sizing tasks
 
 
@@ -51,6 +58,8 @@ def write_scores(
     trigger: float | None = None,
     window: Sequence[float] | None = None,
     observables: Iterable[Observable | str] = (),
+    cut: Cuts = (),
+    define: Definitions = (),
     output_tree: str = TREE,
     skip_bad: bool = False,
     force: bool = False,
@@ -60,8 +69,8 @@ def write_scores(
 ) -> Written:
     """Score each row of feature tables, or each event of files of particles, and write one row for each.
 
-    This is `hepad score`. Particles are clustered with the settings that the models' training tables had. The options
-    from `labels` to `observables`, other than `tree`, concern particles.
+    This is `hepad score`. Particles are clustered, and stored jets taken, as for the models' training tables. The
+    options from `labels` to `observables`, other than `tree`, concern particles.
     With more than one job it may start processes, so a script needs the guard `if __name__ == "__main__":`.
 
     Parameters
@@ -102,6 +111,12 @@ def write_scores(
         The range of `mjj` in which an event is `in_sr`. By default the models', or else 3300 to 3700 GeV.
     observables : list of Observable
         Your own observables, if the models were trained on their columns. hepad's own need not be given.
+    cut : str or list of str
+        Expressions, such as "delta_eta < 1.3", or paths of luminosity masks in .json. Only the rows that pass all are
+        written, so the output is then no friend tree. The cuts that a model was trained with remove no row: the column
+        `passes_cuts` tells which pass them.
+    define : dict or list of str
+        New columns to write, such as {"balance": "light_pt / heavy_pt"}. A model's own need not be given.
     output_tree : str
         The name of the output's tree or HDF5 group.
     skip_bad : bool
@@ -146,8 +161,13 @@ def write_scores(
         trigger=trigger,
         window=None if window is None else SignalRegion.of(window),
         observables=checked_observables(observables),
+        preparation=Preparation.of(cut, define),
+        flags=tuple(branch_name(f"{_FLAG}_{name}" if len(named) > 1 else _FLAG) for name, _ in named),
     )
-    needed = jet_columns_of(request.features)
+    behind = (
+        name for _, settings in request.models for text in settings.definitions.values() for name in parse(text).names
+    )
+    needed = jet_columns_of([*request.features, *request.preparation.inputs, *behind])
     if idle := [one.name for one in request.observables if not needed.intersection(map(folded, one.columns))]:
         warnings.warn(
             f"no model reads the observables {listing(idle)}, so they are not computed", HepadWarning, stacklevel=2
@@ -165,7 +185,10 @@ def write_scores(
             }
             for name, model, variation in job.outputs()
         }
-        return {"scores": scores, "rows": rows, "doubts": _doubts_among(matches)}
+        failing = {flag: matches[flag] for flag in request.flags if matches[flag]}
+        return {"scores": scores, "rows": rows, "doubts": _doubts_among(matches)} | (
+            {"failing": failing} if failing else {}
+        )
 
     run = Run(
         job=job,
@@ -178,12 +201,18 @@ def write_scores(
         progress=progress,
     )
     inputs_read = labelled(expand(inputs, tree), labels)
-    written = run(inputs_read, force=force, also_read=files, conclude=conclude)
+    written = run(inputs_read, force=force, also_read=[*files, *request.preparation.files], conclude=conclude)
     warn_of([*written.provenance["doubts"], *inputs_without_events(written.provenance, inputs_read, "trigger")])
     for name, (model_name, _) in zip(columns, named, strict=True):
         if trained_on := written.provenance["scores"][name]["rows_trained_on"]:
             warnings.warn(
                 overlap_warning(f"the model {model_name}".strip(), trained_on, written.rows), HepadWarning, stacklevel=2
+            )
+    for flag, (model_name, settings) in zip(request.flags, request.models, strict=True):
+        if failing := written.provenance.get("failing", {}).get(flag):
+            cause = f"{failing:,} rows fail the cuts that {model_name} was trained with ({listing(settings.cuts)})"
+            warnings.warn(
+                f"{cause}; the column '{flag}' is false there, and `cut=` leaves them out", HepadWarning, stacklevel=2
             )
     return written
 
@@ -266,14 +295,8 @@ class _ScoreReader:
             )
 
     def process(self, start: int, stop: int, threads: int | None) -> Chunk:
-        columns, features = self._features.read(start, stop)
-        for variation, values in features.items():
-            columns |= {_suffixed(name, variation): values[name] for name in SUMMARY if name in values}
-        cutflow = dijet_cutflow(columns, stop - start)
-        # The input's own branches come first, and stay as they are.
-        copies = self._source.read(self._copied, start, stop)
-        columns = copies | {name: values for name, values in columns.items() if name not in copies}
-        matches = Counter[str]()
+        columns, features, cutflow = self._passing_rows(start, stop)
+        matches = Counter({flag: int((~columns[flag]).sum()) for flag in self._job.request.flags if flag in columns})
         for name, model, variation in self._job.outputs():
             if name in columns:
                 raise self._source.error(f"it has a column '{name}' already; name the scores otherwise with `column=`")
@@ -285,6 +308,30 @@ class _ScoreReader:
                 # A tally is what comes back from a worker, and what an interrupted run keeps.
                 matches[json.dumps([self._source.name, doubt.kind, doubt.columns, doubt.message])] += 1
         return Chunk(columns, cutflow, matches)
+
+    def _passing_rows(self, start: int, stop: int) -> tuple[Columns, Features, CutFlow]:
+        """Return the columns to write and the features of the rows that pass the user's cuts, and the cut flow."""
+        (columns, features, cuts), rows = self._features.read(start, stop), stop - start
+        columns |= {flag: columns[flag] == 1 for flag in self._job.request.flags if flag in columns}
+        summary = {name: features[None][name] for name in SUMMARY if name in features[None]}
+        cutflow = dijet_cutflow(columns | summary, rows, late=cuts[None])
+        passes = {variation: passing(masks, rows) for variation, masks in cuts.items()}
+        for variation, values in features.items():
+            own = {name: values[name] for name in SUMMARY if name in values}
+            if cuts[None] and len(cuts) > 1:  # a row is kept if it passes in any variation, and selected in just those
+                flags = {"selected": True} | {
+                    name: both == 1 for name, both in (summary | own).items() if name != "mjj"
+                }
+                own |= {name: flag & passes[variation] for name, flag in flags.items()}
+            columns |= {_suffixed(name, variation): column for name, column in own.items()}
+        # The input's own branches come first, and stay as they are.
+        copies = self._source.read(self._copied, start, stop)
+        columns = copies | {name: values for name, values in columns.items() if name not in copies}
+        if cuts[None]:
+            kept = np.any(list(passes.values()), axis=0)
+            columns = {name: values[kept] for name, values in columns.items()}
+            features = {key: {name: own[kept] for name, own in table.items()} for key, table in features.items()}
+        return columns, features, cutflow
 
     def _place(self, start: int, stop: int, variation: str | None) -> str:
         """Return how a message names these rows: by the file, and by what sets them apart from the rest of it."""

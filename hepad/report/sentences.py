@@ -17,6 +17,16 @@ def sentences(result: SearchResult) -> Iterator[str]:
     """Yield what there is to say beyond the candidates."""
     if not result.provenance["settings"]["candidates"]:
         yield "The spectrum alone was searched, with no features"
+    settings = result.provenance["settings"]
+    if steps := list(settings.get("control_cutflow", {}).values()):
+        rows = steps[-1]["events"]
+        yield f"The template is the control region {settings['control']}: {rows:,} rows, reweighted in mass"
+    if control := result.control:
+        rows, most = (
+            list(control.cutflow.steps.values())[-1].events,
+            max((c.global_z for c in control.candidates), default=0),
+        )
+        yield f"In the {rows:,} rows of the control region {settings['control']}, the largest global Z is {most:.1f}"
     if result.spectrum_fit:
         yield from result.spectrum_fit.notes
     if result.evidence:

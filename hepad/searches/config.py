@@ -1,7 +1,7 @@
 """Everything that defines a search, checked before any data are read."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -18,7 +18,7 @@ def _plain(value: Any) -> Any:
     """Let NumPy's numbers pass for Python's, and generators and arrays for tuples."""
     if isinstance(value, np.generic):
         return value.item()
-    return tuple(map(_plain, value)) if isinstance(value, Iterable) and not isinstance(value, str | dict) else value
+    return tuple(map(_plain, value)) if isinstance(value, Iterable) and not isinstance(value, str | Mapping) else value
 
 
 Whole = Annotated[int, Strict(), BeforeValidator(_plain)]
@@ -40,7 +40,8 @@ class SearchConfig(BaseModel):
     features
         The columns in which a signal may differ from the background: a set's name, columns, or a mix, as in `train`.
         Several sets are a list of lists, and "none" searches the spectrum alone. The default is "baseline" if the mass
-        is mjj and the table has those features, or if windows are given. Otherwise it is "none".
+        is mjj and the table has those features, or if windows are given. For stored jets it is "nanoaod", and
+        otherwise "none".
     classifier
         The name of a kind ("anomaly" by default), one of hepad's classifiers, or any scikit-learn classifier, such as
         XGBoost's or LightGBM's. Among several classifiers or sets of features, each window takes the pair with the
@@ -53,6 +54,21 @@ class SearchConfig(BaseModel):
         columns, or your own `Template`. For the spectrum alone it can be a reference histogram.
     weight
         The column of weights in a template that is a table.
+    control
+        An expression, such as "Q1 == Q2" or "delta_eta > 1.3", for rows that hold no signal. They are left out of the
+        data, weighted smoothly to its spectrum, and serve as the template. They pass the cuts too, except for any
+        condition that none of them passes.
+    control_check
+        Do not use the control region as the template, but run the whole search on it too. An excess there is flagged.
+    cut
+        Expressions, such as "abs(eta1) < 2.4 && Q1 != Q2", or paths of luminosity masks in .json. Only the rows that
+        pass all are used, in the data and in every other table.
+    define
+        New columns, as a dict such as {"ratio": "pt2 / pt1"} or as texts such as "ratio = pt2 / pt1". They can be the
+        mass or features, and cuts can read them.
+    jets, jet_mass, jet_cut, unit
+        To search files of an experiment's own jets, such as NanoAOD: the collection, and what `write_features` takes
+        under these names. Any `light_<branch>` and `heavy_<branch>` is then a column.
     mass
         The column in which a signal would peak. The default is "mjj".
     range
@@ -104,6 +120,14 @@ class SearchConfig(BaseModel):
     members: Whole | None = None
     template: Any = "morph"
     weight: str | None = None
+    control: str | None = None
+    control_check: bool | None = None
+    cut: Annotated[Any, BeforeValidator(_plain)] = None
+    define: Annotated[Any, BeforeValidator(_plain)] = None
+    jets: str | None = None
+    jet_mass: str | None = None
+    jet_cut: Annotated[Any, BeforeValidator(_plain)] = None
+    unit: str | None = None
     mass: str = "mjj"
     range: Numbers | None = None
     resolution: Number | None = None

@@ -12,8 +12,10 @@ from hepad.core.errors import HepadError, suggestion
 from hepad.core.provenance import plain
 from hepad.core.regions import scan_windows
 from hepad.core.toml import beside, read_toml, toml_text
+from hepad.features.preparation import cut_texts, definition_texts, is_mask_path
 from hepad.features.sets import FEATURE_SETS
 from hepad.io.inputs import expand, several
+from hepad.searches import preparation
 from hepad.searches.scorers import feature_sets
 from hepad.searches.settings import Settings, idle_settings, template_table
 from hepad.templates.kinds import TEMPLATES
@@ -26,7 +28,19 @@ _OF_COUNTS = ("members", "folds", "toys", "repeats", "sqrt_s")
 AS_THEY_ARE = ("mass", "range", "resolution", "weight", "sideband", *_OF_COUNTS, "blind", "tree", "seed")
 _TABLES = ("input", "template", "toy_sample", "signal")
 _LISTS = ("efficiencies", "strengths")
-KEYS = (*AS_THEY_ARE, *_TABLES, *_LISTS, "features", "classifier", "scan", "window", "output", "jobs", "scheduler")
+KEYS = (
+    *AS_THEY_ARE,
+    *preparation.KEYS,
+    *_TABLES,
+    *_LISTS,
+    "features",
+    "classifier",
+    "scan",
+    "window",
+    "output",
+    "jobs",
+    "scheduler",
+)
 _IN_MEMORY = "<a Python object>"
 
 
@@ -46,6 +60,8 @@ def keywords_in(path: Path) -> dict[str, Any]:
     unwritten = {name: flags.pop(name) for name, value in list(flags.items()) if value == _IN_MEMORY}
     for name in flags.keys() & _TABLES:
         flags[name] = [_beside(path, name, item) for item in _parsed(name, flags[name], str)]
+    if "cut" in flags:
+        flags["cut"] = [beside(path, cut) if is_mask_path(cut) else cut for cut in cut_texts(flags["cut"])]
     if "output" in flags:
         flags["output"] = Path(beside(path, str(flags["output"]))).expanduser()
     return keywords_of(flags) | {("table" if name == "input" else name): Unwritten(name) for name in unwritten}
@@ -124,7 +140,9 @@ def config_text(config: "SearchConfig", settings: Settings | None = None) -> str
     flags["classifier"] = _classifier_entries(config.classifier)
     is_kind = template_table(config) is None and isinstance(config.template, str)
     flags["template"] = config.template.lower() if is_kind else _files(config.template, config.tree)
-    flags |= {name: getattr(config, name) for name in AS_THEY_ARE}
+    flags |= {name: getattr(config, name) for name in (*AS_THEY_ARE, *preparation.KEYS)}
+    cuts = [str(Path(cut).expanduser().absolute()) if is_mask_path(cut) else cut for cut in cut_texts(config.cut)]
+    flags |= {"cut": cuts or None, "define": definition_texts(config.define) or None}
     if settings.windows:
         flags |= {"sideband": settings.sideband, "window": plain(settings.windows)}
         flags["efficiencies"] = list(settings.efficiencies)
@@ -153,7 +171,8 @@ def is_paths(given: Any) -> bool:
 def files_read(config: "SearchConfig") -> list[str]:
     """Return the paths of all files that the search will read."""
     tables = (config.table, template_table(config), config.toy_sample, config.signal)
-    return [file.path for given in tables if is_paths(given) for file in expand(given, config.tree)]
+    files = [file.path for given in tables if is_paths(given) for file in expand(given, config.tree)]
+    return [*files, *filter(is_mask_path, cut_texts(config.cut))]
 
 
 def _files(given: Any, tree: str | None) -> list[str] | str:

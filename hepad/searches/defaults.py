@@ -3,8 +3,9 @@
 import warnings
 
 from hepad.core.errors import HepadError, HepadWarning
-from hepad.features.sets import FEATURE_SETS
+from hepad.features.sets import FEATURE_SETS, STORED_BASELINE
 from hepad.searches.config import SearchConfig
+from hepad.searches.preparation import preparation_of
 from hepad.searches.settings import NO_FEATURES, Settings, idle_settings, is_dijet_mass
 from hepad.searches.tables import shared_columns, tables_of
 
@@ -13,11 +14,15 @@ def with_default_features(config: SearchConfig) -> SearchConfig:
     """Return the config with its features named: the baseline for dijets or for given windows, and otherwise none."""
     if config.features is not None:
         return config
-    baseline = list(FEATURE_SETS["baseline"])
     wanted = config.windows is not None
-    if not wanted and is_dijet_mass(config.mass):
-        # One file that has them decides, so that another which lacks one is refused by name.
-        wanted = any(shared_columns([one], baseline) == baseline for one in tables_of(config.table, config.tree))
+    if wanted or is_dijet_mass(config.mass):
+        for name in ("baseline", STORED_BASELINE):
+            columns = list(FEATURE_SETS[name])
+            preparation = preparation_of(config.model_copy(update={"control": None, "control_check": None}), columns)
+            # One file that has them decides, so that another which lacks one is refused by name.
+            tables = tables_of(config.table, config.tree)
+            if any(shared_columns([one], columns, preparation) == columns for one in tables):
+                return SearchConfig(**dict(config) | {"features": name})
     return SearchConfig(**dict(config) | {"features": "baseline" if wanted else NO_FEATURES})
 
 

@@ -10,6 +10,7 @@ from hepad.io.histogram import Histogram
 from hepad.searches.config import SearchConfig
 from hepad.searches.config_file import config_text
 from hepad.searches.defaults import check_effects
+from hepad.searches.preparation import recorded
 from hepad.searches.result import SearchResult
 from hepad.searches.settings import NO_FEATURES, Settings, template_table
 from hepad.searches.spectrum.statistic import SpectrumSearch
@@ -28,6 +29,8 @@ def without_features(config: SearchConfig, histogram: Histogram) -> SearchConfig
 
 def search_histogram(config: SearchConfig, data: Histogram, reference: Histogram | None) -> SearchResult:
     """Search the spectrum in a histogram. The template may be the `reference` histogram, or a table."""
+    if given := recorded(config):
+        raise HepadError(f"{data.name}: a histogram has no rows, so `{next(iter(given))}=` cannot apply; give a table")
     settings = Settings(config)
     filled = np.flatnonzero(data.values)
     edges = data.edges[filled[0] : filled[-1] + 2]

@@ -11,9 +11,11 @@ from hepad.core.errors import HepadError
 from hepad.core.events import Events
 from hepad.features.kinematics import JET_MASSES
 from hepad.searches.config import SearchConfig
+from hepad.searches.control import control_table
 from hepad.searches.input_checks import InputChecks
 from hepad.searches.settings import Settings, template_table
 from hepad.searches.tables import Loaded, load, shared_columns, tables_of, with_copies_together
+from hepad.templates.control import ControlRegion
 from hepad.templates.kinds import TEMPLATES
 from hepad.templates.table import BackgroundTable
 from hepad.templates.template import Template
@@ -40,22 +42,25 @@ def read_inputs(config: SearchConfig, settings: Settings) -> Inputs:
     """Read the config's tables, and make its template."""
     given = {"data": config.table, "template": template_table(config)}
     main = {role: tables_of(own, config.tree) for role, own in given.items() if own is not None}
-    shown = _shown_columns(config, [one for own in main.values() for one in own]) if settings.features else []
+    shown = _shown_columns(config, settings, [one for own in main.values() for one in own]) if settings.features else []
     columns = tuple(dict.fromkeys([*settings.features, *shown]))
     tables = {role: load(own, role, settings, columns, config.weight) for role, own in main.items()}
+    if has_control := config.control is not None and not config.control_check:
+        tables["template"] = control_table(config, settings, tables["data"])
     settings.adapt_to(tables["data"].events.mass, tables["data"].name)
     events, copies = with_copies_together(*tables.values())
+    equal_features = dict(zip(tables, copies, strict=True))
     for role, own in (("sample for toys", config.toy_sample), ("signal", config.signal)):
         if own is not None:
             tables[role] = load(tables_of(own, config.tree), role, settings, settings.features, None)
 
     _check_values(settings, list(tables.values()))
     _check_independent(tables)
-    checks = InputChecks(tables, settings, dict(zip(main, copies, strict=True)))
+    checks = InputChecks(tables, settings, equal_features)
     if "template" in tables:
         for policy in dict.fromkeys(scorer.classifier.negative_weights for scorer in settings.scorers):
             unsigned_weights(events[1].weights, policy)  # warns or refuses once, and not in each of the many fits
-        template: Template = BackgroundTable(events[1], settings.sideband)
+        template: Template = (ControlRegion if has_control else BackgroundTable)(events[1], settings.sideband)
     elif isinstance(config.template, str):
         template = TEMPLATES[config.template.lower()](settings.sideband)
     else:
@@ -65,10 +70,10 @@ def read_inputs(config: SearchConfig, settings: Settings) -> Inputs:
     return Inputs(tables, events[0], shown, template, sample, checks)
 
 
-def _shown_columns(config: SearchConfig, tables: list[Any]) -> list[str]:
+def _shown_columns(config: SearchConfig, settings: Settings, tables: list[Any]) -> list[str]:
     if isinstance(config.template, Template) and not config.template.keeps_other_columns:
         return []
-    return shared_columns(tables, [name for name in JET_MASSES if name != config.mass])
+    return shared_columns(tables, [name for name in JET_MASSES if name != config.mass], settings.preparation)
 
 
 def _check_independent(tables: dict[str, Loaded]) -> None:

@@ -61,6 +61,8 @@ class SearchResult:
         The ids and scores of the best window's 25 most anomalous events.
     injection
         The sensitivity to the given signal and a limit on it, if one was given.
+    control
+        The result of the same search in the control region, if `control_check` was given.
     scores
         Columns with a row for each input row: the ids, the `fold`, and for each window `score_<low>_<high>` and
         `tail_<low>_<high>`, the share of the template that scores higher. `score` and `tail` are the best window's.
@@ -87,6 +89,7 @@ class SearchResult:
     features: tuple[FeatureExcess, ...] = ()
     most_anomalous: tuple[Record, ...] = ()
     injection: Injection | None = None
+    control: "SearchResult | None" = None
     scores: Columns | None
     cutflow: CutFlow
     config: str
@@ -165,6 +168,7 @@ class SearchResult:
         }
         names = ("spectrum_fit", "evidence", "toys", "spectrum", "features", "most_anomalous", "injection")
         parts = {name: json_of(getattr(self, name)) for name in names}
+        parts["control"] = self.control and self.control.to_json()
         return plain(headline | parts | {"cutflow": self.cutflow.to_json()} | self.provenance)
 
     def _unblinded(self) -> WindowResult:

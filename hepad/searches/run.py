@@ -12,19 +12,23 @@ from hepad.core.arrays import Columns
 from hepad.core.errors import HepadError
 from hepad.core.events import with_features
 from hepad.core.provenance import Record
+from hepad.features.preparation import Cuts, Definitions
 from hepad.io.histogram import Histogram, histogram_of
 from hepad.searches.config import SearchConfig
 from hepad.searches.config_file import config_text
+from hepad.searches.control import checked
 from hepad.searches.defaults import check_effects, with_default_features
 from hepad.searches.histogram import search_histogram, without_features
 from hepad.searches.inputs import Inputs, read_inputs
 from hepad.searches.peaks import find_peaks
+from hepad.searches.preparation import recorded
 from hepad.searches.result import SearchResult
 from hepad.searches.settings import Settings, template_table
 from hepad.searches.statistic import Experiment, Findings, Statistic
 from hepad.searches.windows.flags import unconfirmed_windows
 from hepad.searches.windows.statistic import WindowCounts
 from hepad.searches.workers import Progress, Workers
+from hepad.templates.control import ControlRegion
 
 _OTHER_ROLES = {"template": "template", "sample for toys": "toy_sample", "signal": "signal"}  # with their JSON keys
 
@@ -37,6 +41,14 @@ def search(
     members: int | None = None,
     template: Any = None,
     weight: str | None = None,
+    control: str | None = None,
+    control_check: bool | None = None,
+    cut: Cuts | None = None,
+    define: Definitions | None = None,
+    jets: str | None = None,
+    jet_mass: str | None = None,
+    jet_cut: Cuts | None = None,
+    unit: str | None = None,
     mass: str | None = None,
     range: Sequence[float] | None = None,
     resolution: float | None = None,
@@ -90,7 +102,8 @@ def search(
     keywords = {name: value for name, value in locals().items() if name not in ("table", "progress")}
     given = dict(table) if isinstance(table, SearchConfig) else {"table": table}
     config = SearchConfig(**given | {name: value for name, value in keywords.items() if value is not None})
-    return run_search(config, progress)
+    result = run_search(config, progress)
+    return checked(result, config, lambda own: run_search(own, progress)) if config.control_check else result
 
 
 _SETTINGS = inspect.cleandoc(SearchConfig.__doc__ or "").partition("----------\n")[2]
@@ -144,7 +157,9 @@ def _in_input_order(inputs: Inputs, findings: Sequence[Findings]) -> Columns:
 
 def _provenance(config: SearchConfig, settings: Settings, inputs: Inputs, reference: Histogram | None) -> Record:
     more = {"template": inputs.template.name, "toys": settings.toys, "weight": config.weight, "sqrt_s": settings.sqrt_s}
-    more |= {"range": settings.range, "resolution": settings.resolution}
+    more |= {"range": settings.range, "resolution": settings.resolution} | recorded(config)
+    if isinstance(inputs.template, ControlRegion):
+        more["control_cutflow"] = inputs.tables["template"].cutflow.to_json()
     others = {key: inputs.tables[role].sources for role, key in _OTHER_ROLES.items() if role in inputs.tables}
     if reference is not None:
         more["template"], others["template"] = "histogram", reference.sources

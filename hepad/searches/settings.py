@@ -12,6 +12,7 @@ from hepad.core.errors import HepadError, HepadWarning, suggestion
 from hepad.core.provenance import Record
 from hepad.core.regions import MAX_WINDOWS, Window, scan_windows, span_of
 from hepad.io.source import folded
+from hepad.searches.preparation import preparation_of
 from hepad.searches.scorers import feature_sets, scorers_of
 from hepad.searches.statistic import Statistic
 from hepad.templates.kinds import TEMPLATES
@@ -52,6 +53,7 @@ class Settings:
         self.strengths = tuple(sorted(set(map(float, config.strengths))))
         self.mass, self.folds, self.seed, self.blind = config.mass, config.folds, config.seed, config.blind
         self.toys, self.repeats, self.sqrt_s = config.toys, config.repeats, float(config.sqrt_s)
+        self.preparation = preparation_of(config, self.features)
         self._check_windows()
         self._check_columns()
         self._check_toys(config)

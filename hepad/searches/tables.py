@@ -12,18 +12,23 @@ import numpy as np
 from hepad.checks.inputs import without_empty_files
 from hepad.checks.stream import columns_to_check
 from hepad.core.arrays import Array, Columns, Floats, Ints
-from hepad.core.cutflow import CutFlow
+from hepad.core.cutflow import Count, CutFlow
 from hepad.core.errors import HepadWarning, listing
 from hepad.core.events import Events
 from hepad.core.hashes import copies_among, event_keys, row_hashes
 from hepad.core.provenance import Record
+from hepad.features.ids import NO_REPEAT
+from hepad.features.preparation import Preparation
 from hepad.features.selection import check_not_empty, cuts_of, passing, weights_of, whole_columns
 from hepad.features.settings import FeatureSettings
-from hepad.features.table import IDS, WEIGHTS, Table, as_matrix, open_table
+from hepad.features.table import IDS, WEIGHTS, Table, as_matrix
 from hepad.io.inputs import Input, expand
 from hepad.io.joining import joined_tables
 from hepad.searches.config_file import is_paths
 from hepad.searches.settings import Settings
+
+CONTROL = "control region"
+"""The role in which the data's files are read for their control region."""
 
 _ROWS_FOR_EACH_ID = 100
 
@@ -61,21 +66,31 @@ def tables_of(given: Any, tree: str | None) -> list[Any]:
     return without_empty_files(expand(given, tree)) if is_paths(given) else [given]
 
 
-def shared_columns(tables: Sequence[Any], names: Sequence[str]) -> list[str]:
+def shared_columns(tables: Sequence[Any], names: Sequence[str], preparation: Preparation) -> list[str]:
     """Return those of the names that are columns of numbers in all the tables."""
     for given in tables:
-        with open_table(given) as table:
+        with preparation.open(given) as table:
             names = [name for name in names if table.has(name) and table.column(name).is_number]
     return list(names)
 
 
-def load(tables: Sequence[Any], role: str, settings: Settings, columns: Sequence[str], weight: str | None) -> Loaded:
-    """The selected rows with a mass. `role` names a table in memory, and `columns` start with the features."""
+def load(
+    tables: Sequence[Any],
+    role: str,
+    settings: Settings,
+    columns: Sequence[str],
+    weight: str | None,
+    preparation: Preparation | None = None,
+) -> Loaded:
+    """The selected rows with a mass. `role` names a table in memory, and `columns` start with the features.
+
+    The `preparation` is by default that of the settings. An event that comes twice in the data is kept once.
+    """
     mass = settings.mass
     parts, ids, files, behind, first_row = [], [], [], [], 0
     sources: list[Record] = []
     for given in tables:
-        with open_table(given, f"the {role}") as table:
+        with (preparation or settings.preparation).open(given, f"the {role}") as table:
             masses = whole_columns(table, [mass])[mass].astype(np.float64)
             cuts = cuts_of(table, None) | {f"with a finite {mass}": np.isfinite(masses)}
             used = passing(cuts, table.rows)
@@ -97,10 +112,22 @@ def load(tables: Sequence[Any], role: str, settings: Settings, columns: Sequence
     contents = row_hashes([masses, looks])
     keys = _id_hashes(name, joined, rows, contents)
     order = np.lexsort((contents, masses))
+    if role in ("data", CONTROL) and {"run", "event"} <= joined.keys():
+        order, cutflow = _once(name, order, row_hashes([keys, contents]) if keys is not contents else None, cutflow)
     events = Events(masses, X, keys, weights, rows, tuple(columns))[order]
     shared = [column for column in behind[0] if all(column in own for own in behind)]
     others = {column: np.concatenate([own[column] for own in behind])[order] for column in shared}
     return Loaded(name, events, contents[order], looks[order], joined, cutflow, sources, files, others)
+
+
+def _once(name: str, order: Ints, identities: Array | None, cutflow: CutFlow) -> tuple[Ints, CutFlow]:
+    """Take from `order` each row that has the ids, the mass and the features of an earlier one, and count the rest."""
+    if identities is None or not (repeats := copies_among(identities)):
+        return order, cutflow
+    message = f"{name}: {repeats:,} events have come before, with the same ids and values, so they are counted once"
+    warnings.warn(message, HepadWarning, stacklevel=2)
+    order = order[np.sort(np.unique(identities[order], return_index=True)[1])]
+    return order, CutFlow(cutflow.steps | {NO_REPEAT: Count(len(order), len(order), len(order))})
 
 
 def _values(table: Table, columns: Sequence[str], features: Sequence[str], used: Array) -> tuple[Array, Columns]:
@@ -121,7 +148,7 @@ def _weights(table: Table, role: str, column: str | None, used: Array) -> Floats
     if role == "template":
         weights = weights_of(table, column, used)
         return np.ones(table.rows) if weights is None else weights
-    if present := [name for name in WEIGHTS if table.has(name)]:
+    if role != CONTROL and (present := [name for name in WEIGHTS if table.has(name)]):
         message = f"{table.name}: a search counts events, so the {role}'s column '{present[0]}' is not used"
         warnings.warn(message, HepadWarning, stacklevel=2)
     return np.ones(table.rows)

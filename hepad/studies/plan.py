@@ -92,7 +92,8 @@ class Plan:
         if name not in self._tables:
             raise HepadError(f"{self._config.path}: it needs a table '{name}'; add it under [tables]")
         files = tuple(file.absolute() for file in expand(self._tables[name]))
-        return Sample(files, is_signal, point.settings.feature_names, SignalRegion.of(point.settings.window))
+        settings = point.settings
+        return Sample(files, is_signal, settings.feature_names, SignalRegion.of(settings.window), settings.preparation)
 
     def _survey(self, sample: Sample) -> _Survey:
         """Read a sample once, and keep what the plan needs to know of it, without its rows."""

@@ -14,9 +14,10 @@ from hepad.checks.stream import ValueSample, columns_to_check
 from hepad.core.arrays import Array, Ints, Mask
 from hepad.core.errors import HepadError, HepadWarning, listing
 from hepad.core.regions import SignalRegion
+from hepad.features.preparation import AS_STORED, Preparation
 from hepad.features.selection import cuts_and_masses, is_signal, passing
 from hepad.features.settings import FeatureSettings, agreed_settings
-from hepad.features.table import WEIGHTS, as_matrix, open_table
+from hepad.features.table import WEIGHTS, as_matrix
 from hepad.io.inputs import Input
 from hepad.studies.settings import Settings
 
@@ -29,6 +30,7 @@ class Sample:
     is_signal: bool
     features: tuple[str, ...]
     window: SignalRegion
+    preparation: Preparation = AS_STORED
 
     def __str__(self) -> str:
         return listing((file.path for file in self.files), most=3)
@@ -50,9 +52,9 @@ def read_pool(sample: Sample) -> Pool:
     """Read the selected rows of the sample's class from all its files."""
     blocks, inside, settings, selections, rows, values = [], [], [], [], [], []
     for file in without_empty_files(sample.files):
-        with open_table(file) as table:
+        with sample.preparation.open(file) as table:
             cuts, masses = cuts_and_masses(table, sample.window)
-            selected = cuts.get("selected", np.ones(table.rows, bool))
+            selected = passing({name: cut for name, cut in cuts.items() if name != str(sample.window)}, table.rows)
             if table.has("label"):
                 selected = selected & (is_signal(table, "") == sample.is_signal)
             if not selected.any():

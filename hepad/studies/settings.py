@@ -8,6 +8,7 @@ from hepad.classifiers.base import with_explicit_settings
 from hepad.classifiers.kinds import KINDS, classifier_of
 from hepad.core.errors import HepadError, suggestion
 from hepad.core.regions import SIGNAL_REGION, SignalRegion
+from hepad.features.preparation import Preparation, cut_texts, is_mask_path
 from hepad.features.sets import feature_names
 from hepad.io.source import folded
 from hepad.studies.split import PAPER_BACKGROUND
@@ -54,6 +55,8 @@ class Settings(Strict):
     features: Annotated[str, BeforeValidator(_with_commas)] = "baseline"
     noise: Annotated[int, Field(ge=0, le=1000)] = 0
     rotate: bool = False
+    cut: str | list[str] = []
+    define: str | list[str] | dict[str, str] = {}
 
     signal: str = "signal"
     window: list[float] = list(SIGNAL_REGION)
@@ -74,6 +77,9 @@ class Settings(Strict):
     @model_validator(mode="after")
     def _check(self) -> Self:
         SignalRegion.of(self.window)
+        if any(map(is_mask_path, cut_texts(self.cut))):
+            raise HepadError("a study takes simulation, to which no luminosity mask applies; leave it out")
+        Preparation.of(self.cut, self.define)
         if "label" in map(folded, self.feature_names):
             raise HepadError("'label' is the truth, which no classifier may see; leave it out of the features")
         if self.mode != "svm-toy" and (idle := sorted(self.model_fields_set & _OF_THE_TOY)):
@@ -100,6 +106,10 @@ class Settings(Strict):
     @property
     def feature_names(self) -> tuple[str, ...]:
         return feature_names(self.features)
+
+    @property
+    def preparation(self) -> Preparation:
+        return Preparation.of(self.cut, self.define)
 
     @property
     def template_rows(self) -> int:

@@ -19,9 +19,10 @@ from hepad.core.cutflow import CutFlow
 from hepad.core.errors import HepadError, HepadWarning, listing
 from hepad.core.provenance import Record
 from hepad.core.regions import SignalRegion
+from hepad.features.preparation import AS_STORED, Preparation
 from hepad.features.selection import check_not_empty, cuts_and_masses, dijet_cutflow, is_signal, passing
 from hepad.features.settings import FeatureSettings, agreed_settings
-from hepad.features.table import PASSED_THROUGH, Table, open_table
+from hepad.features.table import PASSED_THROUGH, Table
 from hepad.io.inputs import Input
 from hepad.io.joining import common_columns, warn_of_left_out
 from hepad.io.outputs import atomic, check_free
@@ -84,12 +85,13 @@ def split(
     window: SignalRegion | None,
     seed: int,
     force: bool,
+    preparation: Preparation = AS_STORED,
 ) -> Record:
     """Write the three tables into `folder` and describe them. `background` are tables without signal or labels."""
     outputs = [folder / f"{name}.root" for name in PARTS]
     check_free(outputs, [file.path for file in (*inputs, *background)], force=force)
     files = without_empty_files([*inputs, *background])
-    surveys = [_survey(file, window, is_background_only=file in background) for file in files]
+    surveys = [_survey(file, window, preparation, is_background_only=file in background) for file in files]
     names = listing((survey.file.path for survey in surveys), most=3)
     made_with = agreed_settings([(survey.file.path, survey.settings) for survey in surveys], joined=True)
     skims = made_with.skims if window is None else tuple(dict.fromkeys([window[:], *made_with.skims]))
@@ -110,7 +112,7 @@ def split(
         warnings.warn("no signal is left for the test table; inject less, or add signal", HepadWarning, stacklevel=2)
     record = provenance.record(
         "split",
-        settings={"inject": inject, "sizes": sizes, "window": window, "seed": seed},
+        settings={"inject": inject, "sizes": sizes, "window": window, "seed": seed} | preparation.to_json(),
         sources=[origin for survey in surveys for origin in survey.origins],
         **replace(made_with, skims=skims).to_record(),
         input_cutflow=reduce(add, (survey.cutflow for survey in surveys)).to_json(),
@@ -119,13 +121,13 @@ def split(
     )
     shared = [name for name in surveys[0].measured if all(name in survey.measured for survey in surveys)]
     watch = Watch([survey.rows for survey in surveys], shared)
-    _write(surveys, part, outputs, record, watch, force=force)
+    _write(surveys, part, outputs, record, watch, preparation, force=force)
     warn_of([*doubts, *watch.doubts("so the three tables share events")])
     return record
 
 
-def _survey(file: Input, window: SignalRegion | None, *, is_background_only: bool) -> _Survey:
-    with open_table(file) as table:
+def _survey(file: Input, window: SignalRegion | None, preparation: Preparation, *, is_background_only: bool) -> _Survey:
+    with preparation.open(file) as table:
         if is_background_only and not table.has("label"):
             signal = np.zeros(table.rows, bool)
         else:
@@ -144,7 +146,7 @@ def _survey(file: Input, window: SignalRegion | None, *, is_background_only: boo
         return _Survey(
             file,
             signal,
-            cuts.get("selected", np.ones(table.rows, bool)),
+            passing({name: cut for name, cut in cuts.items() if name != str(window)}, table.rows),
             inside,
             CutFlow.of(table.rows, cuts),
             _columns(table, numbers, 0, 0),
@@ -163,7 +165,14 @@ def _columns(table: Table, names: Iterable[str], start: int, stop: int) -> Colum
 
 
 def _write(
-    surveys: list[_Survey], part: Array, outputs: list[Path], record: Record, watch: Watch, *, force: bool
+    surveys: list[_Survey],
+    part: Array,
+    outputs: list[Path],
+    record: Record,
+    watch: Watch,
+    preparation: Preparation,
+    *,
+    force: bool,
 ) -> None:
     """Stream all inputs into the three outputs, each row to the one that `part` names."""
     tables = [(survey.file.path, survey.empty) for survey in surveys]
@@ -172,7 +181,7 @@ def _write(
         writers = [stack.enter_context(table_writer(draft, ".root", empty)) for draft in drafts]
         cutflows, first_row, first_source = [dijet_cutflow(empty, 0)] * len(PARTS), 0, 0
         for number, survey in enumerate(surveys):
-            with open_table(survey.file) as table:
+            with preparation.open(survey.file) as table:
                 for start, stop in table.chunks():
                     columns = _columns(table, empty, start, stop)
                     watch.see(number, columns, survey.inside[start:stop])

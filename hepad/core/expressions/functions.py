@@ -1,0 +1,131 @@
+"""The functions that an expression may call. There are no others, so no expression can run code."""
+
+import re
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hepad.core.arrays import Array
+from hepad.core.expressions.operators import chosen, negated, of_floats
+from hepad.core.expressions.values import Value, absence, aligned, is_true, lengths, numbers, owners, picked
+
+_LIBRARIES = re.compile(r"^((tmath|std|tvector2|root::vecops|vecops|root::math)::|(np|numpy|ak|awkward|math)\.)")
+_MANY = 100
+
+CONSTANTS = {"pi": np.pi, "m_pi": np.pi, "nan": np.nan, "inf": np.inf}
+CONSTANTS |= {"true": True, "ktrue": True, "false": False, "kfalse": False}
+
+
+class Function(NamedTuple):
+    """What a function does, and the fewest and the most arguments that it takes."""
+
+    compute: Callable[..., Value]
+    fewest: int = 1
+    most: int = 1
+
+
+def plain_name(name: str) -> str:
+    """Return a function's or a constant's name in lower case, without a library's prefix such as `TMath::`."""
+    return _LIBRARIES.sub("", name.lower())
+
+
+def _sum(lists: Value) -> Value:
+    counts = lengths(lists)
+    items = np.where(absence(lists), 0, numbers(lists)).astype(np.float64)
+    return Value(np.bincount(owners(counts), items, minlength=len(counts)).astype(np.float64))
+
+
+def _count(lists: Value) -> Value:
+    counts = lengths(lists)
+    return Value(np.bincount(owners(counts)[is_true(lists)], minlength=len(counts)))
+
+
+def _any(lists: Value) -> Value:
+    return Value(_count(lists).data > 0)
+
+
+def _all(lists: Value) -> Value:
+    return Value(_count(lists).data == lengths(lists))
+
+
+def _extreme(function: np.ufunc, *values: Value) -> Value:
+    """Return the largest or smallest of several values, or of each list of a single one. An empty list has none."""
+    if len(values) > 1:
+        return of_floats(lambda *arrays: reduce(function, arrays))(*values)
+    lists = picked(values[0], Value(~absence(values[0]), values[0].counts))
+    counts, result = lengths(lists), np.zeros(len(lengths(lists)))
+    result[counts > 0] = function.reduceat(numbers(lists), (counts.cumsum() - counts)[counts > 0])
+    return Value(result, None, counts == 0)
+
+
+def _extreme_or_zero(function: np.ufunc, lists: Value, condition: Value | None = None) -> Value:
+    """ROOT's `Max$` and `MaxIf$` give 0 where there is no item."""
+    if condition is not None:
+        lengths(lists)
+        lists, condition = aligned([lists, condition])
+        lists = picked(lists, Value(np.broadcast_to(is_true(condition), lists.data.shape), lists.counts))
+    return Value(_extreme(function, lists).data)
+
+
+def _alternative(first: Value, second: Value) -> Value:
+    """ROOT's `Alt$`: the first argument where it exists, and elsewhere the second."""
+    if first.absent is not None and not np.ndim(first.absent):  # a column that this table lacks
+        return second if first.absent else first
+    return chosen(Value(absence(first), first.counts), second, first._replace(absent=None))
+
+
+def _sign(*arrays: Array) -> Array:
+    """NumPy's `sign(x)`, or with two arguments ROOT's `Sign(a, b)`, which is |a| with the sign of b."""
+    return np.sign(arrays[0]) if len(arrays) == 1 else np.copysign(*arrays)
+
+
+def _wrapped(angle: Array) -> Array:
+    return (angle + np.pi) % (2 * np.pi) - np.pi
+
+
+_OF_ONE: dict[str, Any] = {
+    **{name: getattr(np, name) for name in ("sqrt", "cbrt", "exp", "expm1", "log", "log2", "log10", "log1p")},
+    **{name: getattr(np, name) for name in ("floor", "ceil", "trunc", "rint", "isnan", "isinf", "isfinite")},
+    **{name: getattr(np, name) for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")},
+    **{
+        start + name: getattr(np, f"arc{name}")
+        for start in ("a", "arc")
+        for name in ("sin", "cos", "tan", "sinh", "cosh", "tanh")
+    },
+    **dict.fromkeys(("abs", "fabs", "absolute"), np.abs),
+    **dict.fromkeys(("sq", "square"), np.square),
+    **dict.fromkeys(("float", "double"), np.positive),
+    **dict.fromkeys(("round", "nint"), np.rint),
+    "int": np.trunc,
+    "finite": np.isfinite,
+    "phi_mpi_pi": _wrapped,
+}
+_OF_TWO: dict[str, Any] = {
+    **dict.fromkeys(("pow", "power"), np.power),
+    **dict.fromkeys(("atan2", "arctan2"), np.arctan2),
+    **{name: getattr(np, name) for name in ("hypot", "fmod", "minimum", "maximum")},
+    "delta_phi": lambda first, second: _wrapped(first - second),
+}
+
+FUNCTIONS = {
+    **{name: Function(of_floats(function)) for name, function in _OF_ONE.items()},
+    **{name: Function(of_floats(function), 2, 2) for name, function in _OF_TWO.items()},
+    "pi": Function(lambda: Value(np.asarray(np.pi)), 0, 0),
+    "twopi": Function(lambda: Value(np.asarray(2 * np.pi)), 0, 0),
+    "sign": Function(of_floats(_sign), 1, 2),
+    "clip": Function(of_floats(np.clip), 3, 3),
+    "where": Function(chosen, 3, 3),
+    "logical_not": Function(negated),
+    "alt$": Function(_alternative, 2, 2),
+    **dict.fromkeys(("sum", "sum$"), Function(_sum)),
+    **dict.fromkeys(("len", "num", "length$"), Function(lambda lists: Value(lengths(lists)))),
+    "count_nonzero": Function(_count),
+    "any": Function(_any),
+    "all": Function(_all),
+}
+for _name, _function in (("max", np.maximum), ("min", np.minimum)):
+    FUNCTIONS[_name] = Function(partial(_extreme, _function), 1, _MANY)
+    FUNCTIONS[f"{_name}$"] = Function(partial(_extreme_or_zero, _function))
+    FUNCTIONS[f"{_name}if$"] = Function(partial(_extreme_or_zero, _function), 2, 2)

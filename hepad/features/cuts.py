@@ -1,0 +1,95 @@
+"""Expressions applied to a table: which of its columns they read, and which of its rows pass."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hepad.core.arrays import Columns, Mask
+from hepad.core.errors import HepadError
+from hepad.core.expressions.expression import Expression
+from hepad.features.extended import Extended
+from hepad.features.table import Table
+from hepad.io.luminosity import LuminosityMask
+
+Cut = Expression | LuminosityMask
+
+_OWN_STEPS = ("all", "selected", "scored", "trigger")
+_RUN_OF_SIMULATION = 1
+
+
+def step_name(cut: Cut) -> str:
+    """Return a cut's name in a cut flow, which is its text unless hepad has a step of that name."""
+    return f"({cut.text})" if cut.text in _OWN_STEPS else cut.text
+
+
+def column_for(table: Table, name: str) -> str | None:
+    """Return the table's column that a name in an expression means. Delphes has `Jet.Tau[5]` for `Jet.Tau`."""
+    if table.has(name):
+        return name
+    return next((column for column in table.source.columns if column.startswith(f"{name}[")), None)
+
+
+def columns_for(table: Table, cut: Cut) -> dict[str, str]:
+    """Return the table's column for each name in an expression, or refuse with the nearest name that there is."""
+    found = {}
+    for name in cut.names:
+        if column := column_for(table, name):
+            if table.column(column).kind != "numbers":
+                raise table.source.error(f"{cut} reads the column '{name}', which holds no numbers; use another")
+            found[name] = column
+        elif cut.needs(name):
+            raise lacking_column(table, name, cut, table.remedy(name))
+        elif (
+            note := f"{table.name}: it has no column '{name}', so Alt$ takes its other value"
+        ) not in table.source.notes:
+            table.source.notes.append(note)
+    return found
+
+
+def lacking_column(table: Table, name: str, cut: Cut, remedy: str) -> HepadError:
+    """Return the refusal of an expression that reads a column which the table lacks."""
+    if name.startswith(("HLT_", "L1_")):  # the menu of triggers changes from run to run
+        remedy = f"{remedy.rstrip('?')}, or if only some files have it, write Alt$({name}, 0)"
+    return table.source.error(f"it has no column '{name}', which {cut} reads; {remedy}")
+
+
+def user_cuts(table: Table) -> tuple[Cut, ...]:
+    """Return the cuts with which the table was opened."""
+    return table.source.cuts if isinstance(table.source, Extended) else ()
+
+
+def cut_masks(table: Table, start: int, stop: int, cuts: Sequence[Cut] | None = None) -> dict[str, Mask]:
+    """Return, by name, which of these rows pass each of the `cuts`. By default those are the table's own."""
+    cuts = user_cuts(table) if cuts is None else cuts
+    applied = {cut: columns_for(table, cut) for cut in cuts if not _spares_simulation(table, cut)}
+    columns = table.read({column: None for found in applied.values() for column in found.values()}, start, stop)
+    masks = {step_name(cut): np.ones(stop - start, bool) for cut in cuts}
+    for cut, found in applied.items():
+        with table.source.naming():
+            masks[step_name(cut)] = cut.passes(renamed(columns, found), stop - start)
+    return masks
+
+
+def whole_masks(table: Table, cuts: Sequence[Cut] | None = None) -> dict[str, Mask]:
+    """Return what `cut_masks` does for all rows, which are read by chunks."""
+    chunks = [cut_masks(table, *chunk, cuts) for chunk in table.chunks() or [(0, 0)]]
+    return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
+
+
+def renamed(columns: Columns, found: dict[str, str]) -> Columns:
+    """Return the columns that `columns_for` has `found`, under the names that the expression has for them."""
+    return {name: columns[column] for name, column in found.items()}
+
+
+def _spares_simulation(table: Table, cut: Cut) -> bool:
+    """Tell whether the cut is a luminosity mask and the table is simulation, which has no real runs. If so, say it."""
+    if not isinstance(cut, LuminosityMask) or not (table.has("genWeight") or table.has("label")):
+        return False
+    if (note := f"{table.name}: it is simulation, so {cut} is not applied to it") in table.source.notes:
+        return True
+    if table.has("run"):
+        first = table.numbers(["run"], 0, 1)["run"].tolist()
+        if first != [_RUN_OF_SIMULATION] or cut.has_run(_RUN_OF_SIMULATION):
+            return False
+    table.source.notes.append(note)
+    return True

@@ -1,0 +1,42 @@
+"""A table seen with more columns, or with cuts, than its file has."""
+
+from typing import TYPE_CHECKING, Self
+
+from hepad.core.arrays import Columns
+from hepad.features.settings import FeatureSettings
+from hepad.io.source import Column, Source
+
+if TYPE_CHECKING:
+    from hepad.features.cuts import Cut
+
+
+class Extended(Source):
+    """The source `base` with the columns `added`, which a subclass computes in `_read` when they are asked for.
+
+    Attributes
+    ----------
+    settings
+        How the columns of both were made.
+    cuts
+        The user's cuts. They remove no row, so that rows keep their numbers; `cut_masks` tells which rows pass.
+    changed
+        The computed columns that a systematic variation changes, if this source is `under` one.
+    """
+
+    def __init__(self, base: Source, added: dict[str, Column], settings: FeatureSettings) -> None:
+        super().__init__(base.name)
+        self.base, self.columns, self.settings = base, base.columns | added, settings
+        self.format, self.rows, self.tree, self.cutflow = base.format, base.rows, base.tree, base.cutflow
+        self.provenance, self.other_names, self.notes = base.provenance, base.other_names, base.notes
+        self.cuts: tuple[Cut, ...] = ()
+        self.changed: set[str] = base.changed if isinstance(base, Extended) else set()
+
+    def under(self, variation: str) -> Self:
+        """Return the source whose added columns are computed from `x_<variation>` in place of each `x`."""
+        raise NotImplementedError
+
+    def _read(self, names: list[str], start: int, stop: int) -> Columns:
+        return self.base.read(names, start, stop)
+
+    def _can_read(self, name: str) -> bool:
+        return name not in self.base.columns or self.base._can_read(name)  # noqa: SLF001

@@ -1,0 +1,101 @@
+"""A control region: rows of the data that hold no signal, as the template or as a check of the whole search."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from hepad.core.errors import HepadError
+from hepad.core.expressions.expression import Expression, conditions_of, parse
+from hepad.features.cuts import Cut, cut_masks
+from hepad.features.preparation import Preparation
+from hepad.features.selection import as_flag
+from hepad.io.luminosity import LuminosityMask
+from hepad.searches.candidate import Candidate
+from hepad.searches.config import SearchConfig
+from hepad.searches.settings import Settings
+from hepad.searches.tables import CONTROL, Loaded, load, tables_of
+from hepad.templates.control import reweighted
+
+if TYPE_CHECKING:
+    from hepad.searches.result import SearchResult
+
+ALARM = 3.0
+"""The global significance from which an excess in the control region is a fault of the search."""
+
+_LEAST_ROWS = 100
+_SAME_PEAK = 2  # widths
+_log = logging.getLogger(__name__)
+
+
+def control_preparation(config: SearchConfig, settings: Settings) -> Preparation:
+    """Return the preparation whose cuts choose the control region.
+
+    It shares the search's cuts, but for each condition that none of its rows passes. Those define the signal region,
+    as `Q1 != Q2` does beside the control region `Q1 == Q2`.
+    """
+    control, shared = parse(config.control or ""), settings.preparation.cuts[:-1]
+    parts = {cut: conditions_of(cut) if isinstance(cut, Expression) else [cut] for cut in shared}
+    conditions: list[Cut] = [part for own in parts.values() for part in own]
+    is_met, rows, name = dict.fromkeys(conditions, False), 0, ""
+    for given in tables_of(config.table, config.tree):
+        with settings.preparation.open(given, "the data") as table:
+            name = table.name
+            for start, stop in table.chunks():
+                masks = list(cut_masks(table, start, stop, [control]).values())
+                if table.has("selected"):
+                    flags = table.numbers(["selected", *["mjj"] * table.has("mjj")], start, stop)
+                    masks.append(as_flag(flags, "selected", name, start))
+                rows += (inside := np.all(masks, axis=0)).sum()
+                for part in [part for part, met in is_met.items() if not met]:
+                    is_met[part] = bool((inside & cut_masks(table, start, stop, [part]).popitem()[1]).any())
+    if not rows:
+        raise HepadError(f"{name}: no selected row is in the control region {control}; check it, and any earlier cuts")
+    cuts: list[Cut] = []
+    for cut, own in parts.items():
+        kept = [part for part in own if is_met[part] or isinstance(part, LuminosityMask)]
+        for part in (part for part in own if part not in kept):
+            _log.info("the control region is not cut on %s, which none of its rows passes", part)
+        cuts += [cut] if kept == own else kept
+    return replace(settings.preparation, cuts=(*cuts, control))
+
+
+def control_table(config: SearchConfig, settings: Settings, data: Loaded) -> Loaded:
+    """Read the control region's rows, and weight them to the `data`'s spectrum."""
+    files = tables_of(config.table, config.tree)
+    table = load(files, CONTROL, settings, data.events.names, None, control_preparation(config, settings))
+    name = f"the control region of {data.name}"
+    if len(table.events) < _LEAST_ROWS:
+        raise HepadError(f"{name}: it has {len(table.events)} rows, but a template needs {_LEAST_ROWS}; widen it")
+    # That the two regions have other cuts is meant, and so is nothing to warn of.
+    alike = [own._replace(settings=other.settings) for own, other in zip(table.files, data.files, strict=True)]
+    return table._replace(name=name, events=reweighted(table.events, data.events.mass), files=alike)
+
+
+def checked(
+    result: "SearchResult", config: SearchConfig, run: Callable[[SearchConfig], "SearchResult"]
+) -> "SearchResult":
+    """Run the search again on the control region, and flag the `result` if that finds an excess where none can be."""
+    cuts = control_preparation(config, Settings(config)).cuts
+    changes = dict.fromkeys(("control", "control_check", "signal", "strengths", "repeats", "blind", "output"))
+    texts = [cut.path if isinstance(cut, LuminosityMask) else cut.text for cut in cuts]
+    idle = {} if config.toys else {"toy_sample": None, "scheduler": None}
+    try:
+        control = run(SearchConfig(**dict(config) | changes | idle | {"cut": texts}))
+    except HepadError as error:
+        raise HepadError(f"in the control region, {error}") from None
+    alarms = [one for one in control.candidates if one.global_z >= ALARM]
+
+    def flags(excesses: list[Candidate]) -> dict[str, str]:
+        cause = "the same search finds {0.global_z:.1f} sigma at {0.mass:.5g} in the control region"
+        remedy = "either the background is not modelled there, or the region holds signal too"
+        return {"excess_in_control_region": f"{cause.format(excesses[0])}; {remedy}"} if excesses else {}
+
+    def judged(candidate: Candidate) -> Candidate:
+        near = [one for one in alarms if abs(one.mass - candidate.mass) < _SAME_PEAK * max(one.width, candidate.width)]
+        return replace(candidate, flags=candidate.flags | flags(near))
+
+    candidates = tuple(map(judged, result.candidates))
+    return replace(result, control=control, candidates=candidates, flags=result.flags | flags(alarms))

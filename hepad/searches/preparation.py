@@ -1,0 +1,60 @@
+"""How a search reads each of its tables: the jets, the defined columns and the cuts of its config."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from hepad.core.errors import HepadError
+from hepad.core.expressions.expression import Expression, parse
+from hepad.core.provenance import Record
+from hepad.features.further_jets import jets_needed
+from hepad.features.jet_table import JetOptions
+from hepad.features.observables import observables_for
+from hepad.features.preparation import Preparation
+from hepad.features.settings import FeatureSettings
+from hepad.io.source import folded
+
+if TYPE_CHECKING:
+    from hepad.searches.config import SearchConfig
+
+KEYS = ("jets", "jet_mass", "jet_cut", "unit", "define", "cut", "control", "control_check")
+"""The settings of a search that say how its rows are made and chosen."""
+
+
+def preparation_of(config: "SearchConfig", features: Sequence[str]) -> Preparation:
+    """Return the preparation of the signal region, whose last cut leaves out the control region if there is one."""
+    preparation = Preparation.of(config.cut, config.define)
+    if (control := control_of(config)) is not None:
+        if not config.control_check and (shared := set(map(folded, control.names)) & set(map(folded, features))):
+            cause = (
+                f"the control region is chosen by the feature '{min(shared)}', so it cannot be like the data in that"
+            )
+            raise HepadError(f"{cause}; leave it out of the features")
+        preparation = replace(preparation, cuts=(*preparation.cuts, parse(f"!({control.text})")))
+    names = [*features, config.mass, *preparation.inputs]
+    if config.jets is None:
+        JetOptions.of(None, config.jet_mass, config.jet_cut)
+        if config.unit is not None:
+            raise HepadError("`unit=` is that of stored jets; give `jets=`, or scale a column with `define=`")
+        return preparation
+    observables = observables_for(names, FeatureSettings(), (), "the search")
+    others = {"unit": config.unit, "observables": observables, "n_jets": jets_needed(map(folded, names))}
+    return replace(preparation, jets=JetOptions.of(config.jets, config.jet_mass, config.jet_cut, **others))
+
+
+def control_of(config: "SearchConfig") -> Expression | None:
+    """Return the expression that the control region's rows pass, or None if the search has no such region."""
+    if config.control is None:
+        if config.control_check:
+            raise HepadError('`control_check=True` needs a control region; give one, as in `control="Q1 == Q2"`')
+        return None
+    if not config.control_check and not (isinstance(config.template, str) and config.template == "morph"):
+        remedy = "leave out `template=`, or give `control_check=True` to use the region only as a check"
+        raise HepadError(f"both a template and a control region are given as the background; {remedy}")
+    return parse(config.control)
+
+
+def recorded(config: "SearchConfig") -> Record:
+    """Return, for the provenance, those of these settings that were given."""
+    given = {key: value for key in KEYS if (value := getattr(config, key))}
+    return given | Preparation.of(config.cut, config.define).to_json()
