@@ -36,7 +36,12 @@ class FoldModel(NamedTuple):
 
     def tail(self, scores: Floats, keys: Array) -> Floats:
         """Return the share of the template that scores higher. A cut passes the tails below its efficiency."""
-        return self.tails[len(self.ranked) - np.searchsorted(self.ranked, _distinct(scores, keys), side="right")]
+        return tail_among(self.ranked, self.tails, scores, keys)
+
+
+def tail_among(ranked: Floats, tails: Floats, scores: Floats, keys: Array) -> Floats:
+    """Return each score's tail, from the `ranked` and the `tails` of a `FoldModel`."""
+    return tails[len(ranked) - np.searchsorted(ranked, _distinct(scores, keys), side="right")]
 
 
 def _distinct(scores: Floats, keys: Array) -> Floats:

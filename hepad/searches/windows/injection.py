@@ -2,24 +2,55 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from hepad.core.arrays import Floats
+from hepad.core.arrays import Floats, Mask
 from hepad.core.errors import HepadError
 from hepad.core.events import Events
 from hepad.core.provenance import Record
 from hepad.core.regions import Window
 from hepad.searches.tables import Loaded
 from hepad.searches.windows.counts import WindowResult, WorkingPoint, model_of, working_points
-from hepad.searches.windows.crossfit import fit_window
+from hepad.searches.windows.crossfit import CrossFit, fit_window
+from hepad.searches.windows.draws import Draws
 from hepad.searches.windows.tally import Count, chosen, tallies_of
 from hepad.searches.windows.toys import Toys
+from hepad.stats.binned import LEVEL
 
-_LEVEL = 0.05
 _DISCOVERY = 5.0
 _STEPS = 2000
+
+
+class Injected(NamedTuple):
+    """A toy with added signal, after the training in one window."""
+
+    data: Events
+    fit: CrossFit  # of the scorer that ARGOS chose
+    counts: list[Count]
+    is_signal: Mask  # for each event of `data`
+    overestimates: Floats  # at each cut, by how many events the signal makes the expected background too large
+
+
+def injected(toys: Toys, draws: Draws, window: Window, amount: int, repeat: int) -> Injected:
+    """Add signal to toy number `repeat` until the window holds `amount` events of it, and train as a search does."""
+    experiment, settings = toys.experiment(2, repeat), toys.settings
+    added = draws.drawn(amount, window, np.random.default_rng([*experiment.seed, 1]))
+    trained = fit_window(replace(experiment, data=experiment.data + added), window, settings)
+    tallies = tallies_of(trained, settings.efficiencies)
+    data, template, fit, tally = trained.data, trained.template, trained.fits[chosen(tallies)], tallies[chosen(tallies)]
+
+    def is_added(events: Events) -> Mask:
+        return (events.rows < 0) & np.isin(events.keys, added.keys)  # generated events have no row either
+
+    overestimates = []
+    for efficiency, count in zip(settings.efficiencies, tally.counts, strict=True):
+        # Signal in the sidebands takes the place of background in the template's count, which tightens the cut.
+        passing = fit.template_tails < efficiency
+        false = template.weights[passing & is_added(template)].sum() / template.weights[passing].sum()
+        overestimates.append(count.expected * (1 - (1 - amount / len(data)) * (1 - false)))
+    return Injected(data, fit, tally.counts, is_added(data), np.array(overestimates))
 
 
 @dataclass(frozen=True)
@@ -27,22 +58,30 @@ class Injector:
     """Adds signal to toys, and retrains in the window that holds most of it. Within a repeat, more only adds events."""
 
     toys: Toys
-    signal: Events
+    draws: Draws
     window: Window
+    share_in_window: float
     strengths: tuple[float, ...]
     amounts: tuple[int, ...]  # in the window
 
     @classmethod
     def of(cls, toys: Toys, data: Events, table: Loaded) -> Self:
         signal, name, strengths = table.events, table.name, toys.settings.strengths
-        window = max(toys.settings.windows, key=lambda window: len(signal.between(*window)))
+        if not (total := signal.weights.sum()) > 0:
+            raise HepadError(f"{name}: its weights sum to {total:.3g}, but a signal's sum must be above 0; check them")
+        shares = {window: signal.between(*window).weights.sum() / total for window in toys.settings.windows}
+        window, draws = max(shares, key=shares.__getitem__), Draws.of(signal)
         root = np.sqrt(len(data.between(*window)))
         amounts = tuple(round(strength * root) for strength in strengths)
-        if (inside := len(signal.between(*window))) < max(*amounts, 1):
-            cause = f"{inside:,} of its rows are in a window, but S/√B = {strengths[-1]:g} takes {amounts[-1]:,}"
+        if (inside := draws.most(window)) < max(*amounts, 1):
+            counted = ", as their weights count" * bool(np.ptp(signal.weights))
+            cause = f"{inside:,} of its rows are in a window{counted}, but S/√B = {strengths[-1]:g} takes {amounts[-1]:,}"
             raise HepadError(f"{name}: {cause}; give more signal, or lower `strengths=`")
-        own = replace(signal, rows=np.full(len(signal), -1))
-        return cls(toys, own, window, tuple(strengths), amounts)
+        return cls(toys, draws, window, float(shares[window]), tuple(strengths), amounts)
+
+    @property
+    def signal(self) -> Events:
+        return self.draws.events
 
     @property
     def tasks(self) -> list[tuple[int, int]]:
@@ -52,27 +91,10 @@ class Injector:
     def __call__(self, task: tuple[int, int]) -> Record:
         """Return the chosen scorer's counts in one injection, and what the signal adds to each excess."""
         repeat, amount = task
-        experiment, settings = self.toys.experiment(2, repeat), self.toys.settings
-        order = np.random.default_rng([*experiment.seed, 1]).permutation(len(self.signal))
-        inside = (self.signal.mass[order] >= self.window.low) & (self.signal.mass[order] < self.window.high)
-        added = self.signal[order[inside.cumsum() - inside < amount]]
-        window = fit_window(replace(experiment, data=experiment.data + added), self.window, settings)
-        tallies = tallies_of(window, settings.efficiencies)
-        data, template, fit, tally = (
-            window.data,
-            window.template,
-            window.fits[chosen(tallies)],
-            tallies[chosen(tallies)],
-        )
-        excess = []
-        for efficiency, count in zip(settings.efficiencies, tally.counts, strict=True):
-            # Signal in the sidebands takes the place of background in the template's count, which tightens the cut.
-            passing = fit.template_tails < efficiency
-            false = template.weights[passing & (template.rows < 0)].sum() / template.weights[passing].sum()
-            background = count.expected * (1 - amount / len(data)) * (1 - false)
-            found = np.count_nonzero((fit.data_tails < efficiency) & (data.rows < 0))
-            excess.append(float(found + background - count.expected))
-        return {"events": len(data), "counts": [list(count) for count in tally.counts], "excess": excess}
+        run = injected(self.toys, self.draws, self.window, amount, repeat)
+        found = [np.count_nonzero(run.fit.data_tails[run.is_signal] < cut) for cut in self.toys.settings.efficiencies]
+        excess = (found - run.overestimates).tolist()
+        return {"events": len(run.data), "counts": [list(count) for count in run.counts], "excess": excess}
 
 
 @dataclass(frozen=True)
@@ -103,7 +125,7 @@ class Injection:
     low, high
         The edges of the window that holds most of the signal.
     share_in_window
-        The share of the signal's events that it holds.
+        The share of the signal that it holds, by weight.
     strengths, amounts
         The injected S/√B in the window, and the numbers of events that they stand for.
     local_z
@@ -142,7 +164,7 @@ def injection_of(injector: Injector, runs: Sequence[Record], result: WindowResul
     limits = [_limit(injector.amounts, excess[:, :, k], point) for k, point in enumerate(points)]
     return Injection(
         *injector.window,
-        share_in_window=len(injector.signal.between(*injector.window)) / len(injector.signal),
+        share_in_window=injector.share_in_window,
         strengths=injector.strengths,
         amounts=injector.amounts,
         local_z=local_z,
@@ -159,7 +181,7 @@ def _limit(amounts: Sequence[int], excess: Floats, point: WorkingPoint) -> Limit
     model, quiet = model_of(point), model_of(replace(point, observed=None))
 
     def bound(cls: Floats) -> float | None:
-        return crossing(grid, -cls.mean(axis=0), -_LEVEL)
+        return crossing(grid, -cls.mean(axis=0), -LEVEL)
 
     expected = tuple(bound(quiet.expected_cls(signal, sigmas)) for sigmas in range(-2, 3))
     observed = None if point.observed is None else bound(model.cls(signal))

@@ -1,0 +1,202 @@
+"""Everything that defines a limit, checked before any data are read."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from hepad.core.errors import HepadError
+from hepad.core.regions import Window
+from hepad.core.toml import beside, naming, read_toml, toml_text, validated
+from hepad.io.inputs import expand
+from hepad.searches import config_file
+from hepad.searches.config import Number, Numbers, SearchConfig, Whole
+from hepad.searches.config_file import IN_MEMORY, is_paths
+from hepad.stats.fit_inputs import TEMPLATE
+
+FORMAT = 1
+MAX_SIGNALS, MAX_SYSTEMATICS = 500, 100
+TRAINING, SIGNAL_SIZE, NON_CLOSURE, SLOPE = "training", "signal_size", "non_closure", "efficiency_slope"
+_TAKEN = (TRAINING, SIGNAL_SIZE, NON_CLOSURE, SLOPE, TEMPLATE, "r", "mu", "MH")
+
+Positive = Annotated[Number, Field(gt=0, allow_inf_nan=False)]
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Sides(_Part):
+    """The two variations of a systematic, at one standard deviation."""
+
+    down: Any
+    up: Any
+
+
+class SignalConfig(_Part):
+    """One simulated signal."""
+
+    table: Any
+    mass: Positive
+    generated: Any = None
+    theory: Positive | None = None
+    family: Annotated[str, Field(max_length=40)] = ""
+    weight: str | None = None
+    window: Numbers | None = None
+    varied: dict[str, Sides] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        total = self.generated
+        if total is not None and not is_paths(total) and not (_is_number(total) and 0 < total < float("inf")):
+            raise HepadError(f"generated = {total!r:.60} is not valid: give a number above 0, or NanoAOD files")
+        if self.window is not None and not 0 < (window := Window.of(self.window)).low < window.high < float("inf"):
+            raise HepadError(f"the window {self.window} is not valid: give two finite masses above 0")
+        return self
+
+    @property
+    def name(self) -> str:
+        """A name that is safe for a folder."""
+        return re.sub(r"[^A-Za-z0-9]+", "_", f"{self.family} {self.mass:.12g}".replace(".", "p")).strip("_")
+
+
+class SystematicConfig(_Part):
+    """An uncertainty that all signals share: a rate, or two columns of weights."""
+
+    name: str
+    rate: Any = None
+    weight: Sides | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.rate is None) == (self.weight is None):
+            raise HepadError(f"the systematic '{self.name}' needs either a rate or a weight; give one of them")
+        if self.weight and not (isinstance(self.weight.down, str) and isinstance(self.weight.up, str)):
+            raise HepadError(f"the weight of '{self.name}' takes the names of two columns; put each in quotes")
+        if self.rate is not None:
+            self.factors()
+        return self
+
+    def factors(self) -> tuple[float, float]:
+        """Return what the rate is multiplied by, down and up."""
+        if _is_number(self.rate) and 0 < self.rate < 1:
+            return 1 / (1 + self.rate), 1 + self.rate
+        if isinstance(self.rate, Mapping):
+            sides = validated(Sides, self.rate)
+            if all(_is_number(factor) and 0.1 <= factor <= 10 for factor in (sides.down, sides.up)):
+                return sides.down, sides.up
+        forms = "a share below 1, as 0.025 for 2.5%, or two factors, as { down = 0.97, up = 1.05 }"
+        raise HepadError(f"the rate of '{self.name}' is {self.rate!r:.60}; give {forms}")
+
+
+class LimitConfig(_Part):
+    """The keys of a limit's TOML file, which are also the keywords of `limit`. That function describes them."""
+
+    search: SearchConfig
+    luminosity: Positive
+    signal: Annotated[tuple[SignalConfig, ...], Field(min_length=1, max_length=MAX_SIGNALS)]
+    systematic: Annotated[tuple[SystematicConfig, ...], Field(max_length=MAX_SYSTEMATICS)] = ()
+    repeats: Annotated[Whole, Field(ge=3, le=1000)] = 5
+    blind: bool | None = None
+    seed: Annotated[Whole, Field(ge=0)] | None = None
+    output: Path | None = None
+    jobs: Whole | None = None
+    scheduler: Any = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        shared, names = [one.name for one in self.systematic], set()
+        for signal in self.signal:
+            if signal.name.lower() in names:
+                cause = f"two signals have the mass {signal.mass:g}, and families that are spelt alike"
+                raise HepadError(f"{cause}; give each its own family, or list all files of one sample in its table")
+            names.add(signal.name.lower())
+            for name in (own := [*shared, *signal.varied]):
+                if not re.fullmatch(r"[A-Za-z]\w{0,39}", name, re.ASCII):
+                    rule = "start with a letter, and use up to 40 letters, digits and _"
+                    raise HepadError(f"a datacard cannot hold a systematic called {name!r:.60}; {rule}")
+                if name in _TAKEN or name.startswith("background_") or own.count(name) > 1:
+                    raise HepadError(f"the name '{name}' is taken by another parameter; rename that systematic")
+        if self.search.luminosity not in (None, self.luminosity):
+            cause = f"the luminosity is {self.luminosity:g}, but its search has {self.search.luminosity:g}"
+            raise HepadError(f"{cause}; make them equal")
+        return self
+
+
+def _is_number(value: Any) -> bool:
+    return hasattr(value, "__float__") and not hasattr(value, "__len__") and not isinstance(value, bool)
+
+
+def config_of(path: str | os.PathLike[str] | None, keywords: Mapping[str, Any]) -> tuple[LimitConfig, list[str]]:
+    """Return the config of a file, if there is one, with the keywords that are not None, and the config files read."""
+    given = {name: value for name, value in keywords.items() if value is not None}
+    if path is None:
+        return _checked(given, [])
+    if not isinstance(path, str | os.PathLike):
+        raise HepadError(f"{path!r:.60} is no path; give a limit's TOML file, or a search's config as `search=`")
+    with naming(file := Path(path)):
+        return _checked(_keywords_in(file) | given, [os.path.abspath(file)])  # noqa: PTH100
+
+
+def _checked(values: dict[str, Any], files: list[str]) -> tuple[LimitConfig, list[str]]:
+    if isinstance(search := values.get("search"), str | os.PathLike):
+        values, files = values | {"search": SearchConfig.read(search)}, [*files, str(Path(search).absolute())]
+    elif search is not None and not isinstance(search, SearchConfig):
+        raise HepadError(f"search = {search!r:.60} is not valid: give the path of a search's TOML file")
+    lists = {name: [values[name]] for name in ("signal", "systematic") if isinstance(values.get(name), Mapping)}
+    return validated(LimitConfig, values | lists), files
+
+
+def _keywords_in(path: Path) -> dict[str, Any]:
+    def placed(value: Any) -> Any:
+        if value == IN_MEMORY:
+            raise HepadError("one of its tables was a Python object, which no file can hold; give its path")
+        if isinstance(value, dict):
+            return {key: placed(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return list(map(placed, value))
+        return beside(path, value) if isinstance(value, str) else value
+
+    def with_paths(entry: Any, *keys: str) -> Any:
+        return entry | {key: placed(entry[key]) for key in keys if key in entry} if isinstance(entry, dict) else entry
+
+    values = with_paths(read_toml(path, FORMAT), "search", "output")
+    values.pop("format", None)
+    if isinstance(output := values.get("output"), str):
+        values["output"] = Path(output).expanduser()
+    if (signals := values.get("signal")) is not None:
+        entries = signals if isinstance(signals, list) else [signals]
+        values["signal"] = [with_paths(entry, "table", "generated", "varied") for entry in entries]
+    return values
+
+
+def files_read(config: LimitConfig) -> list[str]:
+    """Return the paths of all tables that the limit will read."""
+    tables = [one for signal in config.signal for one in (signal.table, signal.generated)]
+    tables += [table for signal in config.signal for sides in signal.varied.values() for _, table in sides]
+    own = [file.path for given in tables if is_paths(given) for file in expand(given, config.search.tree)]
+    return [*config_file.files_read(config.search), *own]
+
+
+def config_text(config: LimitConfig) -> str:
+    """Return the TOML file that repeats a limit, from a search.toml beside it. It names its inputs by full paths."""
+
+    def files(given: Any) -> Any:
+        if not is_paths(given):
+            return IN_MEMORY
+        return [":".join(filter(None, (file.absolute().path, file.tree))) for file in expand(given)]
+
+    def entry(signal: SignalConfig) -> dict[str, Any]:
+        own = {"table": files(signal.table)} | signal.model_dump(exclude={"table", "varied"}, exclude_defaults=True)
+        if signal.generated is not None:
+            own["generated"] = files(signal.generated) if is_paths(signal.generated) else float(signal.generated)
+        varied = {name: {side: files(table) for side, table in sides} for name, sides in signal.varied.items()}
+        return own | ({"varied": varied} if varied else {})
+
+    values = {"format": FORMAT, "search": "search.toml", "luminosity": config.luminosity, "repeats": config.repeats}
+    values["signal"] = list(map(entry, config.signal))
+    values["systematic"] = [one.model_dump(exclude_none=True) for one in config.systematic] or None
+    return "# To repeat this limit: hepad limit THIS_FILE --output NEW_FOLDER\n" + toml_text(values)

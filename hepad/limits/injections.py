@@ -1,0 +1,113 @@
+"""Measure a signal's efficiency after trainings that saw a given amount of it, here or on Dask, and keep the results."""
+
+import warnings
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from hepad.core import provenance
+from hepad.core.arrays import Floats
+from hepad.core.errors import HepadWarning
+from hepad.core.events import digest_of
+from hepad.core.parallel import Mapper, cluster, processes
+from hepad.core.provenance import Record
+from hepad.core.regions import Window
+from hepad.io.checkpoints import Checkpoints
+from hepad.limits.scans import Trained
+from hepad.limits.signals import Signal
+from hepad.searches.windows.draws import Draws
+from hepad.searches.windows.injection import injected
+from hepad.searches.windows.toys import Toys
+from hepad.searches.workers import Workers
+
+
+@dataclass(frozen=True)
+class Injector:
+    """All that a worker needs for one signal. Its `key` names all that decides the results, if they can be kept."""
+
+    toys: Toys
+    draws: Draws
+    signal: Signal  # in the window
+    edges: Floats
+    key: str | None
+
+    @classmethod
+    def of(cls, signal: Signal, trained: Trained) -> Self:
+        # Yields are relative to the window's, so that neither the luminosity nor the generated total is in the key.
+        inside = signal.within(Window(trained.edges[0], trained.edges[-1]))
+        total = inside.views[0].weights.sum()
+        views = [(table, provenance.digest((weights / total).astype(np.float32))) for table, weights in inside.views]
+        tables = list(map(digest_of, signal.tables))
+        key = trained.key and provenance.key("limit", trained.key, tables, views, trained.edges)
+        return cls(trained.toys, Draws.of(signal.tables[0]), inside, trained.edges, key)
+
+    @property
+    def window(self) -> Window:
+        return self.toys.windows[0]
+
+    def __call__(self, amount: int, repeat: int) -> Record:
+        """Return, for each cut, the shares of the window's signal that pass by view and bin, and what is lost."""
+        run = injected(self.toys, self.draws, self.window, amount, repeat)
+        # The few injected events are among those scored, but each is scored by the model that did not see it.
+        tails, total = [run.fit.score(table)[1] for table in self.signal.tables], self.signal.views[0].weights.sum()
+        cuts = [[own < efficiency for own in tails] for efficiency in self.toys.settings.efficiencies]
+        yields, variances = zip(*(self.signal.histograms(self.edges, passing) for passing in cuts), strict=True)
+        return {
+            "passing": np.array(yields) / total,
+            "variance": np.array(variances) / total**2,
+            "lost": run.overestimates / amount,
+        }
+
+
+class Task(NamedTuple):
+    """One training with injected signal."""
+
+    injector: int
+    amount: int
+    repeat: int
+
+
+def _run_among(injectors: Sequence[Injector], task: Task) -> Record:
+    return injectors[task.injector](task.amount, task.repeat)
+
+
+def _run(item: tuple[Injector, Task]) -> Record:
+    return item[0](item[1].amount, item[1].repeat)
+
+
+class Runner(ExitStack):
+    """Runs the tasks of all rounds on one pool, which starts with the first task that no earlier run has finished."""
+
+    def __init__(self, injectors: Sequence[Injector], workers: Workers, output: Path | None, scheduler: Any) -> None:
+        super().__init__()
+        self._injectors, self._workers, self._scheduler = injectors, workers, scheduler
+        self._mapper: Mapper | None = None
+        if output is not None and not all(one.key for one in injectors):
+            cause = "the template has no settings(), or a classifier's setting has no form in JSON"
+            warnings.warn(f"{cause}, so finished injections are not kept for a later run", HepadWarning, stacklevel=2)
+            output = None
+        self._store = Checkpoints(output and output / "injections")
+
+    def results(self, tasks: Sequence[Task]) -> list[Record]:
+        self._workers.expect(len(tasks))
+        names = [provenance.digest([self._injectors[task.injector].key, *task[1:]]) for task in tasks]
+        results = list(map(self._store.get, names))
+        due = [k for k, result in enumerate(results) if result is None]
+        self._workers.advance(len(tasks) - len(due))
+        for k, result in zip(due, self._mapped([tasks[k] for k in due]) if due else (), strict=True):
+            results[k] = self._store.put(names[k], result, amount=tasks[k].amount, repeat=tasks[k].repeat)
+            self._workers.advance(1)
+        return results
+
+    def _mapped(self, tasks: Sequence[Task]) -> Any:
+        if self._mapper is None:
+            pool = processes(self._workers.cores) if self._scheduler is None else cluster(self._scheduler)
+            self._mapper = self.enter_context(pool)
+        if self._scheduler is None:  # a process is sent the function with every task, but a cluster only once
+            return self._mapper(_run, ((self._injectors[task.injector], task) for task in tasks))
+        return self._mapper(partial(_run_among, self._injectors), tasks)

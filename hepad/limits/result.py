@@ -1,0 +1,130 @@
+"""The limits on all signals, and the masses that they exclude."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from hepad.core.cutflow import CutFlow
+from hepad.core.provenance import Record, plain
+from hepad.io.outputs import claimed
+from hepad.limits.point import LimitPoint
+from hepad.searches.labels import Labels
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class LimitResult:
+    """What `limit` returns.
+
+    Attributes
+    ----------
+    points
+        The `LimitPoint` of each signal, by family and then by mass.
+    families
+        The same, under the name of each family. Signals that name none are under "".
+    excluded, expected_excluded
+        For each family with theory cross-sections, the ranges of mass (low, high) in which they exceed the observed
+        limit, or the median one. A blind limit has none in `excluded`.
+    mass
+        The name of the column that was searched.
+    blind
+        Whether the limit is blind.
+    flags
+        The reasons not to trust the tables, each as a sentence under a short name. Each point has its own as well.
+    warnings
+        All those flags, as a list of lines.
+    labels
+        What the figures say about the experiment and the columns.
+    cutflow
+        How many rows of the data remain after each cut.
+    config, search_config
+        The texts of the TOML files that repeat this limit.
+    provenance
+        The settings, the inputs and the libraries' versions.
+    """
+
+    points: tuple[LimitPoint, ...]
+    mass: str
+    blind: bool
+    flags: dict[str, str]
+    labels: Labels
+    cutflow: CutFlow
+    config: str
+    search_config: str
+    provenance: Record
+
+    def __repr__(self) -> str:
+        return f"LimitResult(points={list(self.points)})"
+
+    @property
+    def families(self) -> dict[str, list[LimitPoint]]:
+        names = dict.fromkeys(point.family for point in self.points)
+        return {name: [point for point in self.points if point.family == name] for name in names}
+
+    @property
+    def excluded(self) -> dict[str, list[tuple[float, float]]]:
+        return {} if self.blind else self._excluded(observed=True)
+
+    @property
+    def expected_excluded(self) -> dict[str, list[tuple[float, float]]]:
+        return self._excluded(observed=False)
+
+    @property
+    def warnings(self) -> list[str]:
+        lines = [f"{name}: {text}" for name, text in self.flags.items()]
+        for point in self.points:
+            lines += [f"{title_of(point)}, {name}: {text}" for name, text in point.flags.items()]
+        return lines
+
+    def _excluded(self, *, observed: bool) -> dict[str, list[tuple[float, float]]]:
+        ranges = {}
+        for family, points in self.families.items():
+            limits = [(point, point.observed if observed else point.expected[2]) for point in points]
+            if known := [(point.mass, np.log(point.theory / limit)) for point, limit in limits if point.theory and limit]:
+                ranges[family] = ranges_above_zero(known)
+        return ranges
+
+    def write(self, folder: str | os.PathLike[str], *, force: bool = False) -> list[Path]:
+        """Write all that `hepad limit` writes: the report, its figures, the numbers, the exports and the models.
+
+        Parameters
+        ----------
+        folder
+            Where the files go. It is made if need be.
+        force
+            Replace the files of an earlier result there. An input is never replaced.
+
+        Returns
+        -------
+        The paths of the files.
+        """
+        from hepad.report.limit_folder import write_limit  # a layer above this one, and slow to load
+
+        with claimed(Path(folder)):
+            return write_limit(self, Path(folder), force=force)
+
+    def to_json(self) -> Record:
+        """Return the content of `limit.json`."""
+        headline = {"blind": self.blind, "unit": "fb", "points": [point.to_json() for point in self.points]}
+        ranges = {"excluded": self.excluded, "expected_excluded": self.expected_excluded}
+        return plain(headline | ranges | {"flags": self.flags, "cutflow": self.cutflow.to_json()} | self.provenance)
+
+
+def title_of(point: LimitPoint) -> str:
+    """Return how messages name a signal."""
+    return f"{point.family or 'Signal'} at {point.mass:g}"
+
+
+def ranges_above_zero(points: Sequence[tuple[float, float]]) -> list[tuple[float, float]]:
+    """Return the ranges of x in which the straight lines through these points (x, y) are above 0.
+
+    >>> ranges_above_zero([(1, 1), (2, -1), (3, -3), (4, 1), (5, 2)])
+    [(1.0, 1.5), (3.75, 5.0)]
+    """
+    crossings = [x + (u - x) * y / (y - v) for (x, y), (u, v) in pairwise(points) if (y > 0) != (v > 0)]
+    (first, start), (last, end) = points[0], points[-1]
+    edges = list(map(float, [first] * bool(start > 0) + crossings + [last] * bool(end > 0)))
+    return list(zip(edges[::2], edges[1::2], strict=True))

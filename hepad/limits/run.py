@@ -1,0 +1,203 @@
+"""From a search's config and simulated signals to limits: the stages, in order."""
+
+import logging
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from hepad.core import provenance
+from hepad.core.errors import HepadError
+from hepad.core.provenance import Record
+from hepad.core.regions import Window
+from hepad.io.histogram import histogram_of
+from hepad.limits.config import LimitConfig, config_of, config_text
+from hepad.limits.cuts import LEAST_BACKGROUND
+from hepad.limits.folds import folds_of
+from hepad.limits.inclusive import Inclusive
+from hepad.limits.injections import Runner, Task
+from hepad.limits.ladder import Ladder, usable_cuts
+from hepad.limits.result import LimitResult
+from hepad.limits.scans import Trained, train_windows, window_for
+from hepad.limits.signals import Signal, read_signal
+from hepad.limits.solve import Problem, solved
+from hepad.searches import config_file
+from hepad.searches.config import SearchConfig
+from hepad.searches.defaults import with_default_features
+from hepad.searches.inputs import Inputs, read_inputs
+from hepad.searches.labels import labels_of
+from hepad.searches.settings import Settings, template_table
+from hepad.searches.workers import Progress, Workers
+
+_log = logging.getLogger(__name__)
+
+
+def limit(
+    config: str | os.PathLike[str] | None = None,
+    *,
+    search: SearchConfig | str | os.PathLike[str] | None = None,
+    luminosity: float | None = None,
+    signal: Iterable[Mapping[str, Any]] | None = None,
+    systematic: Iterable[Mapping[str, Any]] | None = None,
+    repeats: int | None = None,
+    blind: bool | None = None,
+    seed: int | None = None,
+    output: str | os.PathLike[str] | None = None,
+    jobs: int | None = None,
+    scheduler: Any = None,
+    progress: Progress | None = None,
+) -> LimitResult:
+    """Set 95% CLs limits on the cross-sections of simulated signals, from a search's data and settings.
+
+    A classifier that learns from the data is as good as the signal that they hold. So each signal is injected in
+    several amounts, and its limit is the cross-section that is just excluded at the efficiency that it would have.
+
+    Parameters
+    ----------
+    config
+        A limit's TOML file, whose keys are the names of the keywords below. Those that are given replace its values.
+    search
+        The search, as a `SearchConfig` or its TOML file. It supplies the data, features, template and classifier.
+    luminosity
+        The integrated luminosity of the data, per fb.
+    signal
+        A dict for each simulated signal. It needs `table` and `mass`. `generated` is its number of events, or its
+        sum of weights, before any cut: a number, or the NanoAOD files whose tree Runs holds it, which by default are
+        the table's own. It may have a `theory` cross-section in fb, a `family`, the name of a `weight` column (by
+        default weight or genWeight, if there is one; or "none"), a `window` (low, high), and `varied`, which maps the
+        names of systematics to the tables `down` and `up`.
+    systematic
+        A dict for each uncertainty that all signals share. It has a `name`, and either a `rate` (a share, or the
+        factors `down` and `up`) or a `weight` (the columns `down` and `up`).
+    repeats
+        The number of trainings at each injected amount, 5 by default.
+    blind
+        Give the expected limits only. The default is the search's.
+    seed
+        The seed of all random choices. The default is the search's.
+    output
+        A folder in which each finished injection is kept, so that no later run repeats it.
+    jobs
+        The number of cores to use, by default all. The result does not depend on it.
+    scheduler
+        A Dask scheduler's address or a `dask.distributed.Client`, on which the injections run.
+    progress
+        A function that is called with the number of finished steps and their total so far.
+
+    Returns
+    -------
+    The `LimitResult`. Its method `write` makes the report and the exports.
+
+    Examples
+    --------
+    The signal differs from the background in one feature, which lets the limit exclude a far smaller cross-section.
+
+    >>> import hepad, numpy as np
+    >>> rng = np.random.default_rng(0)
+    >>> data = {"mjj": 2900 + rng.exponential(700, 8000), "x": rng.normal(0, 1, 8000)}
+    >>> peak = {"mjj": rng.normal(3500, 100, 1000), "x": rng.normal(3, 0.1, 1000)}
+    >>> search = hepad.SearchConfig(table=data, features="x", windows=[(3300, 3700)], members=1, folds=2)
+    >>> signal = {"table": peak, "mass": 3500, "generated": 1000}
+    >>> (point,) = hepad.limit(search=search, luminosity=10, signal=[signal], repeats=3, jobs=1).points
+    >>> point.expected[2] < point.inclusive_expected / 2
+    True
+    """
+    keywords = {name: value for name, value in locals().items() if name not in ("config", "progress")}
+    return run_limit(*config_of(config, keywords), progress)
+
+
+def run_limit(config: LimitConfig, config_files: Sequence[str], progress: Progress | None = None) -> LimitResult:
+    """Read the tables, measure what each signal needs, and solve for its limits."""
+    search = search_of(config)
+    settings, workers = Settings(search), Workers(search.jobs, progress=progress)
+    inputs = read_inputs(search.model_copy(update={"signal": None}), settings)
+    workers.expect(len(config.signal))
+    problems, points = measured(config, search, settings, inputs, workers), []
+    for problem in problems:
+        points.append(solved(problem, blind=settings.blind))
+        workers.advance(1)
+    return LimitResult(
+        points=tuple(points),
+        mass=settings.mass,
+        blind=settings.blind,
+        flags=inputs.flags,
+        labels=replace(labels_of(search), luminosity=config.luminosity),
+        cutflow=inputs.tables["data"].cutflow,
+        config=config_text(config),
+        search_config=config_file.config_text(search, settings, complete=True),
+        provenance=_provenance(config, config_files, settings, inputs, [one.signal for one in problems]),
+    )
+
+
+def measured(
+    config: LimitConfig, search: SearchConfig, settings: Settings, inputs: Inputs, workers: Workers
+) -> list[Problem]:
+    """Read the signals, train on the data, and inject each signal. The result is by family, and then by mass."""
+    data, blind = inputs.tables["data"], settings.blind
+    families = list(dict.fromkeys(one.family for one in config.signal))
+    ordered = sorted(config.signal, key=lambda one: (families.index(one.family), one.mass))
+    signals = [read_signal(one, config, settings, data) for one in ordered]
+    windows = [window_for(signal, settings.windows) for signal in signals]
+    inclusive = [Inclusive(data.events.mass, *pair, blind=blind) for pair in zip(signals, windows, strict=True)]
+    trained = train_windows(list(dict.fromkeys(windows)), search, settings, inputs, workers) if settings.features else {}
+
+    problems = []
+    for signal, window, spectrum in zip(signals, windows, inclusive, strict=True):
+        own, ladder, folds = trained.get(window), None, None
+        if isinstance(own, Trained) and usable_cuts(own):
+            ladder = Ladder(signal, own, spectrum, blind=blind)
+            folds = None if blind else folds_of(own.fit, window, search, data.files[0].settings)
+        problems.append(Problem(signal, window, spectrum, ladder, _flags_of(window, own), folds))
+    ladders = [problem.ladder for problem in problems if problem.ladder]
+    with Runner([ladder.injector for ladder in ladders], workers, config.output, search.scheduler) as runner:
+        _climb(ladders, runner, config.repeats)
+    return problems
+
+
+def search_of(config: LimitConfig) -> SearchConfig:
+    """Return the search with the limit's own settings in place of its own."""
+    search = config.search
+    for role, table in (("data", search.table), ("template", template_table(search))):
+        if table is not None and (histogram := histogram_of(table, search.tree, role)) is not None:
+            raise HepadError(f"{histogram.name}: a limit needs the {role} as events, not a histogram; give a table")
+    given = {"signal": search.signal is not None, "toys": search.toys, "statistics": search.statistics}
+    if idle := [name for name, is_given in given.items() if is_given]:
+        _log.info("a limit does not use these settings of its search: %s", ", ".join(idle))
+    own = {name: value for name in ("blind", "seed", "jobs", "scheduler") if (value := getattr(config, name)) is not None}
+    return with_default_features(search).model_copy(update=own | {"statistics": ()})
+
+
+def _climb(ladders: Sequence[Ladder], runner: Runner, repeats: int) -> None:
+    """Inject in rounds. All signals take part in each, so that many workers have work."""
+    climbing = list(range(len(ladders)))
+    while tasks := [Task(k, amount, r) for k in climbing for amount in ladders[k].wanted() for r in range(repeats)]:
+        for task, run in zip(tasks, runner.results(tasks), strict=True):
+            ladders[task.injector].add(task.amount, run)
+        climbing = sorted({task.injector for task in tasks})
+
+
+def _flags_of(window: Window, trained: Trained | str | None) -> dict[str, str]:
+    if trained is None:
+        return {}
+    if isinstance(trained, str):
+        return {"features_not_used": f"{trained}, so the limit is that of the spectrum alone"}
+    if not usable_cuts(trained):
+        cause = f"no cut leaves {LEAST_BACKGROUND:g} background events in {window}"
+        return {"features_not_used": f"{cause}, so the limit is the spectrum's; give the search looser efficiencies"}
+    return trained.flags
+
+
+def _provenance(
+    config: LimitConfig, config_files: Sequence[str], settings: Settings, inputs: Inputs, signals: Sequence[Signal]
+) -> Record:
+    own = {"template": inputs.template.name, "luminosity": config.luminosity, "repeats": config.repeats}
+    own["signal_weights"] = {signal.config.name: signal.weight for signal in signals}
+    others = {role.replace(" ", "_"): table.sources for role, table in inputs.tables.items() if role != "data"}
+    others["signal"] = [source for signal in signals for source in signal.sources]
+    return provenance.record(
+        "limit",
+        settings=settings.deciding() | own,
+        sources=inputs.tables["data"].sources,
+        other_sources=others | {"config": [{"path": path} for path in config_files]},
+        jets=inputs.tables["data"].jets,
+    )

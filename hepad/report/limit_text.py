@@ -1,0 +1,82 @@
+"""A limit in sentences and rows, for the terminal and for the report."""
+
+from collections.abc import Iterator
+
+from hepad.limits.result import LimitResult, title_of
+from hepad.report.candidates import digits
+
+_NOTABLE = 3.0
+
+
+def verdict(result: LimitResult) -> str:
+    """Say in one sentence what is excluded."""
+    limits = [point.observed or point.expected[2] for point in result.points]
+    masses = [point.mass for point in result.points]
+    verb = "Blind: the search expects to exclude" if result.blind else "The data exclude"
+    sizes, where = _span(min(limits), max(limits), 3), _masses(result, min(masses), max(masses))
+    text = f"{verb} cross-sections above {sizes} fb at 95% CL, for {'masses of' if ' to ' in where else 'a mass of'} {where}"
+    highest = max(result.points, key=lambda point: point.local_z or 0.0)
+    if highest.local_z is not None and highest.local_z >= _NOTABLE:
+        text += f", but have an excess of {highest.local_z:.1f} sigma local at {_masses(result, *[highest.mass] * 2)}"
+    return text
+
+
+def exclusions(result: LimitResult) -> Iterator[str]:
+    """Yield a sentence for each family that has theory cross-sections."""
+
+    def listed(ranges: list[tuple[float, float]]) -> str:
+        return " and ".join(_masses(result, *own) for own in ranges) or "no tested mass"
+
+    for family, expected in result.expected_excluded.items():
+        theory = f"The theory of {family}" if family else "The theory"
+        if result.blind:
+            yield f"{theory} is expected to be excluded at {listed(expected)}"
+        else:
+            yield f"{theory} is excluded at {listed(result.excluded[family])} (expected: {listed(expected)})"
+
+
+def assumptions(result: LimitResult) -> Iterator[str]:
+    """Yield what the limits take for granted."""
+    settings = result.provenance["settings"]
+    yield (
+        f"The signals are as simulated, and the data are {settings['luminosity']:g} per fb. The limits use the"
+        " asymptotic formulas for CLs"
+    )
+    if any(point.cut is not None for point in result.points):
+        yield (
+            f"After a cut, the template ({settings['template']}) describes the background in a window as well as it"
+            " does in the others"
+        )
+        yield (
+            f"A training on data with a signal would go as the {settings['repeats']} trainings with that much injected"
+            " signal did, within their spread"
+        )
+    yield "For an inclusive limit, the background is smooth in the mass over up to four windows"
+
+
+def limit_rows(result: LimitResult) -> Iterator[list[str]]:
+    """Yield a header, then a row for each signal. Cross-sections are in fb."""
+    has_family, has_theory = (any(getattr(point, name) for point in result.points) for name in ("family", "theory"))
+    seen = not result.blind
+    header = ["Family"] * has_family + ["Mass"] + ["Observed"] * seen + ["Expected", "68% band", "Inclusive"]
+    yield header + ["Theory"] * has_theory + ["For 3 sigma", "For 5 sigma"] + ["Local Z"] * seen + ["Cut"]
+    for p in result.points:
+        row = [p.family] * has_family + [f"{p.mass:.12g}"] + [digits(p.observed or 0)] * seen
+        row += [digits(p.expected[2]), _span(p.expected[1], p.expected[3], 3), digits(p.inclusive_expected)]
+        row += [digits(p.theory) if p.theory else "-"] * has_theory + [digits(p.three_sigma), digits(p.five_sigma)]
+        yield row + [f"{p.local_z or 0:.1f}"] * seen + ["none" if p.cut is None else f"{p.cut:g}"]
+
+
+def doubts(result: LimitResult) -> Iterator[tuple[str, str]]:
+    """Yield each flag's name, with its signal if it has one, and its text."""
+    yield from result.flags.items()
+    for point in result.points:
+        yield from ((f"{title_of(point)}, {name}", text) for name, text in point.flags.items())
+
+
+def _span(low: float, high: float, count: int) -> str:
+    return " to ".join(dict.fromkeys(digits(value, count) for value in (low, high)))
+
+
+def _masses(result: LimitResult, low: float, high: float) -> str:
+    return " ".join(filter(None, [_span(low, high, 4), result.labels.unit_of(result.mass, high)]))

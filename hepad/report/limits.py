@@ -1,0 +1,204 @@
+"""The figures of a limit."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from hepad.core.arrays import Floats
+from hepad.report.axes import canvas, counts_with_pulls, log_scale, p_value_scale
+from hepad.report.candidates import digits
+from hepad.report.labels import axis_label, stamp, typeset
+from hepad.report.style import MARKERS, StyledFigure, literal, style
+
+if TYPE_CHECKING:
+    from hepad.limits.point import LimitPoint
+    from hepad.limits.result import LimitResult
+
+_INNER, _OUTER = "#607641", "#f5bb54"  # a green and a yellow that colour-blind readers can tell apart
+_SIGMA_B = "σ × B [fb]"
+_SHOWN_IMPACTS = 15
+
+
+def limit(result: "LimitResult") -> dict[str, Figure]:
+    """Draw the figures of a limit.
+
+    Parameters
+    ----------
+    result
+        What `hepad.limit` returned.
+
+    Returns
+    -------
+    A matplotlib figure under the name of each plot: "limit", "sensitivity" and, unless it is blind, "significance".
+    With several families, "limit" compares them, and "limit_1", "limit_2", … have the bands of each. The figures of
+    one signal are under "fits/<its name>/".
+    """
+    families = result.families
+    with style():
+        figures = {"limit": _bands(result, result.points) if len(families) == 1 else _families(result)}
+        if len(families) > 1:
+            figures |= {f"limit_{k + 1}": _bands(result, points) for k, points in enumerate(families.values())}
+        figures["sensitivity"] = _sensitivity(result)
+        if not result.blind:
+            figures["significance"] = _significance(result)
+        for point in result.points:
+            figures[f"fits/{point.name}/spectrum"] = _spectrum(result, point)
+            if point.cut is not None:
+                figures[f"fits/{point.name}/efficiency"] = _efficiency(result, point)
+            figures[f"fits/{point.name}/impacts"] = _impacts(point)
+    return figures
+
+
+def _against_mass(result: "LimitResult") -> tuple[Figure, Axes]:
+    figure, axes = canvas(result.labels)
+    masses = np.array([point.mass for point in result.points])
+    unit = result.labels.unit_of(result.mass, masses.max())
+    axes.set_xlabel("Signal mass" + typeset(f" [{unit}]") * bool(unit))
+    if masses.max() > 8 * masses.min():
+        log_scale(axes.xaxis, masses.min() / 1.1, masses.max() * 1.1)
+    else:
+        margin = 0.04 * np.ptp(masses) or 0.05 * masses[0]
+        axes.set_xlim(masses.min() - margin, masses.max() + margin)
+    return figure, axes
+
+
+def _line(axes: Axes, points: Sequence["LimitPoint"], values: Sequence[Any], label: str | None, **look: Any) -> None:
+    """Draw values against mass. A single one has no line to lie on, so it gets a short one of its own."""
+    if known := [(point.mass, value) for point, value in zip(points, values, strict=True) if value is not None]:
+        masses, heights = np.array(known).T
+        if len(known) == 1:
+            masses, heights, look = _around(axes, masses[0]), np.repeat(heights, 3), look | {"markevery": [1]}
+        axes.plot(masses, heights, label=label, **look)
+
+
+def _around(axes: Axes, mass: float) -> Floats:
+    low, high = axes.get_xlim()
+    return mass * (high / low) ** np.array([-0.025, 0, 0.025]) if low > 0 else mass * np.array([0.98, 1, 1.02])
+
+
+def _finish(axes: Axes, label: str, columns: int = 2, title: str = "") -> None:
+    """Give the cross-sections a logarithmic scale, with room for the legend above them."""
+    low, high = axes.dataLim.intervaly
+    rows = -(-len(axes.get_legend_handles_labels()[1]) // columns) + bool(title)
+    if rows > 5:
+        axes.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize=12)
+        axes.figure.set_figwidth(13)  # type: ignore[union-attr]
+        rows = 0
+    else:
+        axes.legend(loc="upper center", ncols=columns, title=literal(title) or None, title_fontsize=16, fontsize=14)
+    room = 0.07 + 0.075 * rows
+    log_scale(axes.yaxis, low := low / 1.3, low * (1.15 * high / low) ** (1 / (1 - room)))
+    axes.set_ylabel(label)
+
+
+def _bands(result: "LimitResult", points: Sequence["LimitPoint"]) -> Figure:
+    figure, axes = _against_mass(result)
+    masses, expected = np.array([point.mass for point in points]), np.array([point.expected for point in points]).T
+    _line(axes, points, [point.observed for point in points], "Observed", color="black", marker="o", zorder=4)
+    _line(axes, points, expected[2], "Median expected", color="black", linestyle="--", zorder=3)
+    if len(points) == 1:
+        masses, expected = _around(axes, masses[0]), expected.repeat(3, axis=1)
+    axes.fill_between(masses, expected[1], expected[3], color=_INNER, alpha=0.85, lw=0, zorder=2, label="68% expected")
+    axes.fill_between(masses, expected[0], expected[4], color=_OUTER, linewidth=0, label="95% expected")
+    inclusive = [point.inclusive_expected for point in points]
+    _line(axes, points, inclusive, "Inclusive, expected", color="C0", linestyle="-.", zorder=3)
+    _line(axes, points, [point.theory for point in points], "Theory", color="C1", zorder=3)
+    for k, (low, high) in enumerate(one for one in result.excluded.get(points[0].family, []) if one[0] < one[1]):
+        axes.axvspan(low, high, color="0.92", zorder=0, label=None if k else "Excluded")
+    _finish(axes, f"95% CL limit on {_SIGMA_B}", title=points[0].family)
+    return figure
+
+
+def _by_family(result: "LimitResult", axes: Axes, curves: dict[str, tuple[str, Any]]) -> None:
+    """Give each family a colour, and each named curve its line style and its function of a point."""
+    families = result.families
+    for k, (family, points) in enumerate(families.items()):
+        for n, (name, (dashes, value_of)) in enumerate(curves.items()):
+            look = {"color": f"C{k if len(families) > 1 else n}", "linestyle": dashes}
+            look["marker"] = MARKERS[k % len(MARKERS)] if n == 0 else ""
+            label = name if len(families) == 1 else None if n else " " + literal(family or "Signal")
+            _line(axes, points, list(map(value_of, points)), label, **look)
+    for name, (dashes, value_of) in curves.items() if len(families) > 1 and len(curves) > 1 else ():
+        if any(value_of(point) is not None for point in result.points):
+            axes.plot([], [], color="0.3", linestyle=dashes, label=name)
+
+
+def _families(result: "LimitResult") -> Figure:
+    figure, axes = _against_mass(result)
+    curves: dict[str, tuple[str, Any]] = {} if result.blind else {"Observed": ("-", lambda point: point.observed)}
+    curves |= {"Median expected": ("--", lambda point: point.expected[2]), "Theory": (":", lambda point: point.theory)}
+    _by_family(result, axes, curves)
+    _finish(axes, f"95% CL limit on {_SIGMA_B}")
+    return figure
+
+
+def _sensitivity(result: "LimitResult") -> Figure:
+    figure, axes = _against_mass(result)
+    curves = {
+        "For 5σ local": ("-", lambda point: point.five_sigma),
+        "For 3σ local": ("--", lambda point: point.three_sigma),
+        "For 5σ, inclusive": (":", lambda point: point.inclusive_five_sigma),
+    }
+    _by_family(result, axes, curves)
+    _finish(axes, f"Needed {_SIGMA_B}")
+    return figure
+
+
+def _significance(result: "LimitResult") -> Figure:
+    figure, axes = _against_mass(result)
+    p_of = p_value_scale(axes, max(point.local_z or 0.0 for point in result.points))
+    _by_family(result, axes, {"Observed": ("-", lambda point: p_of(point.local_z))})
+    if len(result.families) > 1:
+        figure.legend(loc="outside lower center", ncols=2, fontsize=13)
+    return figure
+
+
+def _spectrum(result: "LimitResult", point: "LimitPoint") -> Figure:
+    size = point.expected[2] if point.observed is None else point.observed
+    background, error = point.model.fitted_background()
+    figure, top = counts_with_pulls(
+        point.edges,
+        None if result.blind else point.model.observed,
+        (background, error, "Background" if result.blind else "Background fit"),
+        (size * point.model.signal, f"Plus signal of {digits(size)} fb"),
+        axis_label(result.labels, result.mass, largest=point.mass),
+        title="All events" if point.cut is None else f"After the cut that keeps {100 * point.cut:g}%",
+    )
+    stamp(top, result.labels)
+    return figure
+
+
+def _efficiency(result: "LimitResult", point: "LimitPoint") -> Figure:
+    figure, axes = canvas(result.labels)
+    sizes, net = point.injected, point.efficiencies
+    axes.plot(sizes.repeat(net.shape[1]), net.ravel(), "o", markersize=5, alpha=0.6, label="One training")
+    axes.plot(sizes, net.mean(axis=1), color="C0", label="Their mean")
+    axes.axvline(point.expected[2], color="black", linestyle="--", ymax=0.75, label="Expected limit")
+    if point.observed is not None:
+        axes.axvline(point.observed, color="black", ymax=0.75, label="Observed limit")
+    low, high = min(net.min() - 0.02, 0), net.max()
+    axes.set(xlabel=f"Injected {_SIGMA_B}", ylabel="Excess / signal in the window", ylim=(low, low + 1.4 * (high - low)))
+    log_scale(axes.xaxis, min(sizes[0], point.expected[2], point.observed or np.inf) / 1.15, sizes[-1] * 1.15)
+    axes.legend(loc="upper center", ncols=2)
+    return figure
+
+
+def _impacts(point: "LimitPoint") -> Figure:
+    names, values = zip(*list(point.impacts.items())[:_SHOWN_IMPACTS], strict=True)
+    figure = StyledFigure(figsize=(8, 1.3 + 0.42 * len(names)), layout="constrained")
+    axes = figure.add_subplot()
+    bars = axes.barh(range(len(names)), values, height=0.7)
+    axes.bar_label(bars, [f"{value:z.1%}" for value in values], padding=4, fontsize=14)
+    axes.set_yticks(range(len(names)), names, fontsize=15 if max(map(len, names)) < 25 else 11)
+    reach = max(*values, 0.01)
+    axes.set(ylim=(len(names) - 0.4, -0.6), xlim=(min(*values, 0) - 0.25 * reach * (min(values) < 0), 1.25 * reach))
+    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.locator_params(axis="x", nbins=4)
+    axes.tick_params(axis="y", which="both", length=0)
+    axes.tick_params(axis="x", labelsize=15, pad=7)
+    axes.set_xlabel("Fall of the expected limit without it", fontsize=16)
+    return figure

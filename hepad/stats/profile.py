@@ -1,0 +1,132 @@
+"""The numerical fit of a binned model whose bins share nuisance parameters."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import kl_div
+
+from hepad.core.arrays import Floats
+from hepad.stats.systematic import Effect, smooth_size
+
+if TYPE_CHECKING:
+    from hepad.stats.binned import BinnedModel
+
+RATE_RANGE, SHAPE_RANGE = 7.0, 4.0  # of θ, as in Combine
+_LEAST_YIELD = 1e-10
+
+
+class Counts(NamedTuple):
+    """All that was measured: the bins, the centre of each θ, and the counts that measure the background."""
+
+    bins: Floats
+    thetas: Floats
+    controls: Floats
+
+
+class Fit(NamedTuple):
+    """The least −2 ln L, relative to a model that fits every measurement perfectly, and the parameters that give it."""
+
+    deviance: float
+    parameters: Floats
+
+
+class _Process:
+    """The signal or the background as a function of all θ."""
+
+    def __init__(self, nominal: Floats, effects: Sequence[Effect]) -> None:
+        # The first column is the logarithm of the rate, and the others are the bins.
+        moves = np.reshape([np.c_[np.log(one.rates), one.shifts] for one in effects], (-1, 2, len(nominal) + 1))
+        self._nominal, self._odd, self._even = nominal, (moves[:, 1] - moves[:, 0]) / 2, moves.mean(axis=1)
+
+    def at(self, theta: Floats, size: Floats, slope: Floats) -> tuple[Floats, Floats]:
+        """Return the yields, and their derivatives with a row for each θ."""
+        move, change = theta @ self._odd + size @ self._even, self._odd + slope[:, None] * self._even
+        rate, shape = np.exp(move[0]), self._nominal + move[1:]
+        return rate * shape, rate * (change[:, :1] * shape + change[:, 1:])
+
+
+class Likelihood:
+    """Its parameters are μ, each θ, the logarithm of each factor that a control count measures, and the free factors."""
+
+    def __init__(self, model: "BinnedModel") -> None:
+        signal, background, bins = model.signal, model.background, len(model.signal)
+        effects = [[Effect.of(signal, one.signal), Effect.of(background, one.background)] for one in model.systematics]
+        self._signal = _Process(signal, [pair[0] for pair in effects])
+        self._background = _Process(background, [pair[1] for pair in effects])
+        has_error = model.background_error > 0
+        sizes, covered = (background[has_error] / model.background_error[has_error]) ** 2, np.eye(bins)[has_error]
+        if model.template_events is not None:
+            sizes, covered = np.r_[sizes, model.template_events], np.r_[covered, np.ones((1, bins))]
+        self._sizes, self._covered = sizes, covered
+        self._shares = np.empty((0, bins)) if model.free_shares is None else model.free_shares
+        self.observed = Counts(model.observed, np.zeros(len(effects)), sizes)
+
+        ends = np.cumsum([1, len(effects), len(sizes), len(self._shares)])
+        self._thetas, self._controls, self._free = map(slice, ends[:-1], ends[1:])
+        ranges = np.array([theta_range(*pair) for pair in effects])
+        self._low = np.r_[0, -ranges, np.full(len(sizes), -30), np.zeros(len(self._shares))]
+        self._high = np.r_[np.inf, ranges, np.full(len(sizes), 30), np.full(len(self._shares), np.inf)]
+        self._start = np.r_[np.zeros(ends[2]), np.ones(len(self._shares))]
+
+    def expected(self, x: Floats) -> tuple[Floats, Floats]:
+        """Return the expected events in each bin, and their derivatives with a row for each parameter."""
+        theta = x[self._thetas]
+        sizes = smooth_size(theta)
+        (s, ds), (b, db) = self._signal.at(theta, *sizes), self._background.at(theta, *sizes)
+        measured = np.exp(x[self._controls] @ self._covered)
+        factor = measured * (x[self._free] @ self._shares) if len(self._shares) else measured
+        slopes = [s[None], x[0] * ds + factor * db, self._covered * (factor * b), self._shares * (measured * b)]
+        return np.maximum(x[0] * s + factor * b, _LEAST_YIELD), np.concatenate(slopes)
+
+    def deviance(self, x: Floats, counts: Counts) -> tuple[float, Floats]:
+        """Return −2 ln L, and its gradient."""
+        expected, slopes = self.expected(x)
+        pulls, controls = x[self._thetas] - counts.thetas, self._sizes * np.exp(x[self._controls])
+        value = 2 * (kl_div(counts.bins, expected).sum() + kl_div(counts.controls, controls).sum()) + pulls @ pulls
+        gradient = slopes @ ((expected > _LEAST_YIELD) * (1 - counts.bins / expected))
+        gradient[self._thetas] += pulls
+        gradient[self._controls] += controls - counts.controls
+        return float(value), 2 * gradient
+
+    def fit(self, counts: Counts, strength: float | None) -> Fit:
+        """Find the best parameters at this μ, or with None the best μ of 0 or more as well."""
+        start, moving = self._start.copy(), slice(0 if strength is None else 1, None)
+        start[0] = strength or 0.0
+        if not len(start[moving]):
+            return Fit(self.deviance(start, counts)[0], start)
+        units = np.diag(self._information(start))[moving] ** -0.5  # in which all parameters have errors near 1
+
+        def scaled(steps: Floats) -> tuple[float, Floats]:
+            x = start.copy()
+            x[moving] += steps * units
+            value, gradient = self.deviance(x, counts)
+            return value, gradient[moving] * units
+
+        bounds = np.column_stack([(edge - start)[moving] / units for edge in (self._low, self._high)])
+        options = {"ftol": 1e-13, "gtol": 1e-6, "maxcor": 30}
+        best = minimize(scaled, np.zeros(len(units)), jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+        start[moving] += best.x * units
+        return Fit(float(best.fun), start)
+
+    def asimov(self, x: Floats) -> Counts:
+        """Return the measurements that these parameters expect."""
+        return Counts(self.expected(x)[0], x[self._thetas], self._sizes * np.exp(x[self._controls]))
+
+    def errors(self, x: Floats) -> Floats:
+        """Return the error of each bin's expected events in a fit at fixed μ that ended at these parameters."""
+        slopes = self.expected(x)[1][1:]
+        return np.sqrt(np.sum(slopes * (np.linalg.pinv(self._information(x)[1:, 1:]) @ slopes), axis=0).clip(0))
+
+    def _information(self, x: Floats) -> Floats:
+        """The expected curvature of −ln L."""
+        expected, slopes = self.expected(x)
+        constraints = np.zeros(len(x))
+        constraints[self._thetas], constraints[self._controls] = 1, self._sizes * np.exp(x[self._controls])
+        return (slopes / expected) @ slopes.T + np.diag(constraints)
+
+
+def theta_range(*effects: Effect) -> float:
+    """Return how far the fit may move a systematic that has these effects."""
+    return SHAPE_RANGE if any(effect.changes_shape for effect in effects) else RATE_RANGE

@@ -1,0 +1,106 @@
+"""How signals are normalised, and which configs are refused. These limits are the spectrum's, and need no training."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import uproot
+from support import write_tree
+
+import hepad
+from hepad import HepadError, HepadWarning
+
+
+@pytest.fixture(scope="module")
+def plain(limit_of, peak):
+    return limit_of(peak())
+
+
+def test_the_inclusive_limit_lies_between_those_of_a_known_and_of_a_loose_background(plain):
+    known = 1.96 * np.sum(plain.model.signal**2 / plain.model.background) ** -0.5
+    assert known < plain.expected[2] < 2 * known
+    assert plain.model.signal.sum() == pytest.approx(10 * 600 / 1000)
+    assert plain.five_sigma / plain.expected[2] == pytest.approx(5 / 1.96, rel=0.1)
+
+
+def test_weights_count_with_their_signs(limit_of, peak, plain):
+    """A second peak, once with weight 3 and once with −3, is no signal."""
+    parts = peak(), peak(mass=3300, seed=2), peak(mass=3300, seed=2)
+    table = {"mjj": np.concatenate([part["mjj"] for part in parts]), "genWeight": np.repeat([3.0, 3, -3], 600)}
+    weighted = limit_of(table, generated=3000, luminosity=20, window=plain.window)
+    assert weighted.model.signal == pytest.approx(2 * plain.model.signal, abs=1e-9)
+    assert weighted.observed == pytest.approx(plain.observed / 2, rel=0.03)
+
+
+@pytest.mark.parametrize("branch", ["genEventSumw", "genEventSumw_"])
+def test_the_generated_total_is_read_from_the_runs_of_all_files(limit_of, peak, plain, tmp_path, branch):
+    for k in range(2):
+        with uproot.recreate(tmp_path / f"{k}.root") as file:
+            file.mktree("Events", {"mjj": peak()["mjj"][k::2], "genWeight": np.full(300, 2.0), "weight": np.ones(300)})
+            file.mktree("Runs", {branch: np.array([400.0, 600.0]), "genEventCount": np.array([100, 200])})
+    files = str(tmp_path / "*.root")
+    assert limit_of(files, generated=None).observed == pytest.approx(plain.observed)
+    assert limit_of(peak(), generated=files).generated == 600
+
+
+def test_a_total_that_looks_like_a_count_of_weighted_events_is_doubted(limit_of, peak):
+    with pytest.warns(HepadWarning, match="looks like a number of events"):
+        limit_of(peak() | {"weight": np.full(600, 0.01)})
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"generated": 100}, "more than the 100 generated"),
+        ({"generated": None}, "generated total is not given"),
+        ({"generated": -1}, "a number above 0"),
+        ({"masss": 1}, "did you mean 'mass'"),
+        ({"weight": "w"}, "no column 'w'"),
+        ({"window": (100, 200)}, "none of it is in its window"),
+        ({"luminosity": 0}, "luminosity = 0 is not valid"),
+        ({"systematic": [{"name": "lumi", "rate": 1.025}]}, "0.025 for 2.5%"),
+        ({"systematic": [{"name": "a b", "rate": 0.1}]}, "a datacard cannot hold"),
+        ({"systematic": [{"name": "training", "rate": 0.1}]}, "is taken"),
+        ({"systematic": [{"name": "x"}]}, "either a rate or a weight"),
+        ({"systematic": [{"name": "x", "weight": {"up": "a"}}]}, "'down' is missing"),
+        ({"systematic": [{"name": "x", "weight": {"up": "a", "down": "a"}}]}, "multiplies its yield by 30"),
+    ],
+)
+def test_bad_settings_are_refused(limit_of, peak, changes, cause):
+    with pytest.raises(HepadError, match=cause):
+        limit_of(peak(), **changes)
+
+
+def test_a_signal_beyond_the_data_is_refused(limit_of, peak):
+    with pytest.raises(HepadError, match="too few events in and around"):
+        limit_of(peak(mass=6000), mass=6000)
+
+
+def test_the_command_refuses_in_one_line(cli, small, peak):
+    write_tree("data.root", small["table"])
+    write_tree("s.root", peak())
+    Path("search.toml").write_text('input = "data.root"')
+    head, signal = 'search = "search.toml"\nluminosity = 1\n', '[[signal]]\ntable = "s.root"\nmass = 3500\n'
+    cases = {
+        head: "'signal' is missing",
+        head + signal: "generated total is not given",
+        head + 2 * signal: "two signals have the mass 3500",
+        head + signal.replace("s.root", "gone.root"): "gone.root",
+        head.replace("search.toml", "gone.toml") + signal: "gone.toml: it cannot be read",
+    }
+    for text, cause in cases.items():
+        Path("limit.toml").write_text(text)
+        assert cause in cli.refuses("limit", "limit.toml", "--output", "out")
+
+
+@pytest.mark.slow
+def test_families_have_their_own_curves_and_excluded_ranges(small, peak):
+    signals = [
+        {"table": peak(mass=mass), "mass": mass, "generated": 600, "family": family, "theory": theory}
+        for family, mass, theory in (("A", 3700, 1), ("B", 3500, None), ("A", 3300, 100))
+    ]
+    result = hepad.limit(search=hepad.SearchConfig(table=small["table"]), luminosity=10, signal=signals)
+    assert [point.name for point in result.points] == ["A_3300", "A_3700", "B_3500"]
+    low, high = (np.log(point.theory / point.observed) for point in result.families["A"])
+    assert result.excluded == {"A": [(3300, pytest.approx(3300 + 400 * low / (low - high)))]}
+    assert {"limit", "limit_1", "limit_2"} < hepad.plot.limit(result).keys()
