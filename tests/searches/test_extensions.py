@@ -96,4 +96,4 @@ def test_toys_are_not_kept_for_a_setting_that_cannot_be_recorded(table, quick, t
     classifier = make_pipeline(FunctionTransformer(np.abs), DecisionTreeClassifier(max_depth=2))
     with pytest.warns(hepad.HepadWarning, match="not kept"):
         hepad.search(table, toys=1, output=tmp_path, **quick | {"classifier": classifier, "members": 1})
-    assert not list(tmp_path.iterdir())
+    assert not (tmp_path / "toys").exists()

@@ -175,7 +175,7 @@ def _best(found: Sequence[Found]) -> float:
 def _candidate(found: Found, events: int, columns: dict[str, Array]) -> Candidate:
     """Describe a peak in the mass's own unit, and add its events' weights to the `columns`."""
     excess, peak, axis = found.excess, found.excess.peak, found.excess.site.axis
-    mass, stretch = float(axis.mass(peak.position)), axis.stretch(peak.position)
+    mass, stretch = float(axis.mass(peak.position)), float(axis.stretch(peak.position))
     texts = (np.format_float_positional(mass, digits, fractional=False, trim="-") for digits in range(4, 18))
     names = (f"region_weight_{text.replace('.', 'p').replace('-', 'm')}" for text in texts)
     column = next((name for name in names if name not in columns), f"region_weight_{len(columns)}")
@@ -183,11 +183,11 @@ def _candidate(found: Found, events: int, columns: dict[str, Array]) -> Candidat
     columns[column][peak.rows] = peak.weights
     return Candidate(
         mass=mass,
-        mass_error=stretch * peak.position_error,
-        width=stretch * peak.width,
-        width_error=stretch * peak.width_error,
-        signal_events=peak.events,
-        signal_events_error=peak.events_error,
+        mass_error=stretch * float(peak.position_error),
+        width=stretch * float(peak.width),
+        width_error=stretch * float(peak.width_error),
+        signal_events=float(peak.events),
+        signal_events_error=float(peak.events_error),
         log_p=-found.log_e,
         region=excess.region,
         flags=excess.flags,

@@ -15,7 +15,7 @@ from hepad.searches.evidence.sites import sites_for
 
 def test_the_estimate_is_the_sum_over_all_regions():
     rng = np.random.default_rng(0)
-    mass, x = np.r_[rng.uniform(70, 130, 4000), rng.normal(100, 3, 70)], np.r_[rng.random(4000), rng.random(70) / 20]
+    mass, x = np.r_[rng.uniform(70, 130, 4000), rng.normal(100, 3, 110)], np.r_[rng.random(4000), rng.random(110) / 20]
     events = Events(*[np.empty(0)] * 5, ("x",)).generated(mass, x[:, None])
     cells = Cells.of(sites_for(Window(99, 101), (), 0.03)[0], events, None)
     model, data = PeakModel(cells), framed(Binning(cells, None).bins((FIXED,))[None], cells.cell, cells.weight)

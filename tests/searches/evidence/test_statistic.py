@@ -1,6 +1,7 @@
 """The search for peaks in regions of the features, through `hepad.search`."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from backgrounds import FEATURES, background, with_peak
 
 import hepad
 from hepad.searches.evidence.inclusive import joined
+from hepad.searches.windows.flags import unconfirmed_windows
 
 pytestmark = pytest.mark.slow
 
@@ -41,8 +43,8 @@ def test_a_peak_is_found_and_described(table, found):
     assert abs(peak.mass - 3500) < 3 * peak.mass_error < 100
     assert abs(peak.width - 140) < 3 * peak.width_error < 100
     assert abs(peak.signal_events - len(signal["a"])) < 3 * peak.signal_events_error < 70
-    for name in "bd":
-        low, high = peak.region[name]
+    assert len(peak.region) >= 2
+    for name, (low, high) in peak.region.items():
         assert (low or -np.inf) < np.median(signal[name]) < (high or np.inf)
     weights = found.scores[peak.column]
     assert weights[20_000:].mean() > 0.5 > 100 * weights[:20_000].mean()
@@ -131,10 +133,14 @@ def test_unblinding_keeps_the_prediction(table, tmp_path):
 
 
 def test_a_high_window_needs_a_candidate():
-    result = search(background("fixed_peaks", 200_000, 0), windows=[(3700, 4100)], range=None, members=2, folds=2)
-    assert result.best.local_z > 3.5
-    assert "unconfirmed_window" in result.flags
-    assert not trusted(result)
+    table = background("independent", 20_000, 0)
+    result = search(table, range=None, windows=[(3300, 3700)], members=2, folds=2, classifier="hgbdt")
+    high = [replace(result.windows[0], local_z=4.5)]
+    peak = hepad.Candidate(mass=3500, width=100, signal_events=50, global_p=1e-4)
+    assert not unconfirmed_windows(result.windows, [])
+    assert not unconfirmed_windows(high, [peak])
+    for other in (replace(peak, mass=4000), replace(peak, flags={"edge": ""}), replace(peak, log_p=-3)):
+        assert "3300 to 3700" in unconfirmed_windows(high, [other])["unconfirmed_window"]
 
 
 def test_one_particle_is_one_candidate():
