@@ -25,7 +25,9 @@ class Card:
     """`start` and `bounds` are those of r and then of the nuisance parameters, which `names` lists."""
 
     def __init__(self, path):
-        lines = [words for line in Path(path).read_text().splitlines() if (words := line.split()) and line[0] not in "#-"]
+        lines = [
+            words for line in Path(path).read_text().splitlines() if (words := line.split()) and line[0] not in "#-"
+        ]
         end = [words[0] for words in lines].index("rate") + 1
         head = {}
         for key, *values in lines[:end]:

@@ -48,7 +48,9 @@ def rough(options: argparse.Namespace) -> None:
             rng = np.random.default_rng([options.seed, list(ROUGH).index(name), toy])
             found += candidates_in(ROUGH[name].histogram(10 ** (3 + toy % 4), rng))
         trusted = max((one.global_z for one in found if one.trusted), default=0)
-        print(f"{name}: largest trusted {trusted:.1f}σ; {described(one for one in found if one.global_z > 3)}", flush=True)
+        print(
+            f"{name}: largest trusted {trusted:.1f}σ; {described(one for one in found if one.global_z > 3)}", flush=True
+        )
 
 
 def look_alikes(options: argparse.Namespace) -> None:
@@ -74,7 +76,9 @@ def cms(options: argparse.Namespace) -> None:
         start = time.process_time()
         result = hepad.search(table, mass="M")
         largest = max((one.global_z for one in result.candidates), default=0)
-        print(f"{name}: {described(result.candidates)}; largest {largest:.1f}σ, {time.process_time() - start:.1f} CPU s")
+        print(
+            f"{name}: {described(result.candidates)}; largest {largest:.1f}σ, {time.process_time() - start:.1f} CPU s"
+        )
 
 
 def main() -> None:

@@ -30,11 +30,15 @@ def submission(result: LimitResult) -> dict[str, str]:
     if labels.sqrt_s is not None:
         qualifiers.append({"name": "SQRT(S)", "value": labels.sqrt_s, "units": "GeV"})
         energies = [{"name": "cmenergies", "values": [labels.sqrt_s]}]
-    documents: list[Record] = [{"comment": "Upper limits at 95% confidence, by the CLs method with asymptotic formulas."}]
+    documents: list[Record] = [
+        {"comment": "Upper limits at 95% confidence, by the CLs method with asymptotic formulas."}
+    ]
     texts = {}
     for file, table in files.items():
         keywords = [{"name": "observables", "values": [table.observable]}, *energies]
-        documents.append({"name": table.name, "description": table.description, "keywords": keywords, "data_file": file})
+        documents.append(
+            {"name": table.name, "description": table.description, "keywords": keywords, "data_file": file}
+        )
         dependent = [one | {"qualifiers": one.get("qualifiers", []) + qualifiers} for one in table.dependent]
         texts[file] = _yaml({"independent_variables": [table.independent], "dependent_variables": dependent})
     return {"submission.yaml": _yaml(*documents)} | texts

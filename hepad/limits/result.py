@@ -83,7 +83,9 @@ class LimitResult:
         ranges = {}
         for family, points in self.families.items():
             limits = [(point, point.observed if observed else point.expected[2]) for point in points]
-            if known := [(point.mass, np.log(point.theory / limit)) for point, limit in limits if point.theory and limit]:
+            if known := [
+                (point.mass, np.log(point.theory / limit)) for point, limit in limits if point.theory and limit
+            ]:
                 ranges[family] = ranges_above_zero(known)
         return ranges
 

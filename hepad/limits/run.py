@@ -139,7 +139,9 @@ def measured(
     signals = [read_signal(one, config, settings, data) for one in ordered]
     windows = [window_for(signal, settings.windows) for signal in signals]
     inclusive = [Inclusive(data.events.mass, *pair, blind=blind) for pair in zip(signals, windows, strict=True)]
-    trained = train_windows(list(dict.fromkeys(windows)), search, settings, inputs, workers) if settings.features else {}
+    trained = (
+        train_windows(list(dict.fromkeys(windows)), search, settings, inputs, workers) if settings.features else {}
+    )
 
     problems = []
     for signal, window, spectrum in zip(signals, windows, inclusive, strict=True):
@@ -163,7 +165,9 @@ def search_of(config: LimitConfig) -> SearchConfig:
     given = {"signal": search.signal is not None, "toys": search.toys, "statistics": search.statistics}
     if idle := [name for name, is_given in given.items() if is_given]:
         _log.info("a limit does not use these settings of its search: %s", ", ".join(idle))
-    own = {name: value for name in ("blind", "seed", "jobs", "scheduler") if (value := getattr(config, name)) is not None}
+    own = {
+        name: value for name in ("blind", "seed", "jobs", "scheduler") if (value := getattr(config, name)) is not None
+    }
     return with_default_features(search).model_copy(update=own | {"statistics": ()})
 
 

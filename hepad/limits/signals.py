@@ -166,7 +166,9 @@ def _check(own: SignalConfig, table: Loaded, weight: str | None, generated: floa
     if weight:
         _log.info("%s: its rows are weighted by '%s'", table.name, weight)
         if generated % 1 == 0 and generated >= len(events) > 2 * np.abs(events.weights).sum():
-            cause = f"generated = {generated:g} looks like a number of events, but its rows weigh {total / len(events):.3g}"
+            cause = (
+                f"generated = {generated:g} looks like a number of events, but its rows weigh {total / len(events):.3g}"
+            )
             message = f"{table.name}: {cause} on average; give the {counted} before any cut"
             warnings.warn(message, HepadWarning, stacklevel=2)
     if not 0.5 < (median := float(np.median(events.mass))) / own.mass < 2:

@@ -70,5 +70,7 @@ def _about(point: LimitPoint) -> str:
     text = f"The window {point.window} holds {point.acceptance:.1%} of the generated signal."
     if point.cut is None:
         return f"{text} The limit is from the spectrum alone."
-    text += f" The features lower the expected limit by a factor {digits(point.inclusive_expected / point.expected[2], 2)}."
+    text += (
+        f" The features lower the expected limit by a factor {digits(point.inclusive_expected / point.expected[2], 2)}."
+    )
     return text + f" The other windows correct the background by {point.non_closure:+.1%}." * bool(point.non_closure)

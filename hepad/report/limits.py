@@ -181,7 +181,9 @@ def _efficiency(result: "LimitResult", point: "LimitPoint") -> Figure:
     if point.observed is not None:
         axes.axvline(point.observed, color="black", ymax=0.75, label="Observed limit")
     low, high = min(net.min() - 0.02, 0), net.max()
-    axes.set(xlabel=f"Injected {_SIGMA_B}", ylabel="Excess / signal in the window", ylim=(low, low + 1.4 * (high - low)))
+    axes.set(
+        xlabel=f"Injected {_SIGMA_B}", ylabel="Excess / signal in the window", ylim=(low, low + 1.4 * (high - low))
+    )
     log_scale(axes.xaxis, min(sizes[0], point.expected[2], point.observed or np.inf) / 1.15, sizes[-1] * 1.15)
     axes.legend(loc="upper center", ncols=2)
     return figure

@@ -6,9 +6,10 @@ import numpy as np
 from hist.intervals import poisson_interval
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from matplotlib.ticker import AutoMinorLocator, LogLocator, MaxNLocator, NullLocator
 
 from hepad.core.arrays import Floats, Ints
+from hepad.report.axes import log_scale
 from hepad.report.candidates import digits
 from hepad.report.style import StyledFigure
 from hepad.searches.spectrum.fit import deviances
@@ -18,12 +19,15 @@ if TYPE_CHECKING:
     from hepad.searches.result import SearchResult
 
 _POINTS, _LEAST_MARKED_Z = 130, 2
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+# Fixed margins spare the extra drawing by which matplotlib would measure them.
+_MARGINS = {"left": 0.095, "right": 0.975, "bottom": 0.115, "top": 0.925, "hspace": 0.04}
 
 
 def spectrum_figure(result: "SearchResult", fit: SpectrumFit, mass_label: str) -> Figure:
     """Draw the events for each unit of mass with the fit above, and the pulls below."""
-    figure = StyledFigure(figsize=(12, 7.5), layout="constrained")
-    top, bottom = figure.subplots(2, sharex=True, height_ratios=(3.2, 1))
+    figure = StyledFigure(figsize=(12, 7.5))
+    top, bottom = figure.subplots(2, sharex=True, height_ratios=(3.2, 1), gridspec_kw=_MARGINS)
     ends = _joined_bins(fit)
     edges, widths = fit.edges[ends], np.diff(fit.edges[ends])
     counts, expected, variance = (
@@ -37,7 +41,7 @@ def spectrum_figure(result: "SearchResult", fit: SpectrumFit, mass_label: str) -
     top.plot(fine, fit.expected / steps, color="C1", linewidth=1.6, label="Fit", zorder=3)
     top.plot(fine, fit.background / steps, color="C0", linewidth=1.6, linestyle="--", label="Background", zorder=3)
     least, most = (counts / widths)[filled].min() / 2, max((counts / widths).max(), (fit.expected / steps).max())
-    top.set(yscale="log", ylabel="Events / unit of mass", ylim=(least, most * (most / least) ** 0.35))
+    _scale_counts(top, least, most * (most / least) ** 0.45)
     _mark_candidates(top, result, fine, fit.expected / steps)
 
     pulls = np.sign(counts - expected) * np.sqrt(deviances(counts, expected) / weight)
@@ -46,11 +50,13 @@ def spectrum_figure(result: "SearchResult", fit: SpectrumFit, mass_label: str) -
     reach = max(3.9, 1.1 * np.abs(pulls).max())
     bottom.set(xlabel=mass_label, ylabel="Pull", ylim=(-reach, reach), xlim=edges[[0, -1]])
     bottom.tick_params(axis="x", which="both", pad=9)
+    bottom.yaxis.set(major_locator=MaxNLocator(4, symmetric=True, integer=True), minor_locator=NullLocator())
     _scale_masses(bottom, edges)
     sidebands = [pair for pair in ((edges[0], result.range.low), (result.range.high, edges[-1])) if pair[1] > pair[0]]
     for k, pair in enumerate(sidebands):
         top.axvspan(*pair, color="0.93", zorder=0, label=None if k else "Sideband")
-    figure.legend(loc="outside upper center", ncols=4)
+    figure.legend(loc="upper center", ncols=4)
+    figure.align_ylabels()
     return figure
 
 
@@ -87,9 +93,26 @@ def _mark_candidates(axes: Axes, result: "SearchResult", masses: Floats, heights
         )
 
 
+def _scale_counts(axes: Axes, low: float, high: float) -> None:
+    """Make the axis logarithmic, with few ticks and no formulas in their labels, since both are slow to draw."""
+    axes.set_ylabel("Events / unit of mass")
+    log_scale(axes.yaxis, low, high)
+    if high > 1000 * low:
+        axes.yaxis.set(major_locator=LogLocator(numticks=8), minor_locator=NullLocator())
+    axes.yaxis.set_major_formatter(_number)
+
+
 def _scale_masses(axes: Axes, edges: Floats) -> None:
     if edges[-1] > 4 * edges[0]:
-        axes.set_xscale("log")
-        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if edges[-1] < 2000 * edges[0] else (1,)))
-        axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
-        axes.xaxis.set_minor_formatter(NullFormatter())
+        log_scale(axes.xaxis, edges[0], edges[-1])
+    else:
+        axes.xaxis.set(major_locator=MaxNLocator(7, steps=(1, 2, 5, 10)), minor_locator=AutoMinorLocator(2))
+    axes.xaxis.set_major_formatter(lambda value, _: f"{value:.7g}")
+
+
+def _number(value: float, _: float) -> str:
+    """Write a number plainly if that is short, and else as 2×10⁵."""
+    if 0.01 <= value <= 9999:
+        return f"{value:g}"
+    factor, power = f"{value:e}".split("e")
+    return f"{float(factor):g}×10{str(int(power)).translate(_RAISED)}".removeprefix("1×")

@@ -81,7 +81,9 @@ def datacard(model: BinnedModel, title: str) -> str:
     return _card(comments, counts | {"template": events}, columns, [], free=free)
 
 
-def shape_datacard(model: BinnedModel, comments: Sequence[str], file: str, unit: float = 1.0) -> tuple[str, dict[str, Floats]]:
+def shape_datacard(
+    model: BinnedModel, comments: Sequence[str], file: str, unit: float = 1.0
+) -> tuple[str, dict[str, Floats]]:
     """Return the text of a datacard for a model without errors by bin, and the histograms for its ROOT `file`.
 
     Combine's signal strength r is μ over the `unit`.

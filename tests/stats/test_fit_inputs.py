@@ -35,7 +35,9 @@ def test_the_datacard_follows_combines_format(ours):
     assert int(events) ** 0.5 * float(alpha) == pytest.approx(ours.background_error[0])
 
 
-@pytest.mark.parametrize(("n", "b", "error"), [(900, 390, 0.3 * 390), (150, 100, 10), (7, 3, 3 / 2.4**0.5), (30, 9, 12)])
+@pytest.mark.parametrize(
+    ("n", "b", "error"), [(900, 390, 0.3 * 390), (150, 100, 10), (7, 3, 3 / 2.4**0.5), (30, 9, 12)]
+)
 def test_the_card_of_one_count_has_our_likelihood(n, b, error, tmp_path):
     """Also where the error is that of no whole number of events, which a gmN cannot state."""
     (path := tmp_path / "card.txt").write_text(datacard(ours := BinnedModel(n, 1, b, error), "A title"))
@@ -99,4 +101,6 @@ def test_the_shape_card_has_our_likelihood_term_by_term(ours, tmp_path):
         theirs = card.deviance(x[[names.index(name) for name in card.names]], card.data)
         x[-1] = np.log(x[-1]) if ours.template_events else x[-1]
         assert theirs == pytest.approx(likelihood.deviance(x, likelihood.observed)[0], rel=1e-6)
-    assert card.results([ours.limit()], [])[::2] == pytest.approx([ours.limit(), ours.significance()], rel=0.01, abs=1e-3)
+    assert card.results([ours.limit()], [])[::2] == pytest.approx(
+        [ours.limit(), ours.significance()], rel=0.01, abs=1e-3
+    )

@@ -61,7 +61,7 @@ class Curves:
     def __init__(self, bins: Bins, stretch: float) -> None:
         self.freedoms = _FREE if bins.reference is None else _WITH_REFERENCE
         x = (bins.cells - np.average(bins.centres, weights=bins.counts + 1e-9)) / stretch
-        self._trend = np.vstack([np.ones(len(x)), _SLOPE * x, _LONG_SIZE * _bells(x, _LONG).T]).T
+        self._trend = np.column_stack([np.ones(len(x)), _SLOPE * x, _LONG_SIZE * _bells(x, _LONG)])
         self._by_length = {length: np.hstack([self._trend, _bells(x, length)]) for length in _SIZES}
 
     def basis(self, length: float) -> Floats:
@@ -80,5 +80,5 @@ def _bells(x: Floats, length: float) -> Floats:
     """Return bells whose sum, with standard normal heights, has the covariance exp(−distance² / 2 length²)."""
     step = 0.6 * length
     centres = np.arange(x[0] - 2 * length, x[-1] + 2 * length + step, step)
-    distance = np.minimum(np.abs(x - centres[:, None]).T / length, 10)  # tinier numbers only slow the arithmetic
+    distance = np.minimum(np.abs(x[:, None] - centres) / length, 10)  # tinier numbers only slow the arithmetic
     return np.exp(-(distance**2)) * np.sqrt(step / length * np.sqrt(2 / np.pi))

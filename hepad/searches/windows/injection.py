@@ -75,7 +75,9 @@ class Injector:
         amounts = tuple(round(strength * root) for strength in strengths)
         if (inside := draws.most(window)) < max(*amounts, 1):
             counted = ", as their weights count" * bool(np.ptp(signal.weights))
-            cause = f"{inside:,} of its rows are in a window{counted}, but S/√B = {strengths[-1]:g} takes {amounts[-1]:,}"
+            cause = (
+                f"{inside:,} of its rows are in a window{counted}, but S/√B = {strengths[-1]:g} takes {amounts[-1]:,}"
+            )
             raise HepadError(f"{name}: {cause}; give more signal, or lower `strengths=`")
         return cls(toys, draws, window, float(shares[window]), tuple(strengths), amounts)
 
