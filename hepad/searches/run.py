@@ -26,6 +26,7 @@ from hepad.searches.result import SearchResult
 from hepad.searches.settings import Settings, template_table
 from hepad.searches.statistic import Experiment, Findings, Statistic
 from hepad.searches.windows.flags import unconfirmed_windows
+from hepad.searches.windows.plan import without_thin_windows
 from hepad.searches.windows.statistic import WindowCounts
 from hepad.searches.workers import Progress, Workers
 from hepad.templates.control import ControlRegion
@@ -125,11 +126,12 @@ def run_search(config: SearchConfig, progress: Progress | None = None) -> Search
     workers = Workers(config.jobs, config.output, config.scheduler, progress)
     experiment = Experiment(with_features(inputs.data, settings.features), inputs.template, (settings.seed,))
 
-    findings = [WindowCounts(settings, inputs, workers).find(experiment)] if settings.windows else []
+    counted, skipped = without_thin_windows(experiment, settings)
+    findings = [WindowCounts(counted, inputs, workers).find(experiment)] if counted.windows else []
     findings += find_peaks(experiment, settings, inputs, workers, config.statistics, reference)
 
     candidates = [inputs.checks.judged(candidate) for found in findings for candidate in found.candidates]
-    flags = inputs.flags | {name: text for found in findings for name, text in found.flags.items()}
+    flags = inputs.flags | skipped | {name: text for found in findings for name, text in found.flags.items()}
     details = {name: value for found in findings for name, value in found.details.items()}
     return SearchResult(
         mass=settings.mass,

@@ -1,5 +1,6 @@
 """A config with its defaults filled in and its names resolved, as the stages of a search use it."""
 
+import copy
 import math
 import os
 import warnings
@@ -80,6 +81,12 @@ class Settings:
             self.range = Window(float(positive[0]), float(np.nextafter(positive[-1], math.inf)))
         elif not self.windows and not self.range.contains(mass).any():
             raise HepadError(f"{table}: no event is in the range {self.range}; {span}, so choose another `range=`")
+
+    def with_windows(self, windows: tuple[Window, ...]) -> "Settings":
+        """Return a copy that counts only these windows, with the same sidebands."""
+        fewer = copy.copy(self)
+        vars(fewer).update(windows=windows, _given_sideband=self.sideband)
+        return fewer
 
     def deciding(self) -> Record:
         """Return, as JSON, the settings that decide what one toy gives. They are part of its checkpoint's key."""

@@ -187,6 +187,13 @@ def test_flags_name_a_turn_on_and_thin_sidebands(quick):
     assert "3700 to 4100" in flags["thin_sidebands"]
 
 
+def test_a_window_without_rows_is_flagged_and_the_scan_goes_on(table, quick, found):
+    result = hepad.search(table, **quick | {"windows": [*quick["windows"], (5000, 5400)]})
+    assert "5000 to 5400" in result.flags["windows_skipped"]
+    assert [own.working_points for own in result.windows] == [own.working_points for own in found.windows]
+    assert "5400" in result.config
+
+
 @pytest.mark.parametrize(
     ("settings", "cause"),
     [

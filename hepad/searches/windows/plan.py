@@ -4,13 +4,26 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from hepad.core.errors import HepadError
+from hepad.core.errors import HepadError, listing
 from hepad.core.events import fold_of
 from hepad.core.regions import Window
 from hepad.searches.settings import Settings
 from hepad.searches.statistic import Experiment
 
 _ROWS_FOR_EACH_FOLD = 20
+
+
+def without_thin_windows(experiment: Experiment, settings: Settings) -> tuple[Settings, dict[str, str]]:
+    """Leave out the windows that have too few rows to train on, and name them in a flag.
+
+    If that is all of them, none is left out, so that `planned_windows` refuses the scan.
+    """
+    lacks = {window: lack for window in settings.windows if (lack := lack_in(experiment, window, settings))}
+    if not lacks or len(lacks) == len(settings.windows):
+        return settings, {}
+    text = f"nothing was counted in {listing(list(lacks), most=3)}, since {next(iter(lacks.values()))}"
+    usable = tuple(window for window in settings.windows if window not in lacks)
+    return settings.with_windows(usable), {"windows_skipped": text}
 
 
 def planned_windows(experiment: Experiment, settings: Settings, names: str) -> list[Window]:
