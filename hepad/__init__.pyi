@@ -16,6 +16,11 @@ from .features.jet_records import jet_features as jet_features
 from .features.reading import read_table as read_table
 from .jets.observable import Observable as Observable
 from .jets.subjettiness import nsubjettiness as nsubjettiness
+from .limits.folds import Folds as Folds
+from .limits.folds import load_folds as load_folds
+from .limits.point import LimitPoint as LimitPoint
+from .limits.result import LimitResult as LimitResult
+from .limits.run import limit as limit
 from .models.model import Model as Model
 from .models.model import load_model as load_model
 from .models.training import train as train
@@ -42,6 +47,7 @@ from .stats.binned import BinnedModel as BinnedModel
 from .stats.sic import SICCurve as SICCurve
 from .stats.sic import sic_curve as sic_curve
 from .stats.significance import asimov_significance as asimov_significance
+from .stats.systematic import Systematic as Systematic
 from .studies.result import PointResult as PointResult
 from .studies.result import StudyResult as StudyResult
 from .studies.run import study as study

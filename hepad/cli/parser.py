@@ -7,7 +7,20 @@ from typing import NoReturn
 import hepad
 from hepad.core.errors import HepadError
 
-_VERBS = ("demo", "download", "inspect", "features", "split", "train", "score", "evaluate", "export", "study", "search")
+_VERBS = (
+    "demo",
+    "download",
+    "inspect",
+    "features",
+    "split",
+    "train",
+    "score",
+    "evaluate",
+    "export",
+    "study",
+    "search",
+    "limit",
+)
 
 
 class _Parser(argparse.ArgumentParser):

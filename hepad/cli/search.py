@@ -2,14 +2,13 @@
 
 import warnings
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import hepad
 from hepad.classifiers.kinds import KINDS
 from hepad.cli.options import FILES, add_common, add_expressions, add_jets, add_scheduler, add_tree, add_unit, at_least
-from hepad.cli.report import Report, progress_bar
+from hepad.cli.report import Report, aligned, progress_bar
 from hepad.core.errors import HepadError, HepadWarning
 from hepad.io.outputs import check_free, claimed
 
@@ -78,7 +77,14 @@ def configure(parser: ArgumentParser) -> None:
     group.add_argument(
         "--control-check", action=BooleanOptionalAction, help="search those rows too, and not use them as the template"
     )
-    group.add_argument("--sqrt-s", type=float, metavar="ENERGY", help="for the dijet fit (default: 13000)")
+
+    group = parser.add_argument_group("the figures' labels")
+    group.add_argument("--experiment", metavar="TEXT", help='such as "CMS Open Data"')
+    group.add_argument("--luminosity", type=float, metavar="PER_FB", help="the integrated luminosity")
+    group.add_argument(
+        "--sqrt-s", type=float, metavar="ENERGY", help="in the mass's unit; also for the dijet fit (there: 13000)"
+    )
+    group.add_argument("--labels", **FILES, metavar="COLUMN=TEXT", help='such as "M=m_{ll} [GeV]"')
 
     group = parser.add_argument_group("toys and limits, which resume")
     group.add_argument("--toys", type=at_least(0), metavar="N", help="pseudo-experiments for the global p (default: 0)")
@@ -111,19 +117,13 @@ def run(options: Namespace) -> Report:
         warnings.warn(warning, HepadWarning, stacklevel=2)
     paragraphs = [
         [verdict(result)],
-        _aligned(candidate_rows(result)),
+        aligned(candidate_rows(result)),
         list(candidate_doubts(result)),
         ["Cut flow:", str(result.cutflow)],
-        _aligned(window_rows(result)),
+        aligned(window_rows(result)),
         [*sentences(result), f"See {folder / 'report.html'}"],
     ]
     return Report(result.to_json(), "\n\n".join("\n".join(lines) for lines in paragraphs if lines))
-
-
-def _aligned(table: Iterable[list[str]]) -> list[str]:
-    rows = list(table)
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(map(str.rjust, row, widths)) for row in rows]
 
 
 def _config(options: Namespace) -> "SearchConfig":

@@ -21,13 +21,14 @@ from hepad.io.damage import Damaged, damage_reported, damaged_if
 from hepad.models.file import read_archive, write_archive
 from hepad.models.fingerprints import Fingerprints
 from hepad.models.model import Model, load_model, score_matrix, settings_of, write_model
+from hepad.searches import preparation
 from hepad.searches.config import SearchConfig
 from hepad.searches.settings import MAX_FOLDS, Settings
 from hepad.searches.tables import load, tables_of, with_copies_together
 from hepad.searches.windows.crossfit import CrossFit, tail_among
 
 INDEX = "folds.zip"
-_READING = ("mass",)  # with the features, the settings of a search that decide how a table is read
+_READING = ("mass", *preparation.KEYS)  # with the features, the settings of a search that decide how a table is read
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -94,6 +95,7 @@ def folds_of(fit: CrossFit, window: Window, config: SearchConfig, made_with: Fea
         record = provenance.record("model", classifier=about, **more)
         models.append(Model(fit.features, record, flat_form_of(classifier) or classifier, no_rows))
     reading = {name: getattr(config, name) for name in _READING} | {"features": Settings(config).features}
+    reading |= preparation.as_texts(config)
     ranked, tails = zip(*((model.ranked, model.tails) for model in fit.models), strict=True)
     is_flat = flat_form_of(fit.models[0].classifier) is not None
     return Folds(window, tuple(models), ranked, tails, provenance.plain(reading), is_flat)
@@ -131,7 +133,8 @@ def load_folds(folder: str | os.PathLike[str]) -> Folds:
             raise Damaged("its header is not that of a window's folds")
         ranked, tails = (tuple(arrays[f"{name}_{k}"] for k in range(count)) for name in ("ranked", "tails"))
         for scores, shares in zip(ranked, tails, strict=True):
-            if (scores.dtype, shares.dtype, scores.ndim, shares.shape) != (float, float, 1, (len(scores) + 1,)):
+            are_numbers = scores.dtype == shares.dtype == np.float64
+            if not (are_numbers and scores.ndim == 1 and shares.shape == (len(scores) + 1,)):
                 raise Damaged("its arrays do not fit each other")
         features = set(reading["features"])
     models = tuple(load_model(index.with_name(f"fold_{k}.hepad")) for k in range(count))

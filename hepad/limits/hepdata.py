@@ -1,4 +1,4 @@
-"""A limit as a HEPData submission: for each family, the limits and the efficiencies against mass, and each fit's bins."""
+"""A limit as a HEPData submission: each family's limits and efficiencies against mass, and each fit's bins."""
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
@@ -49,7 +49,7 @@ def _yaml(*documents: Record) -> str:
 
 
 def _tables(result: LimitResult) -> Iterator[_Table]:
-    unit = result.labels.unit_of(result.mass, max(point.mass for point in result.points))
+    unit = result.labels.unit_of(result.mass)
     luminosity = result.provenance["settings"]["luminosity"]
     for family, points in result.families.items():
         masses, of = _column("Signal mass", unit, [point.mass for point in points], 12), f" for {family}" * bool(family)

@@ -1,4 +1,4 @@
-"""Measure a signal's efficiency after trainings that saw a given amount of it, here or on Dask, and keep the results."""
+"""Measure a signal's efficiency after trainings that saw a given amount of it, here or on Dask, and keep it."""
 
 import warnings
 from collections.abc import Sequence

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from hepad.core import provenance
 from hepad.core.errors import HepadError
 from hepad.core.provenance import Record
@@ -111,6 +113,7 @@ def run_limit(config: LimitConfig, config_files: Sequence[str], progress: Progre
     search = search_of(config)
     settings, workers = Settings(search), Workers(search.jobs, progress=progress)
     inputs = read_inputs(search.model_copy(update={"signal": None}), settings)
+    labels = labels_of(search, inputs.data.names, float(np.median(inputs.data.mass)))
     workers.expect(len(config.signal))
     problems, points = measured(config, search, settings, inputs, workers), []
     for problem in problems:
@@ -121,10 +124,10 @@ def run_limit(config: LimitConfig, config_files: Sequence[str], progress: Progre
         mass=settings.mass,
         blind=settings.blind,
         flags=inputs.flags,
-        labels=replace(labels_of(search), luminosity=config.luminosity),
+        labels=replace(labels, luminosity=config.luminosity),
         cutflow=inputs.tables["data"].cutflow,
         config=config_text(config),
-        search_config=config_file.config_text(search, settings, complete=True),
+        search_config=config_file.config_text(search, settings, for_limit=True),
         provenance=_provenance(config, config_files, settings, inputs, [one.signal for one in problems]),
     )
 
@@ -151,7 +154,8 @@ def measured(
             folds = None if blind else folds_of(own.fit, window, search, data.files[0].settings)
         problems.append(Problem(signal, window, spectrum, ladder, _flags_of(window, own), folds))
     ladders = [problem.ladder for problem in problems if problem.ladder]
-    with Runner([ladder.injector for ladder in ladders], workers, config.output, search.scheduler) as runner:
+    scheduler = search.scheduler if config.scheduler is None else config.scheduler
+    with Runner([ladder.injector for ladder in ladders], workers, config.output, scheduler) as runner:
         _climb(ladders, runner, config.repeats)
     return problems
 
@@ -162,12 +166,11 @@ def search_of(config: LimitConfig) -> SearchConfig:
     for role, table in (("data", search.table), ("template", template_table(search))):
         if table is not None and (histogram := histogram_of(table, search.tree, role)) is not None:
             raise HepadError(f"{histogram.name}: a limit needs the {role} as events, not a histogram; give a table")
-    given = {"signal": search.signal is not None, "toys": search.toys, "statistics": search.statistics}
+    given = {name: getattr(search, name) for name in ("toys", "statistics", "control_check", "resolution")}
+    given["signal"] = search.signal is not None
     if idle := [name for name, is_given in given.items() if is_given]:
         _log.info("a limit does not use these settings of its search: %s", ", ".join(idle))
-    own = {
-        name: value for name in ("blind", "seed", "jobs", "scheduler") if (value := getattr(config, name)) is not None
-    }
+    own = {name: value for name in ("blind", "seed", "jobs") if (value := getattr(config, name)) is not None}
     return with_default_features(search).model_copy(update=own | {"statistics": ()})
 
 

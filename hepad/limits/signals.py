@@ -18,7 +18,7 @@ from hepad.core.events import Events
 from hepad.core.provenance import Record
 from hepad.core.regions import Window
 from hepad.features.settings import agreed_settings
-from hepad.features.table import open_table
+from hepad.features.table import WEIGHTS, open_table
 from hepad.io.formats import format_of
 from hepad.io.inputs import Input, expand, is_url
 from hepad.limits.config import LimitConfig, SignalConfig
@@ -77,7 +77,8 @@ def read_signal(own: SignalConfig, config: LimitConfig, settings: Settings, data
     """Read a signal's tables through the search's cuts and definitions."""
     tree = config.search.tree
     is_counted = own.generated is not None and not is_paths(own.generated)  # the tree Runs sums genWeight
-    weight = own.weight or signal_weight(tables_of(own.table, tree), None if is_counted else "genWeight")
+    usual = WEIGHTS if is_counted else ("genWeight", "weight")
+    weight = own.weight or signal_weight(tables_of(own.table, tree), settings.preparation, usual)
     weight = None if weight == "none" else weight
 
     def read(table: Any, column: str | None) -> Loaded:

@@ -1,4 +1,4 @@
-"""A result's labels as matplotlib and HTML show them. Users' text stays text, but for parts that it lowers or raises."""
+"""A result's labels as matplotlib and HTML show them. Users' text stays text, but for lowered or raised parts."""
 
 import re
 from html import escape
@@ -27,12 +27,9 @@ def typeset(label: str) -> str:
     return _SCRIPTS.sub(formula, literal(label.replace("\\", "∖")))
 
 
-def axis_label(labels: Labels, column: str, *, before: str = "", largest: float = float("inf")) -> str:
-    """Return a column's name and unit for matplotlib. `largest` is as for `Labels.unit_of`."""
-    if labels.label_of(column) is None:
-        return before + literal(column)
-    unit = labels.unit_of(column, largest)
-    return before + typeset(labels.name_of(column) + f" [{unit}]" * bool(unit))
+def axis_label(labels: Labels, column: str, *, before: str = "") -> str:
+    """Return a column's name and unit for matplotlib."""
+    return before + (literal(column) if (label := labels.label_of(column)) is None else typeset(label))
 
 
 def html_label(labels: Labels, column: str, *, with_unit: bool = True) -> str:

@@ -14,7 +14,8 @@ def verdict(result: LimitResult) -> str:
     masses = [point.mass for point in result.points]
     verb = "Blind: the search expects to exclude" if result.blind else "The data exclude"
     sizes, where = _span(min(limits), max(limits), 3), _masses(result, min(masses), max(masses))
-    text = f"{verb} cross-sections above {sizes} fb at 95% CL, for {'masses of' if ' to ' in where else 'a mass of'} {where}"
+    noun = "masses" if " to " in where else "a mass"
+    text = f"{verb} cross-sections above {sizes} fb at 95% CL, for {noun} of {where}"
     highest = max(result.points, key=lambda point: point.local_z or 0.0)
     if highest.local_z is not None and highest.local_z >= _NOTABLE:
         text += f", but have an excess of {highest.local_z:.1f} sigma local at {_masses(result, *[highest.mass] * 2)}"
@@ -79,4 +80,4 @@ def _span(low: float, high: float, count: int) -> str:
 
 
 def _masses(result: LimitResult, low: float, high: float) -> str:
-    return " ".join(filter(None, [_span(low, high, 4), result.labels.unit_of(result.mass, high)]))
+    return " ".join(filter(None, [_span(low, high, 4), result.labels.unit_of(result.mass)]))

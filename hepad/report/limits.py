@@ -56,7 +56,7 @@ def limit(result: "LimitResult") -> dict[str, Figure]:
 def _against_mass(result: "LimitResult") -> tuple[Figure, Axes]:
     figure, axes = canvas(result.labels)
     masses = np.array([point.mass for point in result.points])
-    unit = result.labels.unit_of(result.mass, masses.max())
+    unit = result.labels.unit_of(result.mass)
     axes.set_xlabel("Signal mass" + typeset(f" [{unit}]") * bool(unit))
     if masses.max() > 8 * masses.min():
         log_scale(axes.xaxis, masses.min() / 1.1, masses.max() * 1.1)
@@ -165,7 +165,7 @@ def _spectrum(result: "LimitResult", point: "LimitPoint") -> Figure:
         None if result.blind else point.model.observed,
         (background, error, "Background" if result.blind else "Background fit"),
         (size * point.model.signal, f"Plus signal of {digits(size)} fb"),
-        axis_label(result.labels, result.mass, largest=point.mass),
+        axis_label(result.labels, result.mass),
         title="All events" if point.cut is None else f"After the cut that keeps {100 * point.cut:g}%",
     )
     stamp(top, result.labels)

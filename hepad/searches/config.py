@@ -99,7 +99,13 @@ class SearchConfig(BaseModel):
     blind
         Give the flags and the expected sensitivity, but nothing that would show an excess.
     sqrt_s
-        The collision energy, for the dijet function that is fitted as a cross-check. The default is 13000.
+        The collision energy, in the unit of the mass. It stands above each figure. The dijet function, which is fitted
+        as a cross-check, takes 13000 if none is given.
+    experiment, luminosity
+        A text such as "CMS Open Data", and the integrated luminosity per fb. Both stand above each figure.
+    labels
+        The names of columns in figures, as a dict such as {"M": "m_{μμ} [GeV]"} or as texts such as "M = m_{μμ} [GeV]".
+        `_{...}` is lowered, `^{...}` is raised, and a unit stands last in brackets. hepad's own columns have labels.
     tree
         The name of the tree in the files, if they have several.
     seed
@@ -142,7 +148,10 @@ class SearchConfig(BaseModel):
     strengths: Numbers = (0.5, 1, 1.5, 2, 3, 4)
     repeats: Whole = 5
     blind: bool = False
-    sqrt_s: Number = 13000.0
+    sqrt_s: Number | None = None
+    experiment: str | None = None
+    luminosity: Number | None = None
+    labels: Annotated[Any, BeforeValidator(_plain)] = None
     tree: str | None = None
     seed: Whole = 0
     output: Path | None = None

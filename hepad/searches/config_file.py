@@ -12,10 +12,11 @@ from hepad.core.errors import HepadError, suggestion
 from hepad.core.provenance import plain
 from hepad.core.regions import scan_windows
 from hepad.core.toml import beside, read_toml, toml_text
-from hepad.features.preparation import cut_texts, definition_texts, is_mask_path
+from hepad.features.preparation import cut_texts, is_mask_path
 from hepad.features.sets import FEATURE_SETS
 from hepad.io.inputs import expand, several
 from hepad.searches import preparation
+from hepad.searches.labels import label_texts
 from hepad.searches.scorers import feature_sets
 from hepad.searches.settings import Settings, idle_settings, template_table
 from hepad.templates.kinds import TEMPLATES
@@ -24,8 +25,9 @@ if TYPE_CHECKING:
     from hepad.searches.config import SearchConfig
 
 FORMAT = 1
-_OF_COUNTS = ("members", "folds", "toys", "repeats", "sqrt_s")
-AS_THEY_ARE = ("mass", "range", "resolution", "weight", "sideband", *_OF_COUNTS, "blind", "tree", "seed")
+_OF_COUNTS = ("members", "folds", "toys", "repeats")
+_OF_LABELS = ("sqrt_s", "experiment", "luminosity")
+AS_THEY_ARE = ("mass", "range", "resolution", "weight", "sideband", *_OF_COUNTS, *_OF_LABELS, "blind", "tree", "seed")
 _TABLES = ("input", "template", "toy_sample", "signal")
 _LISTS = ("efficiencies", "strengths")
 KEYS = (
@@ -34,6 +36,7 @@ KEYS = (
     *_TABLES,
     *_LISTS,
     "features",
+    "labels",
     "classifier",
     "scan",
     "window",
@@ -41,7 +44,7 @@ KEYS = (
     "jobs",
     "scheduler",
 )
-_IN_MEMORY = "<a Python object>"
+IN_MEMORY = "<a Python object>"
 
 
 def keywords_in(path: Path) -> dict[str, Any]:
@@ -57,7 +60,7 @@ def keywords_in(path: Path) -> dict[str, Any]:
             raise HepadError(f"the key '{name}' is there twice, in two spellings; keep one")
         flags[name] = value
     flags.pop("format", None)
-    unwritten = {name: flags.pop(name) for name, value in list(flags.items()) if value == _IN_MEMORY}
+    unwritten = {name: flags.pop(name) for name, value in list(flags.items()) if value == IN_MEMORY}
     for name in flags.keys() & _TABLES:
         flags[name] = [_beside(path, name, item) for item in _parsed(name, flags[name], str)]
     if "cut" in flags:
@@ -129,10 +132,11 @@ def _numbers(key: str, value: Any) -> list[float]:
         raise HepadError(f"`{key}=` takes numbers with a decimal point, such as 0.01,0.001") from None
 
 
-def config_text(config: "SearchConfig", settings: Settings | None = None) -> str:
+def config_text(config: "SearchConfig", settings: Settings | None = None, *, for_limit: bool = False) -> str:
     """Return the TOML file that repeats a search. Its inputs are named one by one, by their full paths.
 
-    Give the `settings` with which it ran, if they were adapted to the data.
+    Give the `settings` with which it ran, if they were adapted to the data. A limit trains in windows of its own, so
+    `for_limit` keeps the settings of the training also where the search counts no windows.
     """
     settings = settings or Settings(config)
     flags: dict[str, Any] = {"format": FORMAT, "input": _files(config.table, config.tree)}
@@ -141,10 +145,11 @@ def config_text(config: "SearchConfig", settings: Settings | None = None) -> str
     is_kind = template_table(config) is None and isinstance(config.template, str)
     flags["template"] = config.template.lower() if is_kind else _files(config.template, config.tree)
     flags |= {name: getattr(config, name) for name in (*AS_THEY_ARE, *preparation.KEYS)}
-    cuts = [str(Path(cut).expanduser().absolute()) if is_mask_path(cut) else cut for cut in cut_texts(config.cut)]
-    flags |= {"cut": cuts or None, "define": definition_texts(config.define) or None}
+    flags |= preparation.as_texts(config)
     if settings.windows:
         flags |= {"sideband": settings.sideband, "window": plain(settings.windows)}
+        flags["efficiencies"] = list(settings.efficiencies)
+    elif for_limit and settings.features:
         flags["efficiencies"] = list(settings.efficiencies)
     else:
         flags |= dict.fromkeys([*_OF_COUNTS, "classifier", *idle_settings(config, settings)])
@@ -157,8 +162,9 @@ def config_text(config: "SearchConfig", settings: Settings | None = None) -> str
         flags["repeats"] = None
     else:
         flags |= {"signal": _files(config.signal, config.tree), "strengths": list(settings.strengths)}
+    flags["labels"] = label_texts(config.labels) or None
     if config.statistics:
-        flags["statistics"] = _IN_MEMORY
+        flags["statistics"] = IN_MEMORY
     return "# To repeat this search: hepad search THIS_FILE --output NEW_FOLDER\n" + toml_text(flags)
 
 
@@ -177,14 +183,14 @@ def files_read(config: "SearchConfig") -> list[str]:
 
 def _files(given: Any, tree: str | None) -> list[str] | str:
     if not is_paths(given):
-        return _IN_MEMORY
+        return IN_MEMORY
     files = [file.absolute() for file in expand(several(given), tree)]
     return [file.path if file.tree == tree else f"{file.path}:{file.tree}" for file in files]
 
 
 def _classifier_entries(given: Any) -> list[Any] | str:
     entries = [_classifier_entry(one) for one in (given if isinstance(given, list | tuple) else [given])]
-    return _IN_MEMORY if None in entries else entries
+    return IN_MEMORY if None in entries else entries
 
 
 def _classifier_entry(classifier: Any) -> str | dict[str, Any] | None:

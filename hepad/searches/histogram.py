@@ -10,6 +10,7 @@ from hepad.io.histogram import Histogram
 from hepad.searches.config import SearchConfig
 from hepad.searches.config_file import config_text
 from hepad.searches.defaults import check_effects
+from hepad.searches.labels import labels_of
 from hepad.searches.preparation import recorded
 from hepad.searches.result import SearchResult
 from hepad.searches.settings import NO_FEATURES, Settings, template_table
@@ -47,14 +48,16 @@ def search_histogram(config: SearchConfig, data: Histogram, reference: Histogram
     )
     more = {"range": settings.range, "resolution": settings.resolution, "weight": config.weight}
     events = Count(round(data.values.sum() ** 2 / data.variances.sum()), data.values.sum(), data.variances.sum())
+    mass = (data.label or "mass") if config.mass == SearchConfig.model_fields["mass"].default else config.mass
     return SearchResult(
-        mass=(data.label or "mass") if config.mass == SearchConfig.model_fields["mass"].default else config.mass,
+        mass=mass,
         range=settings.range,
         blind=settings.blind,
         candidates=tuple(sorted(found.candidates, key=lambda candidate: candidate.log_p)),
         flags=found.flags,
         scores=None,
         cutflow=CutFlow({"all": events}),
+        labels=labels_of(config.model_copy(update={"mass": mass}), (), float(np.median(edges))),
         config=config_text(config, settings),
         provenance=provenance.record(
             "search", settings=settings.deciding() | more, sources=data.sources, other_sources=others, jets=None

@@ -1,5 +1,7 @@
 """All tables of a search, read and checked against each other."""
 
+import logging
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,18 +9,20 @@ import numpy as np
 from sklearn.utils import get_tags
 
 from hepad.classifiers.base import unsigned_weights
-from hepad.core.errors import HepadError
+from hepad.core.errors import HepadError, HepadWarning
 from hepad.core.events import Events
 from hepad.features.kinematics import JET_MASSES
 from hepad.searches.config import SearchConfig
 from hepad.searches.control import control_table
 from hepad.searches.input_checks import InputChecks
 from hepad.searches.settings import Settings, template_table
-from hepad.searches.tables import Loaded, load, shared_columns, tables_of, with_copies_together
+from hepad.searches.tables import Loaded, load, shared_columns, signal_weight, tables_of, with_copies_together
 from hepad.templates.control import ControlRegion
 from hepad.templates.kinds import TEMPLATES
 from hepad.templates.table import BackgroundTable
 from hepad.templates.template import Template
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -50,9 +54,11 @@ def read_inputs(config: SearchConfig, settings: Settings) -> Inputs:
     settings.adapt_to(tables["data"].events.mass, tables["data"].name)
     events, copies = with_copies_together(*tables.values())
     equal_features = dict(zip(tables, copies, strict=True))
-    for role, own in (("sample for toys", config.toy_sample), ("signal", config.signal)):
-        if own is not None:
-            tables[role] = load(tables_of(own, config.tree), role, settings, settings.features, None)
+    if config.toy_sample is not None:
+        files = tables_of(config.toy_sample, config.tree)
+        tables["sample for toys"] = load(files, "sample for toys", settings, settings.features, None)
+    if config.signal is not None:
+        tables["signal"] = _signal(tables_of(config.signal, config.tree), settings)
 
     _check_values(settings, list(tables.values()))
     _check_independent(tables)
@@ -68,6 +74,17 @@ def read_inputs(config: SearchConfig, settings: Settings) -> Inputs:
 
     sample = with_copies_together(tables["sample for toys"])[0][0] if "sample for toys" in tables else None
     return Inputs(tables, events[0], shown, template, sample, checks)
+
+
+def _signal(files: list[Any], settings: Settings) -> Loaded:
+    weight = signal_weight(files, settings.preparation)
+    signal = load(files, "signal", settings, settings.features, weight)
+    if weight:
+        _log.info("%s: its rows are weighted by '%s'", signal.name, weight)
+    if len(files) > 1:
+        message = f"{signal.name}: these files are pooled as one signal; for a limit on each, use 'hepad limit'"
+        warnings.warn(message, HepadWarning, stacklevel=2)
+    return signal
 
 
 def _shown_columns(config: SearchConfig, settings: Settings, tables: list[Any]) -> list[str]:

@@ -1,18 +1,27 @@
 """What figures say about the experiment, and the names and units on their axes."""
 
+import math
 import re
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+from hepad.core.errors import HepadError, HepadWarning, suggestion
+from hepad.io.source import folded
 
 if TYPE_CHECKING:
     from hepad.searches.config import SearchConfig
 
-_WITH_UNIT = re.compile(r"(.*?)\s*\[([^\[\]]+)\]\s*", re.DOTALL)
+_WITH_UNIT = re.compile(r"(.*?)\s*\[([^\[\]]+)\]\s*")
 _NAMES = {"mjj": "m_{jj} [GeV]", "delta_mass": "Δm_{J} [GeV]", "delta_r": "ΔR_{jj}", "delta_eta": "Δη_{jj}"}
 _OF_A_JET = {"mass": "m [GeV]", "pt": "p_{T} [GeV]", "eta": "η", "phi": "φ", "n": "Constituents"}
+_OF_A_JET |= {"msoftdrop": "m_{SD} [GeV]", "msd": "m_{SD} [GeV]", "zg": "z_{g}", "rg": "R_{g}"}
 _JET_COLUMN = re.compile(r"(light|heavy)_(\w+)")
-_TAU = re.compile(r"tau(\d\d?)(?:_b(\d+))?")
-_LEAST_DIJET_MASS = 50.0  # GeV; a smaller mjj is in another unit
+_WITH_BETA = re.compile(r"(tau|[cdne])(\d\d?)(?:_?b(\d+))?")
+_DIJET_MASSES = (50.0, 50_000.0)  # in GeV; a typical mjj outside these is in TeV or in MeV
+_IN_GEV = {"MeV": 1e-3, "GeV": 1.0, "TeV": 1e3}
+_MOST_CHARACTERS = 40
 
 
 @dataclass(frozen=True)
@@ -27,44 +36,85 @@ class Labels:
         The integrated luminosity per fb and the collision energy in GeV, which stand above the right corner.
     columns
         The label of each column that has its own, such as "m_{μμ} [GeV]". hepad's columns have theirs by default.
+    in_gev
+        Whether hepad's columns are in GeV, as usual. If they cannot be, their labels have no unit.
     """
 
     experiment: str | None = None
     luminosity: float | None = None
     sqrt_s: float | None = None
     columns: dict[str, str] = field(default_factory=dict)
+    in_gev: bool = True
 
     def label_of(self, column: str) -> str | None:
         """Return a column's label with its unit, or None if it has only its name."""
-        return self.columns.get(column) or _usual_label(column.lower())
+        own = next((label for name, label in self.columns.items() if folded(name) == folded(column)), None)
+        usual = _usual_label(column.lower())
+        return own or (usual if self.in_gev or not usual else usual.removesuffix(" [GeV]"))
 
     def name_of(self, column: str) -> str:
         """Return a column's label without its unit."""
         label = self.label_of(column)
         return match[1] if label and (match := _WITH_UNIT.fullmatch(label)) else label or column
 
-    def unit_of(self, column: str, largest: float = float("inf")) -> str | None:
-        """Return the unit in a column's label. hepad's own is not trusted if the `largest` mjj is too small for it."""
-        if column not in self.columns and column.lower() == "mjj" and largest < _LEAST_DIJET_MASS:
-            return None
+    def unit_of(self, column: str) -> str | None:
+        """Return the unit in a column's label, if it has one."""
         return match[2] if (match := _WITH_UNIT.fullmatch(self.label_of(column) or "")) else None
 
 
-def labels_of(config: "SearchConfig") -> Labels:
-    return Labels(config.experiment, config.luminosity, config.sqrt_s, dict(config.labels))
+def labels_of(config: "SearchConfig", columns: Sequence[str], typical_mass: float) -> Labels:
+    """Return a search's labels, and warn of any that is for none of the `columns` that it shows."""
+    texts, shown = label_texts(config.labels), [config.mass, *columns]
+    for name in texts:
+        if folded(name) not in map(folded, shown):
+            message = f"no figure shows a column '{name}', so its label is not used; {suggestion(name, shown)}"
+            warnings.warn(message, HepadWarning, stacklevel=2)
+    low, high = _DIJET_MASSES if folded(config.mass) == "mjj" else (-math.inf, math.inf)
+    labels = Labels(config.experiment, config.luminosity, None, texts, low < typical_mass < high)
+    unit = labels.unit_of(config.mass) or ("GeV" if labels.in_gev else "TeV" if typical_mass <= low else "MeV")
+    return replace(labels, sqrt_s=config.sqrt_s and config.sqrt_s * _IN_GEV.get(unit, 1.0))
+
+
+def label_texts(given: Any) -> dict[str, str]:
+    """Return a user's `labels=` as the text for each column.
+
+    >>> label_texts(["M = m_{μμ} [GeV]"]) == label_texts({"M": "m_{μμ} [GeV]"})
+    True
+    """
+    items = () if given is None else given if isinstance(given, list | tuple) else [given]
+    pairs = given.items() if isinstance(given, Mapping) else (str(item).partition("=")[::2] for item in items)
+    texts: dict[str, str] = {}
+    for name, text in pairs:
+        if not (isinstance(name, str) and isinstance(text, str) and name.strip() and text.strip()):
+            raise HepadError(f'{name!r:.60} has no label; write COLUMN=TEXT, such as "M=m_{{ll}} [GeV]"')
+        if folded(name := name.strip()) in map(folded, texts):
+            raise HepadError(f"'{name}' has two labels; keep one")
+        texts[name] = text.strip()
+    return texts
+
+
+def check_labels(config: "SearchConfig") -> None:
+    """Refuse labels that no figure could hold."""
+    for text in filter(None, [config.experiment, *label_texts(config.labels).values()]):
+        if len(re.sub(r"[_^]\{|\}", "", text)) > _MOST_CHARACTERS or not text.isprintable():
+            raise HepadError(f"{text!r:.60} cannot label a figure; give a line of up to {_MOST_CHARACTERS} characters")
+    if config.luminosity is not None and not 0 < config.luminosity < math.inf:
+        raise HepadError(f"the luminosity is per fb, and must be above 0, not {config.luminosity:g}")
 
 
 def _usual_label(column: str) -> str | None:
-    """
+    """Return the label of one of hepad's own columns.
+
     >>> [_usual_label(name) for name in ("heavy_tau21_b1", "light_tau3_b05", "light_mass", "x")]
     ['τ_{21}, heavier jet', 'τ_{3}^{β=0.5}, lighter jet', 'm, lighter jet [GeV]', None]
     """
     if not (parts := _JET_COLUMN.fullmatch(column)):
         return _NAMES.get(column)
     jet, own = {"light": "lighter jet", "heavy": "heavier jet"}[parts[1]], parts[2]
-    if tau := _TAU.fullmatch(own):
-        beta = "" if tau[2] in (None, "1") else "^{β=" + re.sub("^0", "0.", tau[2]) + "}"
-        return f"τ_{{{tau[1]}}}{beta}, {jet}"
+    if match := _WITH_BETA.fullmatch(own):
+        letter = {"tau": "τ", "e": "e"}.get(match[1], match[1].upper())
+        beta = "" if match[3] in (None, "1") else "^{β=" + re.sub("^0", "0.", match[3]) + "}"
+        return f"{letter}_{{{match[2]}}}{beta}, {jet}"
     if own not in _OF_A_JET:
         return None
     name, _, unit = _OF_A_JET[own].partition(" ")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from hepad.core.errors import HepadError
@@ -10,7 +11,7 @@ from hepad.core.provenance import Record
 from hepad.features.further_jets import jets_needed
 from hepad.features.jet_table import JetOptions
 from hepad.features.observables import observables_for
-from hepad.features.preparation import Preparation
+from hepad.features.preparation import Preparation, cut_texts, definition_texts, is_mask_path
 from hepad.features.settings import FeatureSettings
 from hepad.io.source import folded
 
@@ -52,6 +53,12 @@ def control_of(config: "SearchConfig") -> Expression | None:
         remedy = "leave out `template=`, or give `control_check=True` to use the region only as a check"
         raise HepadError(f"both a template and a control region are given as the background; {remedy}")
     return parse(config.control)
+
+
+def as_texts(config: "SearchConfig") -> Record:
+    """Return the cuts and the definitions as a file holds them. A luminosity mask is named by its full path."""
+    cuts = [str(Path(cut).expanduser().absolute()) if is_mask_path(cut) else cut for cut in cut_texts(config.cut)]
+    return {"cut": cuts or None, "define": definition_texts(config.define) or None}
 
 
 def recorded(config: "SearchConfig") -> Record:

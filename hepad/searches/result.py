@@ -1,7 +1,7 @@
 """What a search found."""
 
 import os
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from hepad.core.regions import Window
 from hepad.io.outputs import claimed
 from hepad.searches.candidate import Candidate
 from hepad.searches.evidence.record import Evidence
+from hepad.searches.labels import Labels
 from hepad.searches.spectrum.record import SpectrumFit
 from hepad.searches.windows.counts import WindowResult, model_of
 from hepad.searches.windows.excess import FeatureExcess
@@ -69,6 +70,8 @@ class SearchResult:
         Each candidate's `column`, `weight_<mass>` or `region_weight_<mass>`, is the event's chance of belonging to it.
     cutflow
         How many rows of the data remain after each cut.
+    labels
+        What the figures say about the experiment and the columns.
     config
         The text of the TOML file that repeats this search.
     provenance
@@ -92,6 +95,7 @@ class SearchResult:
     control: "SearchResult | None" = None
     scores: Columns | None
     cutflow: CutFlow
+    labels: Labels = field(default_factory=Labels)
     config: str
     provenance: Record
 
@@ -155,7 +159,7 @@ class SearchResult:
 
         Returns
         -------
-        The content of `result.json`: everything but `scores` and `config`.
+        The content of `result.json`: everything but `scores`, `labels` and `config`.
         """
         headline = {
             "blind": self.blind,
@@ -189,7 +193,7 @@ def _window_json(window: WindowResult) -> Record:
 def json_of(value: Any) -> Any:
     """Return nested dataclasses and named tuples as dicts. A window stays a pair."""
     if is_dataclass(value):
-        return {field.name: json_of(getattr(value, field.name)) for field in fields(value)}
+        return {one.name: json_of(getattr(value, one.name)) for one in fields(value)}
     if isinstance(value, tuple) and not isinstance(value, Window):
         items = list(map(json_of, value))
         names = getattr(value, "_fields", None)

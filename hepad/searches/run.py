@@ -2,7 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from hepad.searches.control import checked
 from hepad.searches.defaults import check_effects, with_default_features
 from hepad.searches.histogram import search_histogram, without_features
 from hepad.searches.inputs import Inputs, read_inputs
+from hepad.searches.labels import labels_of
 from hepad.searches.peaks import find_peaks
 from hepad.searches.preparation import recorded
 from hepad.searches.result import SearchResult
@@ -65,6 +66,9 @@ def search(
     repeats: int | None = None,
     blind: bool | None = None,
     sqrt_s: float | None = None,
+    experiment: str | None = None,
+    luminosity: float | None = None,
+    labels: Mapping[str, str] | Iterable[str] | None = None,
     tree: str | None = None,
     seed: int | None = None,
     output: str | os.PathLike[str] | None = None,
@@ -123,6 +127,7 @@ def run_search(config: SearchConfig, progress: Progress | None = None) -> Search
     settings = Settings(config)
     inputs = read_inputs(config if reference is None else config.model_copy(update={"template": "morph"}), settings)
     check_effects(config, settings)
+    labels = labels_of(config, inputs.data.names, float(np.median(inputs.data.mass)))
     workers = Workers(config.jobs, config.output, config.scheduler, progress)
     experiment = Experiment(with_features(inputs.data, settings.features), inputs.template, (settings.seed,))
 
@@ -141,6 +146,7 @@ def run_search(config: SearchConfig, progress: Progress | None = None) -> Search
         flags=flags | unconfirmed_windows(details.get("windows", ()), candidates),
         scores=None if settings.blind else _in_input_order(inputs, findings),
         cutflow=inputs.tables["data"].cutflow,
+        labels=labels,
         config=config_text(config, settings),
         provenance=_provenance(config, settings, inputs, reference),
         **details,

@@ -13,6 +13,7 @@ from hepad.core.errors import HepadError, HepadWarning, suggestion
 from hepad.core.provenance import Record
 from hepad.core.regions import MAX_WINDOWS, Window, scan_windows, span_of
 from hepad.io.source import folded
+from hepad.searches.labels import check_labels
 from hepad.searches.preparation import preparation_of
 from hepad.searches.scorers import feature_sets, scorers_of
 from hepad.searches.statistic import Statistic
@@ -26,7 +27,8 @@ MAX_FOLDS, MAX_TOYS = 50, 1_000_000
 NO_FEATURES = "none"
 DEFAULT_SCAN = scan_windows(3100, 3900, 100, 400)
 _RESOLUTIONS = (1e-4, 0.25)
-_OF_WINDOWS = ("classifier", "members", "folds", "efficiencies", "sqrt_s", "signal")
+_LHC_ENERGY = 13000.0
+_OF_WINDOWS = ("classifier", "members", "folds", "efficiencies", "signal")
 _OF_FEATURES = ("windows", "sideband", "toys", "toy_sample", "scheduler")
 
 
@@ -53,12 +55,14 @@ class Settings:
         self.efficiencies = tuple(sorted(set(config.efficiencies), reverse=True))
         self.strengths = tuple(sorted(set(map(float, config.strengths))))
         self.mass, self.folds, self.seed, self.blind = config.mass, config.folds, config.seed, config.blind
-        self.toys, self.repeats, self.sqrt_s = config.toys, config.repeats, float(config.sqrt_s)
+        self.toys, self.repeats = config.toys, config.repeats
+        self.sqrt_s = _LHC_ENERGY if config.sqrt_s is None else float(config.sqrt_s)
         self.preparation = preparation_of(config, self.features)
         self._check_windows()
         self._check_columns()
         self._check_toys(config)
         _check_parts(config)
+        check_labels(config)
 
     @property
     def sideband(self) -> float:

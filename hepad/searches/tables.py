@@ -13,7 +13,7 @@ from hepad.checks.inputs import without_empty_files
 from hepad.checks.stream import columns_to_check
 from hepad.core.arrays import Array, Columns, Floats, Ints
 from hepad.core.cutflow import Count, CutFlow
-from hepad.core.errors import HepadWarning, listing
+from hepad.core.errors import HepadError, HepadWarning, listing
 from hepad.core.events import Events
 from hepad.core.hashes import copies_among, event_keys, row_hashes
 from hepad.core.provenance import Record
@@ -72,6 +72,18 @@ def shared_columns(tables: Sequence[Any], names: Sequence[str], preparation: Pre
         with preparation.open(given) as table:
             names = [name for name in names if table.has(name) and table.column(name).is_number]
     return list(names)
+
+
+def signal_weight(tables: Sequence[Any], preparation: Preparation, names: Sequence[str] = WEIGHTS) -> str | None:
+    """Return the first of the `names` that a signal's tables have as a column of weights, which all must then have."""
+    for name in names:
+        having = [bool(shared_columns([table], [name], preparation)) for table in tables]
+        if all(having):
+            return name
+        if any(having):
+            cause = f"it has no column '{name}', though {tables[having.index(True)].path} of the same signal has"
+            raise HepadError(f"{tables[having.index(False)].path}: {cause}; give files that are weighted alike")
+    return None
 
 
 def load(
@@ -145,7 +157,9 @@ def _values(table: Table, columns: Sequence[str], features: Sequence[str], used:
 
 
 def _weights(table: Table, role: str, column: str | None, used: Array) -> Floats:
-    if role == "template":
+    if role == "signal" and column is None:  # `signal_weight` found none, or the user asked for none
+        return np.ones(table.rows)
+    if role in ("template", "signal"):
         weights = weights_of(table, column, used)
         return np.ones(table.rows) if weights is None else weights
     if role != CONTROL and (present := [name for name in WEIGHTS if table.has(name)]):

@@ -32,7 +32,7 @@ class Workers:
         """Yield the function's result for each item. Each counts as one step."""
         with threads(max(1, min(self.cores, len(items)))) as mapper:
             for result in mapper(function, items):
-                self._advance(1)
+                self.advance(1)
                 yield result
 
     def resumed(self, kind: str, function: Callable[[Any], Any], tasks: Sequence[Any], keys: list[str]) -> list[Any]:
@@ -48,16 +48,17 @@ class Workers:
         names = [[provenance.digest([key, task]) for key in keys or [""]] for task in tasks]
         results = [next((kept for kept in map(store.get, own) if kept is not None), None) for own in names]
         due = [k for k, result in enumerate(results) if result is None]
-        self._advance(len(tasks) - len(due))
+        self.advance(len(tasks) - len(due))
         if due:
             pool = processes(min(self.cores, len(due))) if self._scheduler is None else cluster(self._scheduler)
             with pool as mapper:
                 for k, result in zip(due, mapper(function, (tasks[k] for k in due)), strict=True):
                     results[k] = store.put(names[k][0], result, task=tasks[k])
-                    self._advance(1)
+                    self.advance(1)
         return results
 
-    def _advance(self, steps: int) -> None:
+    def advance(self, steps: int) -> None:
+        """Count some steps as finished."""
         self._done += steps
         if self._progress and steps:
             self._progress(self._done, self._total)

@@ -48,7 +48,7 @@ class _Process:
 
 
 class Likelihood:
-    """Its parameters are μ, each θ, the logarithm of each factor that a control count measures, and the free factors."""
+    """Its parameters are μ, each θ, the logarithm of each factor that a control count measures, and free factors."""
 
     def __init__(self, model: "BinnedModel") -> None:
         signal, background, bins = model.signal, model.background, len(model.signal)

@@ -140,7 +140,7 @@ def test_it_resumes_from_the_config_that_it_wrote_and_a_blind_run_shows_no_count
 
 def test_a_cluster_gives_the_same_result(folder, point):
     options = {"processes": False, "n_workers": 1, "threads_per_worker": 2, "dashboard_address": "127.0.0.1:0"}
-    with optional_module("distributed").Client(host="127.0.0.1", **options) as client:
+    with optional_module("distributed").Client(host="127.0.0.1", protocol="tcp://", **options) as client:
         assert hepad.limit(folder / "limit.toml", scheduler=client).points[0].to_json() == point
 
 

@@ -63,7 +63,7 @@ def test_a_total_that_looks_like_a_count_of_weighted_events_is_doubted(limit_of,
         ({"systematic": [{"name": "training", "rate": 0.1}]}, "is taken"),
         ({"systematic": [{"name": "x"}]}, "either a rate or a weight"),
         ({"systematic": [{"name": "x", "weight": {"up": "a"}}]}, "'down' is missing"),
-        ({"systematic": [{"name": "x", "weight": {"up": "a", "down": "a"}}]}, "multiplies its yield by 30"),
+        ({"systematic": [{"name": "x", "weight": {"up": "a", "down": "a"}}]}, "multiplies its yield by 299"),
     ],
 )
 def test_bad_settings_are_refused(limit_of, peak, changes, cause):
