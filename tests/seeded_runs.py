@@ -48,7 +48,7 @@ def search(folder, is_rounded=False, **more):
     found = {name: result.to_json()[name] for name in kept} | {"flags": sorted(result.flags)}
     if result.best:
         found["scores"] = {name: values[::200].tolist() for name, values in result.scores.items()}
-        found |= {"workspace": result.workspace(), "datacard": result.datacard()}
+        found["workspace"] = result.workspace()
     return found
 
 

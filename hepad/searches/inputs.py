@@ -82,8 +82,8 @@ def _signal(files: list[Any], settings: Settings) -> Loaded:
     if weight:
         _log.info("%s: its rows are weighted by '%s'", signal.name, weight)
     if len(files) > 1:
-        message = f"{signal.name}: these files are pooled as one signal; for a limit on each, use 'hepad limit'"
-        warnings.warn(message, HepadWarning, stacklevel=2)
+        cause = f"these {len(files)} files are pooled into one signal, each by its {'weights' if weight else 'rows'}"
+        warnings.warn(f"{signal.name}: {cause}; for a limit on each, use 'hepad limit'", HepadWarning, stacklevel=2)
     return signal
 
 
