@@ -42,8 +42,8 @@ def bins_of_masses(mass: Floats, window: Window, resolution: float | None) -> tu
     if len(edges) <= LEAST_BINS:
         return None
     counts = np.diff(np.searchsorted(mass, edges)).astype(float)
-    kept = rounding.without_copies(counts, edges)
-    return Bins(np.log(edges), kept, np.ones(len(kept))), int(np.sum(counts - kept))
+    kept, dispersion = rounding.without_copies(counts, edges)
+    return Bins(np.log(edges), kept, np.full(len(kept), dispersion)), int(np.sum(counts - kept))
 
 
 def _edges(low: float, high: float, resolution: float | None) -> Floats:

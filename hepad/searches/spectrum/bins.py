@@ -43,6 +43,11 @@ class Bins:
         return np.diff(self.edges)
 
     @property
+    def flat(self) -> Floats:
+        """The counts, up to a factor, of a background without any structure of its own."""
+        return self.widths if self.reference is None else self.reference
+
+    @property
     def span(self) -> float:
         return float(self.edges[-1] - self.edges[0])
 

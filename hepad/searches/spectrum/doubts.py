@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from hepad.core.arrays import Floats
+from hepad.searches.spectrum.feet import towers
 from hepad.searches.spectrum.fit import Fit, deviances
 from hepad.searches.spectrum.particles import Particle
 from hepad.searches.spectrum.reference import Reference
@@ -13,11 +14,12 @@ from hepad.searches.spectrum.rivals import NARROWEST_BOX, Trial
 from hepad.searches.spectrum.scan import Scope
 
 _LEAST_EVENTS = 4
+_WIDE, _TURN_ON = 0.05, 0.07  # a second trigger that turns on in a falling spectrum leaves a bump this wide
 _SENTENCES = {
     "edge": "a step, kink or dip in the background fits as well as a peak does",
     "on_edge": "it lies on a step or sharp bend of the background, such as a turn-on, whose exact shape is not known",
     "end_of_data": "it lies at an end of the data, so one of its sides is not seen",
-    "broad": "it may be as broad as a hump of the background",
+    "broad": "it may be as broad as a hump of the background, or as the turn-on of a trigger",
     "poor_fit": "the counts around it differ from the fit by a good part of what the peak explains",
     "few_events": f"it has under {_LEAST_EVENTS} events, too few for the formula of the p-value",
     "one_value": "most of its events have the very same mass, as copies of a row or a default value do",
@@ -63,7 +65,9 @@ def doubts_of(
 ) -> dict[str, str]:
     """Return a peak's flags. `mass` holds the ascending masses of the events, unless a histogram was given."""
     bins, position, width = fit.model.bins, particle.position, particle.width
-    stands_alone = particle.purity > 0.5
+    is_tower = towers(fit, particle)
+    stands_alone = particle.purity > 0.5 and (is_tower or width < _WIDE)
+    is_like_turn_on = width > _TURN_ON and not is_tower and not scope.resolution
     under = (fit.total - particle.counts) @ np.clip(
         (2 * width - np.abs(bins.centres - position)) / bins.widths + 0.5, 0, 1
     )
@@ -72,7 +76,7 @@ def doubts_of(
         "edge": test.has_equal_break,
         "on_edge": not stands_alone and (any(width > one.width / 4 for one in near_breaks) or _is_bent(fit, particle)),
         "end_of_data": min(position - bins.edges[0], bins.edges[-1] - position) < width * (1 if stands_alone else 2),
-        "broad": scope.is_hump(width * np.exp(min(particle.log_width_error, 1))),
+        "broad": is_like_turn_on or scope.is_hump(width * np.exp(min(particle.log_width_error, 1))),
         "poor_fit": misfit_near(fit, particle).excess > test.gain / 2,
         "few_events": particle.counts @ (1 / bins.dispersion) < _LEAST_EVENTS - 0.5,
         "one_value": mass is not None and _is_one_value(mass, particle),

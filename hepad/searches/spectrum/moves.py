@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from hepad.searches.spectrum.bins import Bins
+from hepad.searches.spectrum.cliffs import Cliff
 from hepad.searches.spectrum.fit import Fit
 from hepad.searches.spectrum.model import Model
 from hepad.searches.spectrum.scan import Scope, Spot
@@ -74,6 +75,15 @@ def with_breaks(start: Fit, position: float, width: float, least_gain: float) ->
             found.append((gains[best], replace(model, breaks=(*model.breaks, new))))
     found.sort(key=lambda pair: -pair[0])
     return [model for gain, model in found if gain > found[0][0] / 2]
+
+
+def with_cliffs(model: Model, cliffs: list[Cliff]) -> Model:
+    """Add a sharp step for each cliff. It changes the side that has fewer events."""
+    bins, steps = model.bins, []
+    for position, size in cliffs:
+        side = -1 if size > 0 else 1
+        steps.append(_break(bins, "step", side, position, bins.width_at(position) / 4, side * size))
+    return replace(model, breaks=(*model.breaks, *steps))
 
 
 def with_box(model: Model, position: float, width: float) -> Model:

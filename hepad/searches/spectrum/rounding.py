@@ -48,8 +48,12 @@ class Rounding:
             np.r_[True, np.diff(moved) > np.maximum(self.step(moved[:-1]) / 4, 1e-9 * moved[1:])] & (moved > 0)
         ]
 
-    def without_copies(self, counts: Floats, edges: Floats) -> Floats:
-        """Return the counts, less the events that share a mass far more often than the rounding explains."""
+    def without_copies(self, counts: Floats, edges: Floats) -> tuple[Floats, float]:
+        """Return the counts, less the events that share a mass far more often than the rounding explains.
+
+        If copies are all over the spectrum, but the rounding hides them in its fuller bins, then to take out the others
+        would make a peak of those bins. All are then kept. The second value is the factor on their variance.
+        """
         distinct = np.diff(np.searchsorted(self._values, edges))
         stretch = np.searchsorted(self._borders, edges)
         step = np.where(self._steps, self._steps, self._least)
@@ -57,7 +61,10 @@ class Rounding:
         filled = (distinct * step / np.diff(edges)).clip(1e-12, 0.5)  # the share of the possible masses that occur
         by_chance = distinct * (-np.log1p(-filled) / filled - 1)
         is_copied = (filled < 0.5) & (counts - distinct > 1.5 * by_chance + 4 * np.sqrt(by_chance) + 0.5)
-        return np.where(is_copied, distinct + by_chance.round(), counts)
+        if filled.max() > 0.05 and is_copied.sum() > 0.1 * np.sum((filled < 0.5) & (counts > 0)):
+            times = counts[filled < 0.5].sum() / (distinct + by_chance)[filled < 0.5].sum()
+            return counts, max(2 * float(times) - 1, 1)  # as if each row had a random number of copies
+        return np.where(is_copied, distinct + by_chance.round(), counts), 1.0
 
 
 def _step_of(gaps: Floats) -> float:

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from hepad.searches.spectrum.cliffs import cliffs_of
 from hepad.searches.spectrum.fit import Fit, fit, fitted, with_best_freedom
 from hepad.searches.spectrum.model import Model, flat_model
-from hepad.searches.spectrum.moves import with_breaks, with_peak, with_split, with_tails, without
+from hepad.searches.spectrum.moves import with_breaks, with_cliffs, with_peak, with_split, with_tails, without
 from hepad.searches.spectrum.particles import Particle, particles_of, strengths
 from hepad.searches.spectrum.rivals import NARROWEST_BOX, Trial, boxes, put_to_trial, released
 from hepad.searches.spectrum.scan import Scan, Scope, Spot, dominant_spot
@@ -30,9 +31,7 @@ class Selection:
 
     def run(self) -> "Selection":
         """Add terms while they pay for themselves, and take out those that later ones have made needless."""
-        if self.scope.bins.reference is None and (spot := dominant_spot(self.scope)):
-            low = flat_model(self.scope.bins, self.best.model.curves, spot.events / 10)
-            self._take(self._peak_at(low, spot))
+        self._take(self._starts())
         for _ in range(4):
             self._grow()
             self._refine()
@@ -47,6 +46,15 @@ class Selection:
         return [
             (one, self._tests.get(one.members) or put_to_trial(self.best, one.members, self.scope)) for one in found
         ]
+
+    def _starts(self) -> list[Fit]:
+        """Fit what the counts show by themselves: sharp steps, or a peak that is nearly all there is."""
+        bins, curves, starts = self.scope.bins, self.best.model.curves, []
+        if cliffs := cliffs_of(bins):
+            starts.append(fitted(with_cliffs(flat_model(bins, curves, bins.counts.sum()), cliffs), np.inf))
+        if bins.reference is None and (spot := dominant_spot(self.scope)):
+            starts += self._peak_at(flat_model(bins, curves, spot.events / 10), spot)
+        return starts
 
     def _merit(self, one: Fit) -> float:
         """Return the score, with a cost for each peak: about the gain that noise reaches in every other spectrum."""

@@ -21,6 +21,7 @@ from hepad.searches.spectrum.binning import (
 )
 from hepad.searches.spectrum.bins import Bins
 from hepad.searches.spectrum.doubts import doubts_of, misfit_near
+from hepad.searches.spectrum.feet import most_gain
 from hepad.searches.spectrum.fit import Fit
 from hepad.searches.spectrum.particles import Particle
 from hepad.searches.spectrum.record import FittedPeak, SpectrumFit
@@ -30,7 +31,7 @@ from hepad.searches.spectrum.selection import MOST_TERMS, Selection
 from hepad.searches.statistic import Experiment, Findings, Statistic
 
 NAME = "spectrum"
-_CLEARLY_BETTER = 30
+_CLEARLY_BETTER, _LEAST_SUPPORTED = 30, 9
 
 
 class SpectrumSearch(Statistic):
@@ -60,13 +61,14 @@ class SpectrumSearch(Statistic):
         else:
             bins, copies = bins_of_masses(mass, self._window, self._resolution) or (None, 0)
         copies += len(data) - len(mass)
-        notes = [f"The spectrum leaves out {copies:,} rows that seem to be copies of others"] * (copies > 0)
+        notes = _left_out(copies, "rows that seem to be copies of others")
         if bins is not None:
+            if (factor := bins.dispersion.max()) > 1:
+                notes.append(f"Many rows seem to be copies of others, so each count's variance is × {factor:.2g}")
             inside = mass[self._searched.rows(mass)]
             outside = np.sum((inside < np.exp(bins.edges[0]) * 0.9) | (inside > np.exp(bins.edges[-1]) * 1.1))
-            notes += [f"The spectrum leaves out {outside:,} masses that lie far beyond its ends"] * int(outside > 0)
-        if unfit := np.searchsorted(mass, 0, side="right"):
-            notes.append(f"The spectrum leaves out {unfit:,} masses of 0 or less")
+            notes += _left_out(outside, "masses that lie at its ends or far beyond")
+        notes += _left_out(np.searchsorted(mass, 0, side="right"), "masses of 0 or less")
         found = self._search(bins, notes, mass)
         if (record := found.details.get("spectrum_fit")) is None:
             return found
@@ -79,7 +81,7 @@ class SpectrumSearch(Statistic):
         if isinstance(reference := self._reference, Histogram) and not same_edges(reference.edges, histogram.edges):
             raise HepadError(f"{reference.name}: its bins differ from those of {histogram.name}; bin both alike")
         unfit = histogram.values[histogram.edges[:-1] <= 0].sum()
-        notes = [f"The spectrum leaves out {unfit:,.0f} events in bins that start at 0 or below"] * int(unfit > 0)
+        notes = _left_out(unfit, "events in bins that start at 0 or below")
         return self._search(bins_of_histogram(histogram, self._window, self._resolution), notes, None)
 
     def _search(self, bins: Bins | None, notes: list[str], mass: Floats | None) -> Findings:
@@ -100,7 +102,9 @@ class SpectrumSearch(Statistic):
         if len(fit.model.terms) >= MOST_TERMS:
             flags["crowded_spectrum"] = f"the fit reached its {MOST_TERMS} peaks and breaks; search a narrower range"
         for particle, test in sorted(particles, key=lambda pair: pair[0].position):
-            gain = max(test.gain, 0) / misfit_near(fit, particle).factor
+            if (most := most_gain(fit, particle)) < min(test.gain, _LEAST_SUPPORTED):
+                continue  # it only mends the shape of the background
+            gain = np.clip(test.gain, 0, most) / misfit_near(fit, particle).factor
             found = _candidate(particle, scope, gain, doubts_of(fit, particle, test, scope, reference, mass))
             is_sought = bool(low <= particle.position < high)
             candidates += [found] * is_sought
@@ -121,6 +125,10 @@ class SpectrumSearch(Statistic):
             shaped = "a smooth curve fits the data far better"
         notes.append(f"The spectrum's background does not follow the template, since {shaped}")
         return free
+
+
+def _left_out(count: float | np.integer, what: str) -> list[str]:
+    return [f"The spectrum leaves out {what}: {count:,.0f}"] if count > 0 else []
 
 
 def _are_copies(data: Events) -> Array:
