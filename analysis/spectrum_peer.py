@@ -26,11 +26,11 @@ THREE_SIGMA = ndtr(-3)
 
 def needed(finds: Callable[[np.ndarray], bool], background: np.ndarray, shape: np.ndarray, toys: int) -> float:
     """Return the median of the least signal at which each toy is found. Every method gets the same toys."""
-    most, least = 40 / np.sqrt(np.sum(shape**2 / background)) + 100, []
+    most, least = 25 / np.sqrt(np.sum(shape**2 / background)) + 100, []
     for toy in range(toys):
         rng = np.random.default_rng(toy)
         counts, signal = rng.poisson(background), rng.choice(len(shape), int(most), p=shape / shape.sum())
-        low, high = most / 40, most
+        low, high = most / 25, most
         for _ in range(6):  # bisection, to within 3%
             middle = np.sqrt(low * high)
             is_found = finds((counts + np.bincount(signal[: round(middle)], minlength=len(shape))).astype(float))

@@ -16,6 +16,11 @@ _OFFSETS, _WIDTHS = np.linspace(-3, 3, 13), np.array([0.1, 0.35, 1.0])
 _MOST_LOG_YIELD = 40.0
 
 
+def break_cost(bins: Bins) -> float:
+    """Return what a break adds to a fit's score. That is more with a reference, which should hold the true breaks."""
+    return 12.0 if bins.reference is None else 24.0
+
+
 def with_peak(model: Model, spot: Spot, scope: Scope) -> Model:
     """Add a Gaussian peak at a spot."""
     widths = (scope.resolution,) * 2 if scope.resolution else (scope.narrowest(spot.position), 2 * scope.widest)
@@ -95,7 +100,7 @@ def with_box(model: Model, position: float, width: float) -> Model:
 def _break(bins: Bins, kind: Kind, side: int, position: float, width: float, size: float) -> Break:
     lower = np.array([bins.edges[0], np.log(_sharpest(bins, position)), -np.inf])
     upper = np.array([bins.edges[-1], np.log(0.1), 0 if kind == "dip" else np.inf])
-    return Break(np.array([position, np.log(width), size]), lower, upper, kind, side)
+    return Break(np.array([position, np.log(width), size]), lower, upper, kind, side, break_cost(bins))
 
 
 def _sharpest(bins: Bins, position: float) -> float:

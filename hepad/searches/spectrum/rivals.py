@@ -9,10 +9,10 @@ import numpy as np
 from hepad.core.arrays import Floats
 from hepad.searches.spectrum.fit import Fit, fit, fitted
 from hepad.searches.spectrum.model import Model
-from hepad.searches.spectrum.moves import with_box, with_breaks, with_tails
+from hepad.searches.spectrum.moves import break_cost, with_box, with_breaks, with_tails
 from hepad.searches.spectrum.particles import strengths
 from hepad.searches.spectrum.scan import Scope
-from hepad.searches.spectrum.terms import BREAK_COST, TAILS_COST, Peak
+from hepad.searches.spectrum.terms import TAILS_COST, Peak
 
 NARROWEST_BOX = 0.02
 
@@ -61,19 +61,19 @@ def put_to_trial(full: Fit, members: Sequence[int], scope: Scope, least_gain: fl
         # With a steep slope, a kink can be a cusp that is as narrow as the peak. That is no background.
         return [one for one in found if not stands_out or _drop(one.background, one, position) > 1 / 2]
 
-    breaks = broken(smooth)
+    breaks, cost = broken(smooth), break_cost(scope.bins)
     tails = [
         fitted(_with_tethered_tails(smooth.model, k, scope), aim)
         for k, one in enumerate(others)
         if one.is_near(position) and one.lower[0] < one.upper[0] and not (one.has_tails or scope.is_hump(one.width))
     ]
     rival = min([smooth, *breaks, *tails], key=lambda one: one.score)
-    has_equal = any(one.score - BREAK_COST < aim for one in breaks)
+    has_equal = any(one.score - cost < aim for one in breaks)
     # Two steps make a box, which fits any weak peak fairly well. So two breaks are a rival only if far better.
     if width > NARROWEST_BOX and rival.score - aim > least_gain:
         twice = broken(min(breaks, key=lambda one: one.score)) if breaks else []
         twice += [] if stands_out else boxes(smooth.model, position, width, aim)
-        if better := [one for one in twice if one.score - BREAK_COST < aim]:
+        if better := [one for one in twice if one.score - cost < aim]:
             rival, has_equal = min([rival, *better], key=lambda one: one.score), True
     return Trial(rival.score - aim, rival, has_equal)
 

@@ -7,12 +7,20 @@ import numpy as np
 from hepad.searches.spectrum.cliffs import cliffs_of
 from hepad.searches.spectrum.fit import Fit, fit, fitted, with_best_freedom
 from hepad.searches.spectrum.model import Model, flat_model
-from hepad.searches.spectrum.moves import with_breaks, with_cliffs, with_peak, with_split, with_tails, without
+from hepad.searches.spectrum.moves import (
+    break_cost,
+    with_breaks,
+    with_cliffs,
+    with_peak,
+    with_split,
+    with_tails,
+    without,
+)
 from hepad.searches.spectrum.particles import Particle, particles_of, strengths
 from hepad.searches.spectrum.rivals import NARROWEST_BOX, Trial, boxes, put_to_trial, released
 from hepad.searches.spectrum.scan import Scan, Scope, Spot, dominant_spot
 from hepad.searches.spectrum.smooth import Curves
-from hepad.searches.spectrum.terms import BREAK_COST, Break, Peak
+from hepad.searches.spectrum.terms import Break, Peak
 
 MOST_TERMS = 40
 _WORTH_A_FIT, _WORTH_TAILS, _MOST_FAILURES = 7.0, 40.0, 3
@@ -23,7 +31,7 @@ class Selection:
     """The model of one spectrum. `best` is the best fit so far, which is a smooth one until `run`."""
 
     def __init__(self, scope: Scope) -> None:
-        self.scope, self._scan = scope, Scan(scope)
+        self.scope, self._scan, self._break_cost = scope, Scan(scope), break_cost(scope.bins)
         self._stiff = fit(flat_model(scope.bins, Curves(scope.bins, scope.stretch), scope.bins.counts.sum()))
         self.best = with_best_freedom(self._stiff)
         self._tests: dict[tuple[int, ...], Trial] = {}
@@ -100,10 +108,10 @@ class Selection:
             if spot.events > 0:
                 options += self._peak_at(model, spot)
             aim = min(one.score for one in (self.best, *options))
-            if spot.events > 0 and spot.width > NARROWEST_BOX and self.best.score - aim > 2 * BREAK_COST:
+            if spot.events > 0 and spot.width > NARROWEST_BOX and self.best.score - aim > 2 * self._break_cost:
                 peak = min(options, key=lambda one: one.score).model.peaks[-1]
                 options += boxes(model, *peak.outline(), aim)
-            least_gain = max(BREAK_COST - 2, spot.gain / 4, 0.8 * (self.best.score - aim))
+            least_gain = max(self._break_cost - 2, spot.gain / 4, 0.8 * (self.best.score - aim))
             options += [fitted(one, aim) for one in with_breaks(self.best, spot.position, spot.width, least_gain)]
         for index, peak in enumerate(model.peaks):
             if any(peak.is_near(spot.position) for spot in spots) and self._may_have_tails(index):
@@ -140,7 +148,7 @@ class Selection:
     def _drop_breaks(self) -> None:
         for index in reversed(range(len(self.best.model.breaks))):
             one = self.best.model.breaks[index]
-            if self._significance(one) ** 2 < 3 * BREAK_COST:
+            if self._significance(one) ** 2 < 3 * self._break_cost:
                 other = fitted(without(self.best.model, one), self.best.score)
                 if self._merit(other) < self._merit(self.best):
                     self.best, self._tests = other, {}

@@ -9,7 +9,7 @@ from scipy.special import expit, ndtr
 from hepad.core.arrays import Floats
 
 Kind = Literal["step", "kink", "dip"]
-BREAK_COST, TAILS_COST = 12.0, 10.0
+TAILS_COST = 10.0
 # Each tail is an exponential that is smeared by the core. These are their lengths in units of the core's width, and
 # the negative ones reach to lower masses, as radiation does.
 _TAILS = np.array([-1.5, -4.0, -12.0, 1.5, 4.0])
@@ -49,13 +49,13 @@ class Break(Term):
     """A place where the background is not smooth. Its third value is its size.
 
     A step is a jump, as where a prescale ends. A kink is a change of slope, as at a turn-on. A dip is a lack of events,
-    as from a veto. `side` is 1 if a step or kink changes the masses above it, and -1 if those below.
+    as from a veto. `side` is 1 if a step or kink changes the masses above it, and -1 if those below. `cost` is what it
+    adds to a fit's score.
     """
 
     kind: Kind
     side: int
-
-    cost = BREAK_COST
+    cost: float
 
     @property
     def precisions(self) -> Floats:
