@@ -6,11 +6,15 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+from scipy.interpolate import BSpline
 from spectrum_samples import LOOK_ALIKES, ROUGH, SMOOTH
 
 import hepad
 from hepad.core.regions import Window
 from hepad.io.histogram import histogram_of
+from hepad.searches.spectrum.bins import Bins
+from hepad.searches.spectrum.scan import Scope
+from hepad.searches.spectrum.selection import Selection
 from hepad.searches.spectrum.statistic import SpectrumSearch
 
 
@@ -38,6 +42,41 @@ def toys(options: argparse.Namespace) -> None:
         by_size = " ".join(f"{np.mean(p[k::5] <= 0.05):.1%}" for k in range(5))
         print(f"{name}: p ≤ 0.05 in {np.mean(p <= 0.05):.1%} (by size {by_size}), {np.sum(z > 3)} above 3σ,", end=" ")
         print(f"largest {z.max():.1f}σ, {(time.process_time() - start) / options.toys:.3f} CPU s a toy", flush=True)
+
+
+def spurious(_: argparse.Namespace) -> None:
+    """Fit spectra without noise by three kinds of background, and give the largest false peak in σ of its yield."""
+    for name, spectrum in SMOOTH.items():
+        edges = np.geomspace(spectrum.low, spectrum.high, 401)
+        for events in (1e4, 1e7):
+            bins = Bins(np.log(edges), spectrum.expected(events, edges), np.ones(400))
+            x, share = bins.centres - bins.centres.mean(), np.exp(bins.centres) / (1.625 * spectrum.high)
+            knots = np.r_[[x[0]] * 3, np.linspace(x[0], x[-1], 2 + round(bins.span / 0.2)), [x[-1]] * 3]
+            ours = Selection(Scope(bins, *bins.edges[[0, -1]], None)).run().best
+            fits = {
+                "dijet function": _log_linear_fit(bins, np.column_stack([x**0, np.log1p(-share), x, x**2, x**3])),
+                "spline": _log_linear_fit(bins, BSpline.design_matrix(x, knots, 3).toarray()),
+                "hepad": (ours.total, ours.derivatives, ours.covariance),
+            }
+            print(f"{name}, {events:.0e}:", "; ".join(f"{key} {_false_z(bins, *one):.2f}" for key, one in fits.items()))
+
+
+def _log_linear_fit(bins: Bins, basis: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the fitted counts, their derivatives by the parameters, and the parameters' covariance."""
+    basis, expected = np.linalg.qr(basis)[0], bins.counts
+    for _ in range(50):
+        root, target = np.sqrt(expected), np.log(expected) + (bins.counts / expected - 1).clip(max=3)
+        expected = np.exp(basis @ np.linalg.lstsq(basis * root[:, None], target * root)[0])
+    return expected, basis * expected[:, None], np.linalg.inv(basis.T * expected @ basis)
+
+
+def _false_z(bins: Bins, expected: np.ndarray, derivatives: np.ndarray, covariance: np.ndarray) -> float:
+    """Return the largest significance of a peak or dip that is 3% wide and lies two widths inside the spectrum."""
+    positions = np.arange(bins.edges[0] + 0.06, bins.edges[-1] - 0.06, 0.01)
+    bells = np.exp(-0.5 * ((bins.centres - positions[:, None]) / 0.03) ** 2)
+    overlap = bells @ derivatives
+    variance = bells**2 @ expected - np.sum(overlap @ covariance * overlap, axis=1)
+    return float(np.max(np.abs(bells @ (bins.counts - expected)) / np.sqrt(variance)))
 
 
 def rough(options: argparse.Namespace) -> None:
@@ -82,7 +121,7 @@ def cms(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    checks = {check.__name__: check for check in (toys, rough, look_alikes, cms)}
+    checks = {check.__name__: check for check in (toys, spurious, rough, look_alikes, cms)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("check", choices=checks)
     parser.add_argument("--only", nargs="+", help="the names of some spectra")

@@ -24,8 +24,8 @@ CASES = (
 THREE_SIGMA = ndtr(-3)
 
 
-def needed(finds: Callable[[np.ndarray], bool], background: np.ndarray, shape: np.ndarray, toys: int) -> float:
-    """Return the median of the least signal at which each toy is found. Every method gets the same toys."""
+def needed(finds: Callable[[np.ndarray], bool], background: np.ndarray, shape: np.ndarray, toys: int) -> np.ndarray:
+    """Return the logarithm of the least signal at which each toy is found. Every method gets the same toys."""
     most, least = 25 / np.sqrt(np.sum(shape**2 / background)) + 100, []
     for toy in range(toys):
         rng = np.random.default_rng(toy)
@@ -36,7 +36,7 @@ def needed(finds: Callable[[np.ndarray], bool], background: np.ndarray, shape: n
             is_found = finds((counts + np.bincount(signal[: round(middle)], minlength=len(shape))).astype(float))
             low, high = (low, middle) if is_found else (middle, high)
         least.append(np.sqrt(low * high))
-    return float(np.median(least))
+    return np.log(least)
 
 
 def they_find(hunter: BumpHunter1D, background: np.ndarray, counts: np.ndarray) -> bool:
@@ -54,10 +54,14 @@ def we_find(edges: np.ndarray, reference: tuple | None, peak: tuple[float, float
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--toys", type=int, default=41)
+    parser.add_argument("--toys", type=int, default=40)
+    parser.add_argument(
+        "--fitted-toys", type=int, default=10, help="those with the background fitted, which are slower"
+    )
     parser.add_argument("--pseudo-experiments", type=int, default=10_000)
     options = parser.parse_args()
     hepad.search(np.histogram(np.random.default_rng(0).uniform(1, 2, 1000), 20))  # the imports are not timed
+    ratios = []
     for name, events, bins, peaks in CASES:
         edges = np.geomspace(SMOOTH[name].low, SMOOTH[name].high, bins + 1)
         background = SMOOTH[name].expected(events, edges)
@@ -73,13 +77,19 @@ def main() -> None:
         hepad.search((data, edges), template=(background, edges))
         print(f"{name}: pyBumpHunter {middle - start:.1f} CPU s, hepad {time.process_time() - middle:.3f} CPU s")
         for peak, shape in zip(peaks, shapes, strict=True):
-            methods = {
-                "pyBumpHunter": partial(they_find, hunter, background),
-                "hepad": partial(we_find, edges, (background, edges), peak),
-                "hepad, background fitted": partial(we_find, edges, None, peak),
-            }
-            amounts = (f"{key} {needed(finds, background, shape, options.toys):.1f}" for key, finds in methods.items())
-            print(f"  events for 3σ at {peak[0]}, {peak[1]:.1%} wide: {'; '.join(amounts)}", flush=True)
+            theirs = needed(partial(they_find, hunter, background), background, shape, options.toys)
+            ours = needed(partial(we_find, edges, (background, edges), peak), background, shape, options.toys)
+            fitted = needed(partial(we_find, edges, None, peak), background, shape, options.fitted_toys)
+            ratios.append(ours - theirs)
+            print(f"  at {peak[0]}, {peak[1]:.1%} wide, 3σ takes pyBumpHunter {np.exp(theirs.mean()):.0f} events;")
+            print(f"    hepad {times(ours - theirs)}, fitted {times(fitted - theirs[: len(fitted)])}", flush=True)
+    print(f"all peaks: hepad {times(np.concatenate(ratios))}")
+
+
+def times(log_ratios: np.ndarray) -> str:
+    """Describe the geometric mean of some ratios, with its error."""
+    mean = np.exp(log_ratios.mean())
+    return f"× {mean:.3f} ± {mean * log_ratios.std() / np.sqrt(len(log_ratios) - 1):.3f}"
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, ndtr
 
 from hepad.core.arrays import Floats
 
@@ -54,6 +54,16 @@ ROUGH = {
     "threshold": Smooth(139.6, 165, lambda m: np.sqrt(m - 139.57) * np.exp(-m / 30)),
     "veto": Smooth(50, 200, lambda m: m**-2.0 * (np.abs(m - 91) > 10)),
     "narrow_hump": Smooth(10, 100, lambda m: m**-2.0 + 0.03 * _bell(m, 30, 0.13)),
+    "skim": Smooth(2000, 6000, lambda m: m**-5.0 * np.where((m > 3300) & (m < 3700), 40, 1)),
+    "three_triggers": Smooth(100, 2000, lambda m: m**-5.0 * (0.1 + ndtr((m - 220) / 15) + 10 * ndtr((m - 480) / 30))),
+    "wide_window": Smooth(7, 14, lambda m: np.exp(-m / 9) * (1 + 6 * ndtr((m - 8.5) / 0.06) * ndtr((11.5 - m) / 0.08))),
+    "triangle": Smooth(10, 160, lambda m: m * ndtr((100 - m) / 3) + 4 * np.exp(-m / 80)),
+    "phase_space": Smooth(0.63, 1.73, lambda m: np.sqrt((m - 0.628) * (1.732 - m))),
+    "momentum_cut": Smooth(10, 200, lambda m: m**-3.0 * (0.03 + np.sqrt(np.clip(1 - (40 / m) ** 2, 0, 1)))),
+    "lost_pion": Smooth(5.0, 5.7, lambda m: np.exp((5 - m) / 0.8) + 2 * ndtr((5.14 - m) / 0.02)),
+    "two_humps": Smooth(1, 100, lambda m: _bell(m, 4, 0.25) + _bell(m, 12, 0.18) + 0.05 / m**1.5),
+    "small_steps": Smooth(60, 600, lambda m: m**-3.0 * (1 + 0.3 * ndtr((m - 150) / 4) - 0.3 * ndtr((m - 320) / 10))),
+    "z_tail": Smooth(96, 200, lambda m: 1 / ((m - 91.2) ** 2 + 1.6) + 3e-4),
 }
 
 

@@ -18,6 +18,7 @@ _WIDE, _TURN_ON = 0.05, 0.07  # a second trigger that turns on in a falling spec
 _SENTENCES = {
     "edge": "a step, kink or dip in the background fits as well as a peak does",
     "on_edge": "it lies on a step or sharp bend of the background, such as a turn-on, whose exact shape is not known",
+    "shoulder": "it is a wide shoulder of a narrower peak, and may be its tail or a trigger's window around it",
     "end_of_data": "it lies at an end of the data, so one of its sides is not seen",
     "broad": "it may be as broad as a hump of the background, or as the turn-on of a trigger",
     "poor_fit": "the counts around it differ from the fit by a good part of what the peak explains",
@@ -75,6 +76,7 @@ def doubts_of(
     raised = {
         "edge": test.has_equal_break,
         "on_edge": not stands_alone and (any(width > one.width / 4 for one in near_breaks) or _is_bent(fit, particle)),
+        "shoulder": _is_shoulder(fit, particle),
         "end_of_data": min(position - bins.edges[0], bins.edges[-1] - position) < width * (1 if stands_alone else 2),
         "broad": is_like_turn_on or scope.is_hump(width * np.exp(min(particle.log_width_error, 1))),
         "poor_fit": misfit_near(fit, particle).excess > test.gain / 2,
@@ -95,6 +97,18 @@ def _is_bent(fit: Fit, particle: Particle) -> bool:
     x = x[(x > bins.centres[0]) & (x < bins.centres[-1])]
     bends = -np.diff(np.interp(x, bins.centres, np.log(density)), 2) / step**2
     return bool(particle.width > NARROWEST_BOX and np.any(bends > (3 * particle.width) ** -2))
+
+
+def _is_shoulder(fit: Fit, particle: Particle) -> bool:
+    """Tell whether a high peak of half the width adjoins this one. Particles of like mass share a resolution."""
+    widths = fit.model.bins.widths
+    for peak, counts in zip(fit.model.peaks, fit.peaks, strict=True):
+        position, width = peak.outline()
+        adjoins = abs(position - particle.position) < 3 * (width + particle.width)
+        is_high = (counts / widths).max() > (particle.counts / widths).max() / 2
+        if adjoins and is_high and particle.width > 2 * width and counts.sum() > particle.counts.sum() / 4:
+            return True
+    return False
 
 
 def _size(fit: Fit, particle: Particle, under: float) -> float:

@@ -97,6 +97,22 @@ def with_box(model: Model, position: float, width: float) -> Model:
     return replace(model, breaks=(*model.breaks, *steps))
 
 
+def with_window(start: Fit, first: Peak, last: Peak) -> Model:
+    """Put a trigger's window of mass in the place of two peaks, which may be its corners, and of the breaks there."""
+    model, bins = start.model, start.model.bins
+    low, high = first.position - first.width, last.position + last.width
+    total, background = (
+        np.interp([first.position, last.position], bins.centres, one) for one in (start.total, start.background)
+    )
+    size = float(np.log(total / background).min())
+    steps = (
+        _break(bins, "step", 1, low, first.width / 3, size),
+        _break(bins, "step", 1, high, last.width / 3, -size),
+    )
+    breaks = [one for one in model.breaks if not low - 2 * first.width < one.position < high + 2 * last.width]
+    return replace(without(without(model, first), last), breaks=(*breaks, *steps))
+
+
 def _break(bins: Bins, kind: Kind, side: int, position: float, width: float, size: float) -> Break:
     lower = np.array([bins.edges[0], np.log(_sharpest(bins, position)), -np.inf])
     upper = np.array([bins.edges[-1], np.log(0.1), 0 if kind == "dip" else np.inf])

@@ -12,7 +12,7 @@ from hepad.searches.spectrum.model import Model
 from hepad.searches.spectrum.moves import break_cost, with_box, with_breaks, with_tails
 from hepad.searches.spectrum.particles import strengths
 from hepad.searches.spectrum.scan import Scope
-from hepad.searches.spectrum.terms import TAILS_COST, Peak
+from hepad.searches.spectrum.terms import TAILS_COST, Break, Peak
 
 NARROWEST_BOX = 0.02
 
@@ -79,10 +79,14 @@ def put_to_trial(full: Fit, members: Sequence[int], scope: Scope, least_gain: fl
 
 
 def boxes(model: Model, position: float, width: float, aim: float) -> list[Fit]:
-    """Fit a box in the place of a peak. Return it only if its top is flat, since soft sides would make a peak of it."""
+    """Fit a box in the place of a peak. Return it only if its top is flat."""
     found = fitted(with_box(model, position, width), aim)
-    rise, fall = found.model.breaks[-2:]
-    return [found] if fall.position - rise.position > 5 * (rise.width + fall.width) else []
+    return [found] if has_flat_top(*found.model.breaks[-2:]) else []
+
+
+def has_flat_top(rise: Break, fall: Break) -> bool:
+    """Tell whether two steps are far enough apart to make a box. Soft sides would make a peak of it."""
+    return fall.position - rise.position > 5 * (rise.width + fall.width)
 
 
 def _drop(counts: Floats, one: Fit, position: float) -> float:

@@ -14,10 +14,11 @@ from hepad.searches.spectrum.moves import (
     with_peak,
     with_split,
     with_tails,
+    with_window,
     without,
 )
 from hepad.searches.spectrum.particles import Particle, particles_of, strengths
-from hepad.searches.spectrum.rivals import NARROWEST_BOX, Trial, boxes, put_to_trial, released
+from hepad.searches.spectrum.rivals import NARROWEST_BOX, Trial, boxes, has_flat_top, put_to_trial, released
 from hepad.searches.spectrum.scan import Scan, Scope, Spot, dominant_spot
 from hepad.searches.spectrum.smooth import Curves
 from hepad.searches.spectrum.terms import Break, Peak
@@ -43,6 +44,7 @@ class Selection:
         for _ in range(4):
             self._grow()
             self._refine()
+            self._find_windows()
             if not self._prune():
                 break
             self._drop_breaks()
@@ -140,6 +142,30 @@ class Selection:
             if self._may_have_tails(index):
                 options = [with_tails(model, index, self.scope), with_split(model, index)]
                 self._take([fitted(one, self.best.score) for one in options[: 1 + (len(model.terms) < MOST_TERMS)]])
+
+    def _find_windows(self) -> None:
+        """Try the outermost two of each row of overlapping peaks as the corners of a trigger's window.
+
+        Wide peaks can follow a window and its noise too, so they must be clearly better than it, to stay.
+        """
+        for index in reversed(range(len(self._rows()))):
+            for first, *_, last in self._rows()[index : index + 1]:
+                window = fitted(with_window(self.best, first, last), self.best.score)
+                favour = self._break_cost * 1.5 * (first.width + last.width > 1.5 * NARROWEST_BOX)
+                if has_flat_top(*window.model.breaks[-2:]) and self._merit(window) < self._merit(self.best) + favour:
+                    self.best = window
+                    self._grow()
+
+    def _rows(self) -> list[list[Peak]]:
+        rows = list[list[Peak]]()
+        for peak in sorted(self.best.model.peaks, key=lambda one: one.position):
+            if self.scope.is_hump(peak.width):
+                continue
+            if rows and any(peak.position - one.position < 3 * (peak.width + one.width) for one in rows[-1]):
+                rows[-1].append(peak)
+            else:
+                rows.append([peak])
+        return [row for row in rows if row[-1].position - row[0].position > row[0].width + row[-1].width]
 
     def _may_have_tails(self, index: int) -> bool:
         peak = self.best.model.peaks[index]
