@@ -5,6 +5,7 @@ again as the mass grows, which looks like a peak. In the frame that moves with t
 """
 
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from itertools import chain, combinations
 
 import numpy as np
@@ -29,6 +30,7 @@ _CLEAR = 15.0  # in ln(Bayes factor)
 _COST_OF_CHANGE = 2.0
 _MOST_COMBINED = 4
 _SPEEDS = 1.3 ** np.arange(-6, 8)  # in widths of the region's shape for one unit of distance
+_FITS, _STRIDES = 4, (1.5, 4.0, 10.0)  # of the speeds along a ridge; a fitted slope understates the speed
 _SIDES = (2.0, 6.0)  # in units from the site
 _RIDGE_HEIGHT = 0.35  # the share of the excess that both sides must show
 
@@ -57,9 +59,13 @@ class Binning:
             return self._with_quantiles[feature][rows]
         if motion == FIXED:
             return self._fixed[feature, rows]
-        # What moves mostly does so in proportion to the mass, not to its logarithm.
-        way = (site.axis.mass(cells.position[rows]) - site.mass) / (site.axis.stretch(site.position) * site.unit)
-        return self._binned((cells.X[rows, feature] - motion * way)[:, None], edges)[0]
+        return self._binned((cells.X[rows, feature] - motion * self.way[rows])[:, None], edges)[0]
+
+    @cached_property
+    def way(self) -> Floats:
+        """Each row's distance from the site in units, on a linear axis, as what moves mostly follows the mass itself."""
+        site = self.cells.site
+        return (site.axis.mass(self.cells.position) - site.mass) / (site.axis.stretch(site.position) * site.unit)
 
     def membership(self, region: Ints, frame: Frame, but: int = -1) -> Floats:
         """Return each row's membership in the region, leaving out its feature `but`."""
@@ -98,7 +104,7 @@ def explaining_frame(model: PeakModel, binning: Binning, region: Ints, frame: Fr
         if rest < (_LEFT_ON_RIDGE if is_ridge(sums) else _LEFT_ELSEWHERE) * evidence:
             left[other] = rest
     if not left:
-        tried = chain(_in_proportion(binning, region, frame, shown), _at_speeds(binning, region, frame, shown))
+        tried = chain(*(kind(binning, region, frame, shown) for kind in (_in_proportion, _at_speeds, _along_ridge)))
         ridges = ((other, sums) for other, sums in tried if is_ridge(sums))
         left = {other: float(logsumexp(model.log_factors(sums))) for other, sums in ridges}
     return min(left, key=left.__getitem__) if left and min(left.values()) < _LEFT_ON_RIDGE * evidence else None
@@ -165,6 +171,33 @@ def _at_speeds(binning: Binning, region: Ints, frame: Frame, shown: Floats) -> I
             for speed in (width * np.r_[_SPEEDS, -_SPEEDS]).tolist():
                 membership = others[rows] * shape[binning.column(feature, speed, rows)]
                 yield (*frame[:feature], speed, *frame[feature + 1 :]), sums_of(binning.cells, membership, rows)
+
+
+def _along_ridge(binning: Binning, region: Ints, frame: Frame, shown: Floats) -> Iterator[tuple[Frame, Floats]]:
+    """Yield frames in which all the region's features move, at speeds that are fitted to the events in the region.
+
+    On a ridge, the events enter a region on one side and leave it on the other as the mass grows. Each step follows
+    that slope, as far as fills the region best on both sides of the site.
+    """
+    cells, data = binning.cells, np.arange(len(binning.cells.rows))
+    moved = [k for k in np.flatnonzero(region).tolist() if _width(SHAPES[region[k]], binning.edges[k])]
+    data = data[(np.abs(cells.distance[data]) < _SIDES[1]) & np.isfinite(cells.X[: len(data), moved]).all(axis=1)]
+    sides = [data[side * cells.distance[data] > _SIDES[0]] for side in (-1, 1)]
+    if len(moved) < 2 or not all(map(len, sides)):
+        return
+
+    def at(speeds: Floats) -> tuple[Floats, Frame, Floats]:
+        motions = dict(enumerate(frame)) | dict(zip(moved, speeds.tolist(), strict=True))
+        return speeds, (other := tuple(motions.values())), shown * binning.membership(region, other)
+
+    speeds, _, membership = at(np.array([frame[k] or FIXED for k in moved]))
+    for _ in range(_FITS):
+        if len(rows := data[membership[data] > 0]) < 3 or not np.ptp(way := binning.way[rows]):
+            return
+        slopes = np.polyfit(way, cells.X[rows][:, moved] - np.outer(way, speeds), 1, w=membership[rows] ** 0.5)[0]
+        tried = (at(speeds + stride * slopes) for stride in _STRIDES)
+        speeds, other, membership = max(tried, key=lambda own: min(own[2][side].mean() for side in sides))
+        yield other, sums_of(cells, membership)
 
 
 def _width(shape: Floats, edges: Floats) -> float:

@@ -7,7 +7,7 @@ from hepad.searches.evidence.fit import Peak
 from hepad.searches.evidence.survey import ALIKE, MOVES, Excess
 
 _OWN = 1.2  # units between a site and a peak that it has fitted freely
-_LINK = (0.6, 2.4)  # units between successive excesses of a ridge
+_LINK = (0.6, 3.2)  # units between successive excesses of a ridge
 _COMPARABLE = 0.25  # as a ratio of ln E
 _TAIL = 8.0  # widths
 

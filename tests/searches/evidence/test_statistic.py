@@ -74,7 +74,7 @@ def test_two_peaks_are_two_candidates():
 def test_a_drifting_background_gives_no_trusted_candidate(name):
     result = search(background(name, 40_000, 1), range=(3200, 3800), resolution=0.03)
     assert not trusted(result)
-    assert name != "moving_edge" or "b" in result.evidence.moving
+    assert set(result.evidence.moving) >= set({"moving_edge": "b", "moving_cluster": "abc"}.get(name, ""))
 
 
 def test_a_table_is_the_background():
