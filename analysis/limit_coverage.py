@@ -49,9 +49,9 @@ def limit_of(task: tuple[int, float, int], options: argparse.Namespace) -> list[
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cross-sections", type=float, nargs="+", default=[3, 5, 8], help="the true ones, in fb")
+    parser.add_argument("--cross-sections", type=float, nargs="+", default=[6, 10, 16], help="the true ones, in fb")
     parser.add_argument("--classifier", default="hgbdt")
-    for name, default in {"data-sets": 200, "rows": 5000, "members": 2, "seed": 0}.items():
+    for name, default in {"data-sets": 200, "rows": 4000, "members": 1, "seed": 0}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--jobs", type=int)
     options = parser.parse_args()

@@ -20,6 +20,8 @@ from hepad.stats.fit_inputs import TEMPLATE
 FORMAT = 1
 MAX_SIGNALS, MAX_SYSTEMATICS = 500, 100
 TRAINING, SIGNAL_SIZE, NON_CLOSURE, SLOPE = "training", "signal_size", "non_closure", "efficiency_slope"
+LOPSIDED = "_lopsided"
+"""How the name of the second part of a very lopsided systematic ends."""
 _TAKEN = (TRAINING, SIGNAL_SIZE, NON_CLOSURE, SLOPE, TEMPLATE, "r", "mu", "MH")
 
 Positive = Annotated[Number, Field(gt=0, allow_inf_nan=False)]
@@ -118,7 +120,7 @@ class LimitConfig(_Part):
                 if not re.fullmatch(r"[A-Za-z]\w{0,39}", name, re.ASCII):
                     rule = "start with a letter, and use up to 40 letters, digits and _"
                     raise HepadError(f"a datacard cannot hold a systematic called {name!r:.60}; {rule}")
-                if name in _TAKEN or name.startswith("background_") or own.count(name) > 1:
+                if name in _TAKEN or name.startswith("background_") or name.endswith(LOPSIDED) or own.count(name) > 1:
                     raise HepadError(f"the name '{name}' is taken by another parameter; rename that systematic")
         if self.search.luminosity not in (None, self.luminosity):
             cause = f"the luminosity is {self.luminosity:g}, but its search has {self.search.luminosity:g}"

@@ -7,12 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from hepad.core.arrays import Floats
-from hepad.limits.config import SIGNAL_SIZE
+from hepad.limits.config import LOPSIDED, SIGNAL_SIZE
 from hepad.stats.binned import BinnedModel
 from hepad.stats.fit_inputs import TEMPLATE
 from hepad.stats.systematic import Systematic
 
 _LEAST_VARIED = 1e-3  # of the nominal yields, for a variation that lets no simulated event pass
+_MOST_LOPSIDED = 0.03  # the mean of the logarithms of a systematic's two factors
 
 
 class Selection(ABC):
@@ -44,7 +45,7 @@ def changed(model: BinnedModel, *, blind: bool, without: str) -> BinnedModel:
     return replace(
         model,
         observed=model.background if blind else model.observed,
-        systematics=tuple(one for one in model.systematics if one.name != without),
+        systematics=tuple(one for one in model.systematics if one.name.removesuffix(LOPSIDED) != without),
         template_events=None if without == TEMPLATE else model.template_events,
     )
 
@@ -62,8 +63,24 @@ def rate(name: str, factor: float, **nominal: Floats) -> Systematic:
 def of_signal(yields: Floats, relative_error: float, names: Sequence[str]) -> Iterator[Systematic]:
     """Yield the named systematics from the yields by view and bin, and then that of the sample's limited size."""
     varied = np.maximum(yields[1:], _LEAST_VARIED * yields[0])
-    yield from (Systematic(name, signal=varied[2 * k : 2 * k + 2]) for k, name in enumerate(names))
+    for k, name in enumerate(names):
+        yield from _balanced(name, yields[0], varied[2 * k : 2 * k + 2])
     yield rate(SIGNAL_SIZE, 1 + min(relative_error, 1), signal=yields[0])
+
+
+def _balanced(name: str, nominal: Floats, varied: Floats) -> Iterator[Systematic]:
+    """Yield a systematic as it is, or if its change of the total is very lopsided, as two symmetric ones.
+
+    A shift of a jet's mass lowers the efficiency in both directions. The likelihood would then have two maxima, and
+    between them a curve that each fitting program draws in its own way. The two parts add up, in quadrature, to the
+    larger of the two changes.
+    """
+    down, up = np.log(varied.sum(axis=1) / nominal.sum())
+    if abs(common := (up + down) / 2) <= _MOST_LOPSIDED:
+        yield Systematic(name, signal=varied)
+    else:
+        yield Systematic(name, signal=varied * np.exp(-common))
+        yield rate(name + LOPSIDED, np.exp(np.sqrt(max(down**2, up**2) - (up - down) ** 2 / 4)), signal=nominal)
 
 
 def not_negative(yields: Floats) -> Floats:

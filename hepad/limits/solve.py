@@ -7,6 +7,7 @@ import numpy as np
 
 from hepad.core.provenance import Record
 from hepad.core.regions import Window
+from hepad.limits.config import LOPSIDED
 from hepad.limits.cuts import AfterCut
 from hepad.limits.folds import Folds
 from hepad.limits.inclusive import Inclusive
@@ -100,7 +101,8 @@ def _with_limits(selections: list[Selection]) -> Iterator[tuple[Selection, list[
 
 
 def _impacts(selection: Selection, model: BinnedModel, median: float) -> dict[str, float]:
-    names = [one.name for one in model.systematics] + [TEMPLATE] * (model.template_events is not None)
+    names = [one.name for one in model.systematics if not one.name.endswith(LOPSIDED)]
+    names += [TEMPLATE] * (model.template_events is not None)
     impacts = {name: round(1 - (selection.limit(0, without=name) or median) / median, 4) + 0.0 for name in names}
     return dict(sorted(impacts.items(), key=lambda item: -item[1]))
 

@@ -34,17 +34,17 @@ def with_error(value: float, error: float | None) -> str:
     return f"{value:.{decimals}f} +- {error:.{decimals}f}"
 
 
-def verdict(result: SearchResult) -> str:
-    """Say in one sentence whether anything was found, and where it was sought."""
+def verdict(result: SearchResult, mass: str = "", unit: str = "") -> str:
+    """Say in one sentence whether anything was found, and where it was sought. `mass` replaces the column's name."""
     low, high = (digits(edge, 4) for edge in result.range)
-    searched = f"{result.mass} from {low} to {high}"
+    searched = f"{mass or result.mass} from {low} to {high} {unit}".rstrip()
     if result.blind:
         return f"Blind: no candidate in {searched} is shown"
     for least, word in ((_DISCOVERY, "above"), (_EVIDENCE, "between 3 and")):
         if found := [one for one in result.candidates if one.trusted and one.global_z >= least]:
             count = "One trusted candidate is" if len(found) == 1 else f"{len(found)} trusted candidates are"
-            masses = ", ".join(digits(mass, 4) for mass in sorted(one.mass for one in found))
-            return f"{count} {word} 5 sigma global in {searched}: at {masses}"
+            masses = ", ".join(digits(own, 4) for own in sorted(one.mass for one in found))
+            return f"{count} {word} 5 sigma global in {searched}: at {masses} {unit}".rstrip()
     flagged = any(one.global_z >= _EVIDENCE for one in result.candidates)
     return f"No trusted candidate reaches 3 sigma global in {searched}" + (", but a flagged one does" * flagged)
 
@@ -59,7 +59,7 @@ def candidate_rows(result: SearchResult) -> Iterator[list[str]]:
             digits(one.width),
             with_error(one.signal_events, one.signal_events_error),
             f"{one.global_z:.1f}",
-            _region(one),
+            ", ".join(name + text for name, text in ranges_of(one)) or "all events",
             "yes" if one.trusted else "no: " + ", ".join(one.flags),
         ]
 
@@ -71,13 +71,12 @@ def candidate_doubts(result: SearchResult) -> Iterator[str]:
             yield f"At {digits(one.mass, 4)}, {name}: {text}"
 
 
-def _region(candidate: Candidate) -> str:
-    cuts = []
+def ranges_of(candidate: Candidate) -> Iterator[tuple[str, str]]:
+    """Yield each feature of a candidate's region, with the words that follow its name."""
     for name, (low, high) in candidate.region.items():
         if low is not None and high is not None:
-            cuts.append(f"{name} {digits(low)} to {digits(high)}")
+            yield name, " is NaN" if math.isnan(low) else f" {digits(low)} to {digits(high)}"
         elif low is not None:
-            cuts.append(f"{name} > {digits(low)}")
+            yield name, f" > {digits(low)}"
         elif high is not None:
-            cuts.append(f"{name} < {digits(high)}")
-    return ", ".join(cuts) or "all events"
+            yield name, f" < {digits(high)}"

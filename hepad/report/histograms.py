@@ -20,6 +20,12 @@ def histograms(result: SearchResult) -> dict[str, Any]:
         curves |= {f"peak_{k}": peak.counts for k, peak in enumerate(fit.peaks)}
         found["inclusive/data"] = _filled(mass, fit.counts, fit.counts * fit.dispersion)
         found |= {f"inclusive/{name}": _filled(mass, values, 0) for name, values in curves.items()}
+    if comparison := result.comparison:
+        folders = {f"input_{k}": one for k, one in enumerate(comparison.features)}
+        for folder, one in (folders | ({"score": comparison.score} if comparison.score else {})).items():
+            axis = hist.axis.Variable(one.edges, name="feature", label=one.name)
+            found[f"{folder}/data"] = _filled(axis, one.data, one.data)
+            found[f"{folder}/template"] = _filled(axis, one.template, one.template_variance)
     return found
 
 

@@ -4,32 +4,52 @@ import re
 from html import escape
 
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 
 from hepad.report.style import literal
 from hepad.searches.labels import Labels
 
 _SCRIPT = re.compile(r"([_^])\{((?:[^\W_]|[ +=.,()/'*−-])+)\}")
 _SCRIPTS = re.compile(rf"(?:{_SCRIPT.pattern})+")
+_LETTER = 0.56 / 72  # the width of a wide letter in inches, for each point of its size
+_MOST_LETTERS = 60
 
 
 def typeset(label: str) -> str:
     r"""Return a label for matplotlib.
 
     >>> print(typeset("τ_{3}^{β=2} of $x_1$"))
-    τ${}_{\mathrm{3}}^{\mathrm{β{=}2}}$ of \$x_1\$
+    τ$\mathregular{{}_{3}^{β{=}2}}$ of \$x_1\$
     """
 
     def formula(scripts: re.Match[str]) -> str:
         parts = dict(_SCRIPT.findall(scripts[0]))  # a formula may have only one of each kind
         texts = (text.replace(" ", r"\ ").replace("=", "{=}").replace("'", "′") for text in parts.values())
-        return "${}" + "".join(rf"{sign}{{\mathrm{{{text}}}}}" for sign, text in zip(parts, texts, strict=True)) + "$"
+        joined = "".join(f"{sign}{{{text}}}" for sign, text in zip(parts, texts, strict=True))
+        return r"$\mathregular{{}" + joined + "}$"  # in the text's own font, as a PDF must embed each one
 
-    return _SCRIPTS.sub(formula, literal(label.replace("\\", "∖")))
+    return _SCRIPTS.sub(formula, literal(re.sub(r"\\(?=[_^])", r"\\ ", label)))  # a backslash would escape the formula
 
 
-def axis_label(labels: Labels, column: str, *, before: str = "") -> str:
+def axis_label(labels: Labels, column: str) -> str:
     """Return a column's name and unit for matplotlib."""
-    return before + (literal(column) if (label := labels.label_of(column)) is None else typeset(label))
+    if (label := labels.label_of(column)) is not None:
+        return typeset(label)
+    half = _MOST_LETTERS // 2
+    return literal(column if len(column) <= _MOST_LETTERS else f"{column[:half]}…{column[-half:]}")
+
+
+def name_axis(axis: Axis, labels: Labels, column: str, *, before: str = "", size: float = 19) -> None:
+    """Label an axis with a column, in letters that are small enough to fit along it."""
+    box, figure = axis.axes.get_position(), axis.axes.figure.figure
+    width, height = figure.get_size_inches() * box.size
+    room, write = (width, axis.axes.set_xlabel) if axis is axis.axes.xaxis else (height, axis.axes.set_ylabel)
+    text = before + (labels.label_of(column) or column[:_MOST_LETTERS])
+    write(before + axis_label(labels, column), fontsize=_fitting(text, room, size))
+
+
+def _fitting(text: str, inches: float, size: float) -> float:
+    return min(size, inches / (_LETTER * len(_SCRIPT.sub(r"\2", text))))
 
 
 def html_label(labels: Labels, column: str, *, with_unit: bool = True) -> str:
@@ -41,12 +61,22 @@ def html_label(labels: Labels, column: str, *, with_unit: bool = True) -> str:
     return _SCRIPT.sub(lambda part: f"<{tags[part[1]]}>{part[2]}</{tags[part[1]]}>", text)
 
 
-def stamp(axes: Axes, labels: Labels, right: Axes | None = None) -> None:
-    """Write the experiment above the left corner, and the luminosity and energy above the right one of `right`."""
-    if labels.experiment:
-        axes.set_title(typeset(labels.experiment), loc="left", fontsize=19 if len(labels.experiment) < 25 else 14)
-    parts = [typeset(f"{labels.luminosity:g} fb^{{−1}}")] if labels.luminosity else []
+def conditions(labels: Labels) -> str:
+    """Return the luminosity and the energy, as far as they are known.
+
+    >>> conditions(Labels(luminosity=138, sqrt_s=13600))
+    '138 fb⁻¹, √s = 13.6 TeV'
+    """
+    parts = [f"{labels.luminosity:g} fb⁻¹"] if labels.luminosity else []
     if energy := labels.sqrt_s:
         parts.append("√s = " + (f"{energy / 1000:g} TeV" if energy >= 1000 else f"{energy:g} GeV"))
-    if parts:
-        (right or axes).set_title(", ".join(parts), loc="right", fontsize=16)
+    return ", ".join(parts)
+
+
+def stamp(axes: Axes, labels: Labels, right: Axes | None = None) -> None:
+    """Write the experiment above the left corner, and the luminosity and energy above the right one of `right`."""
+    right, text = right or axes, conditions(labels)
+    width = axes.figure.figure.get_figwidth() * (right.get_position().x1 - axes.get_position().x0)
+    name = labels.experiment or ""
+    axes.set_title(typeset(name), loc="left", y=1, fontsize=_fitting(f"{name} ", width - 14 * _LETTER * len(text), 19))
+    right.set_title(text, loc="right", y=1, fontsize=15)

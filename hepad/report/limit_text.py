@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from hepad.core.errors import listing
+from hepad.limits.config import LOPSIDED
 from hepad.limits.result import LimitResult, title_of
 from hepad.report.candidates import digits
 
@@ -52,6 +54,9 @@ def assumptions(result: LimitResult) -> Iterator[str]:
             f"A training on data with a signal would go as the {settings['repeats']} trainings with that much injected"
             " signal did, within their spread"
         )
+    names = (one.name for point in result.points for one in point.model.systematics if one.name.endswith(LOPSIDED))
+    if lopsided := [name.removesuffix(LOPSIDED) for name in dict.fromkeys(names)]:
+        yield f"Where the two sides of {listing(lopsided)} are lopsided, the larger change of the signal holds for both"
     yield "For an inclusive limit, the background is smooth in the mass over up to four windows"
 
 

@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from hepad.core.arrays import Floats
-from hepad.report.axes import canvas, counts_with_pulls, log_scale, p_value_scale
+from hepad.report.axes import canvas, counts_with_pulls, frame, legend, linear_scale, log_scale, p_value_scale
 from hepad.report.candidates import digits
-from hepad.report.labels import axis_label, stamp, typeset
-from hepad.report.style import MARKERS, StyledFigure, literal, style
+from hepad.report.labels import name_axis, typeset
+from hepad.report.style import MARKERS, style
 
 if TYPE_CHECKING:
     from hepad.limits.point import LimitPoint
@@ -86,10 +86,10 @@ def _finish(axes: Axes, label: str, columns: int = 2, title: str = "") -> None:
     rows = -(-len(axes.get_legend_handles_labels()[1]) // columns) + bool(title)
     if rows > 5:
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize=12)
-        axes.figure.set_figwidth(13)  # type: ignore[union-attr]
+        axes.figure.figure.set(figwidth=13, layout_engine="constrained")
         rows = 0
     else:
-        axes.legend(loc="upper center", ncols=columns, title=literal(title) or None, title_fontsize=16, fontsize=14)
+        axes.legend(loc="upper center", ncols=columns, title=typeset(title) or None, title_fontsize=16, fontsize=14)
     room = 0.07 + 0.075 * rows
     log_scale(axes.yaxis, low := low / 1.3, low * (1.15 * high / low) ** (1 / (1 - room)))
     axes.set_ylabel(label)
@@ -108,7 +108,7 @@ def _bands(result: "LimitResult", points: Sequence["LimitPoint"]) -> Figure:
     _line(axes, points, inclusive, "Inclusive, expected", color="C0", linestyle="-.", zorder=3)
     _line(axes, points, [point.theory for point in points], "Theory", color="C1", zorder=3)
     for k, (low, high) in enumerate(one for one in result.excluded.get(points[0].family, []) if one[0] < one[1]):
-        axes.axvspan(low, high, color="0.92", zorder=0, label=None if k else "Excluded")
+        axes.axvspan(low, high, ymax=0.64, color="0.92", zorder=0, label=None if k else "Excluded")
     _finish(axes, f"95% CL limit on {_SIGMA_B}", title=points[0].family)
     return figure
 
@@ -120,7 +120,7 @@ def _by_family(result: "LimitResult", axes: Axes, curves: dict[str, tuple[str, A
         for n, (name, (dashes, value_of)) in enumerate(curves.items()):
             look = {"color": f"C{k if len(families) > 1 else n}", "linestyle": dashes}
             look["marker"] = MARKERS[k % len(MARKERS)] if n == 0 else ""
-            label = name if len(families) == 1 else None if n else " " + literal(family or "Signal")
+            label = name if len(families) == 1 else None if n else " " + typeset(family or "Signal")
             _line(axes, points, list(map(value_of, points)), label, **look)
     for name, (dashes, value_of) in curves.items() if len(families) > 1 and len(curves) > 1 else ():
         if any(value_of(point) is not None for point in result.points):
@@ -153,6 +153,7 @@ def _significance(result: "LimitResult") -> Figure:
     p_of = p_value_scale(axes, max(point.local_z or 0.0 for point in result.points))
     _by_family(result, axes, {"Observed": ("-", lambda point: p_of(point.local_z))})
     if len(result.families) > 1:
+        figure.set_layout_engine("constrained")
         figure.legend(loc="outside lower center", ncols=2, fontsize=13)
     return figure
 
@@ -160,15 +161,15 @@ def _significance(result: "LimitResult") -> Figure:
 def _spectrum(result: "LimitResult", point: "LimitPoint") -> Figure:
     size = point.expected[2] if point.observed is None else point.observed
     background, error = point.model.fitted_background()
-    figure, top = counts_with_pulls(
+    figure, top, bottom = counts_with_pulls(
+        result.labels,
         point.edges,
         None if result.blind else point.model.observed,
         (background, error, "Background" if result.blind else "Background fit"),
         (size * point.model.signal, f"Plus signal of {digits(size)} fb"),
-        axis_label(result.labels, result.mass),
-        title="All events" if point.cut is None else f"After the cut that keeps {100 * point.cut:g}%",
     )
-    stamp(top, result.labels)
+    legend(top, "All events" if point.cut is None else f"After the cut that keeps {100 * point.cut:g}%")
+    name_axis(bottom.xaxis, result.labels, result.mass)
     return figure
 
 
@@ -185,21 +186,23 @@ def _efficiency(result: "LimitResult", point: "LimitPoint") -> Figure:
         xlabel=f"Injected {_SIGMA_B}", ylabel="Excess / signal in the window", ylim=(low, low + 1.4 * (high - low))
     )
     log_scale(axes.xaxis, min(sizes[0], point.expected[2], point.observed or np.inf) / 1.15, sizes[-1] * 1.15)
-    axes.legend(loc="upper center", ncols=2)
+    legend(axes)
     return figure
 
 
 def _impacts(point: "LimitPoint") -> Figure:
     names, values = zip(*list(point.impacts.items())[:_SHOWN_IMPACTS], strict=True)
-    figure = StyledFigure(figsize=(8, 1.3 + 0.42 * len(names)), layout="constrained")
-    axes = figure.add_subplot()
+    size = 15 if (letters := max(map(len, names))) < 25 else 10
+    figure, margins = frame(8, 1.3 + 0.42 * len(names), top=0.15)
+    axes = figure.subplots(gridspec_kw=margins | {"left": 0.03 + letters * size / 900})
+    linear_scale(axes.xaxis, 4, minor=0)
     bars = axes.barh(range(len(names)), values, height=0.7)
     axes.bar_label(bars, [f"{value:z.1%}" for value in values], padding=4, fontsize=14)
-    axes.set_yticks(range(len(names)), names, fontsize=15 if max(map(len, names)) < 25 else 11)
+    axes.set_yticks(range(len(names)), names, fontsize=size)
     reach = max(*values, 0.01)
     axes.set(ylim=(len(names) - 0.4, -0.6), xlim=(min(*values, 0) - 0.25 * reach * (min(values) < 0), 1.25 * reach))
     axes.xaxis.set_major_formatter(PercentFormatter(1))
-    axes.locator_params(axis="x", nbins=4)
+    axes.yaxis.minorticks_off()
     axes.tick_params(axis="y", which="both", length=0)
     axes.tick_params(axis="x", labelsize=15, pad=7)
     axes.set_xlabel("Fall of the expected limit without it", fontsize=16)

@@ -11,6 +11,18 @@ from hepad.searches.evidence.record import Evidence
 from hepad.searches.result import SearchResult
 from hepad.searches.windows.injection import Injection
 from hepad.searches.windows.sculpting import Spectrum
+from hepad.templates.kinds import TEMPLATES
+
+
+def assumptions(result: SearchResult) -> Iterator[str]:
+    """Yield what the verdict takes for granted."""
+    settings = result.provenance["settings"]
+    yield "The spectrum of the background is smooth, or has steps, kinks and humps that are wider than a peak"
+    if result.evidence:
+        is_own = settings["template"] in TEMPLATES
+        share = "share of the events" if is_own else f"ratio of the data to the template ({settings['template']})"
+        yield f"In each region of the features, the {share} changes smoothly with the mass, unless there is a signal"
+    yield "The events are independent, and this is the only search of them: other cuts that were tried are not paid for"
 
 
 def sentences(result: SearchResult) -> Iterator[str]:

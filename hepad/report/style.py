@@ -10,15 +10,17 @@ import mplhep
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
+from hepad.report.font import font_family
+
 # The colour-blind safe cycle of M. Petroff, arXiv:2107.02270.
 _COLOURS = ["#3f90da", "#bd1f01", "#ffa90e", "#832db6", "#a96b59", "#e76300", "#b9ac70", "#717581", "#92dadd"]
 MARKERS = "osD^v<>P"
 SIC_LABEL = r"SIC $= \epsilon_S\,/\,\sqrt{\epsilon_B}$"
 SIGNAL_EFFICIENCY_LABEL = r"Signal efficiency $\epsilon_S$"
 _CHANGES = {
+    "axes.formatter.use_mathtext": False,  # a formula for each tick is slow
     "axes.prop_cycle": cycler(color=_COLOURS),
     "figure.figsize": (8, 6.5),
-    "font.sans-serif": ["Fira Sans", "DejaVu Sans"],  # TrueType, unlike the style's own
     "font.size": 19,
     "mathtext.fontset": "stixsans",
     "legend.fontsize": 15,
@@ -32,7 +34,8 @@ _CHANGES = {
 @contextmanager
 def style() -> Iterator[None]:
     """Apply hepad's style inside a `with` block, and leave matplotlib's global style as it was."""
-    with matplotlib.style.context(["default", mplhep.style.ROOT, _CHANGES]):
+    fonts = {"font.family": [font_family(), "DejaVu Sans"]}  # TrueType, unlike the style's own
+    with matplotlib.style.context(["default", mplhep.style.ROOT, _CHANGES, fonts]):
         yield
 
 

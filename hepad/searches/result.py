@@ -15,6 +15,8 @@ from hepad.searches.candidate import Candidate
 from hepad.searches.evidence.record import Evidence
 from hepad.searches.labels import Labels
 from hepad.searches.spectrum.record import SpectrumFit
+from hepad.searches.views.comparison import Comparison
+from hepad.searches.views.regions import RegionView
 from hepad.searches.windows.counts import WindowResult, model_of
 from hepad.searches.windows.excess import FeatureExcess
 from hepad.searches.windows.injection import Injection
@@ -45,6 +47,11 @@ class SearchResult:
         The spectrum of all events with its fitted background and peaks, or None if that was not searched.
     evidence
         The evidence for a peak in a region of the features, against mass. It is None if no features were searched.
+    comparison
+        Histograms of the data and the template before any cut, for each feature and the score. They are those of the
+        best window, or else of the first candidate's masses. It is None without features, and in a blind search.
+    regions
+        For the first ten candidates that have a region, its histograms and its likeliest events.
     windows
         The counts in each window of mass. A search may have none.
     best
@@ -59,7 +66,7 @@ class SearchResult:
     features
         How the events that pass that cut differ from the template, for each feature.
     most_anomalous
-        The ids and scores of the best window's 25 most anomalous events.
+        The ids, scores and `features` of the best window's 25 most anomalous events.
     injection
         The sensitivity to the given signal and a limit on it, if one was given.
     control
@@ -85,6 +92,8 @@ class SearchResult:
     flags: dict[str, str]
     spectrum_fit: SpectrumFit | None = None
     evidence: Evidence | None = None
+    comparison: Comparison | None = None
+    regions: tuple[RegionView, ...] = ()
     windows: tuple[WindowResult, ...] = ()
     best: WindowResult | None = None
     toys: Calibration | None = None
@@ -171,7 +180,7 @@ class SearchResult:
             "windows": list(map(_window_json, self.windows)),
         }
         names = ("spectrum_fit", "evidence", "toys", "spectrum", "features", "most_anomalous", "injection")
-        parts = {name: json_of(getattr(self, name)) for name in names}
+        parts = {name: json_of(getattr(self, name)) for name in (*names, "comparison", "regions")}
         parts["control"] = self.control and self.control.to_json()
         return plain(headline | parts | {"cutflow": self.cutflow.to_json()} | self.provenance)
 

@@ -14,6 +14,7 @@ from hepad.core.events import with_features
 from hepad.core.provenance import Record
 from hepad.features.preparation import Cuts, Definitions
 from hepad.io.histogram import Histogram, histogram_of
+from hepad.searches.candidate import Candidate
 from hepad.searches.config import SearchConfig
 from hepad.searches.config_file import config_text
 from hepad.searches.control import checked
@@ -26,6 +27,7 @@ from hepad.searches.preparation import recorded
 from hepad.searches.result import SearchResult
 from hepad.searches.settings import Settings, template_table
 from hepad.searches.statistic import Experiment, Findings, Statistic
+from hepad.searches.views.regions import backgrounds_of, comparison_near, region_views
 from hepad.searches.windows.flags import unconfirmed_windows
 from hepad.searches.windows.plan import without_thin_windows
 from hepad.searches.windows.statistic import WindowCounts
@@ -138,11 +140,14 @@ def run_search(config: SearchConfig, progress: Progress | None = None) -> Search
     candidates = [inputs.checks.judged(candidate) for found in findings for candidate in found.candidates]
     flags = inputs.flags | skipped | {name: text for found in findings for name, text in found.flags.items()}
     details = {name: value for found in findings for name, value in found.details.items()}
+    candidates.sort(key=lambda candidate: candidate.log_p)
+    if settings.features:
+        details = _views(experiment, settings, inputs, candidates, findings, compare=not counted.windows) | details
     return SearchResult(
         mass=settings.mass,
         range=settings.range,
         blind=settings.blind,
-        candidates=tuple(sorted(candidates, key=lambda candidate: candidate.log_p)),
+        candidates=tuple(candidates),
         flags=flags | unconfirmed_windows(details.get("windows", ()), candidates),
         scores=None if settings.blind else _in_input_order(inputs, findings),
         cutflow=inputs.tables["data"].cutflow,
@@ -151,6 +156,24 @@ def run_search(config: SearchConfig, progress: Progress | None = None) -> Search
         provenance=_provenance(config, settings, inputs, reference),
         **details,
     )
+
+
+def _views(
+    experiment: Experiment,
+    settings: Settings,
+    inputs: Inputs,
+    candidates: Sequence[Candidate],
+    findings: Sequence[Findings],
+    *,
+    compare: bool,
+) -> dict[str, Any]:
+    """Return the histograms of the candidates. If there is no best window to `compare` in, the first one stands in."""
+    data, backgrounds = experiment.data, backgrounds_of(experiment, settings)
+    columns = {name: values for found in findings for name, values in found.columns.items()}
+    return {
+        "regions": region_views(candidates, data, backgrounds, settings.mass, inputs.tables["data"].ids, columns),
+        "comparison": comparison_near(candidates, data, backgrounds) if compare else None,
+    }
 
 
 def _in_input_order(inputs: Inputs, findings: Sequence[Findings]) -> Columns:

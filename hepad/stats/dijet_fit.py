@@ -21,7 +21,10 @@ _F_TEST_LEVEL = 0.05
 
 @dataclass(frozen=True)
 class DijetFit:
-    """`f_test_p` has the p-value of each step to one more parameter that was tried. The counts are the window's."""
+    """`f_test_p` has the p-value of each step to one more parameter that was tried. The counts are the window's.
+
+    `curve` is the fit in each bin, and `errors` are its errors.
+    """
 
     parameters: int
     deviance: float
@@ -29,6 +32,7 @@ class DijetFit:
     fit_p: float
     f_test_p: tuple[float, ...]
     curve: Floats
+    errors: Floats
     observed: int
     expected: float
     error: float
@@ -70,9 +74,11 @@ def fit_dijet(edges: Floats, counts: Array, inside: Mask, sqrt_s: float) -> Dije
     information = best.basis[outside].T * best.curve[outside] @ best.basis[outside]
     gradient = best.curve[inside] @ best.basis[inside]
     observed, expected = int(counts[inside].sum()), float(best.curve[inside].sum())
-    error = float(np.sqrt(abs(gradient @ np.linalg.pinv(information) @ gradient)))
+    covariance = np.linalg.pinv(information)
+    error = float(np.sqrt(abs(gradient @ covariance @ gradient)))
+    errors = best.curve * np.sqrt(np.abs(np.sum(best.basis @ covariance * best.basis, axis=1)))
     if not (expected > 0 and np.isfinite(expected + error)):
         return None
     z = asimov_significance(observed - expected, expected, systematic=error / expected)
     quality = best.deviance, bins - parameters, float(stats.chi2.sf(best.deviance, bins - parameters))
-    return DijetFit(parameters, *quality, tuple(steps), best.curve, observed, expected, error, z)
+    return DijetFit(parameters, *quality, tuple(steps), best.curve, errors, observed, expected, error, z)

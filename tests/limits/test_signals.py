@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import awkward as ak
 import numpy as np
 import pytest
 import uproot
@@ -41,6 +42,44 @@ def test_the_generated_total_is_read_from_the_runs_of_all_files(limit_of, peak, 
     files = str(tmp_path / "*.root")
     assert limit_of(files, generated=None).observed == pytest.approx(plain.observed)
     assert limit_of(peak(), generated=files).generated == 600
+
+
+def test_a_signal_passes_the_searchs_cuts_definitions_and_control_region(limit_of, peak, plain):
+    search = {"features": "none", "define": "half = b / 2", "cut": "half < 0.9", "control": "a > 300"}
+    signal = peak() | {"b": np.tile([0.0, 0, 2], 200)}
+    found = limit_of(signal, search=search | {"template": "morph"}, window=plain.window)
+    kept = (signal["b"] < 1.8) & (signal["a"] <= 300) & plain.window.contains(signal["mjj"])
+    assert found.acceptance == pytest.approx(kept.sum() / 1000)
+
+
+def test_a_signal_of_stored_jets_is_read_as_the_data_are(small):
+    """Two massless jets, back to back, have twice their pT as their mass. A third of the signal's fail the jets' cut."""
+
+    def stored(mjj, good):
+        pair = {
+            "pt": np.c_[mjj, mjj] / 2,
+            "eta": [0.0, 0],
+            "phi": [0, np.pi],
+            "mass": [0.0, 0],
+            "id": np.c_[good, good],
+        }
+        return {f"Jet_{name}": ak.from_regular(np.zeros((len(mjj), 2)) + values) for name, values in pair.items()}
+
+    search = hepad.SearchConfig(table=stored(small["table"]["mjj"], np.ones(6000)), jets="Jet", jet_cut="id > 0")
+    table = stored(np.linspace(3400, 3600, 300), np.tile([1, 1, 0], 100))
+    signal = {"table": table, "mass": 3500, "generated": 400, "window": (3300, 3700)}
+    assert hepad.limit(search=search, luminosity=1, signal=[signal]).points[0].acceptance == 0.5
+
+
+def test_a_variation_that_lowers_the_signal_on_both_sides_counts_with_its_larger_side(limit_of, peak, plain):
+    table = peak() | {"less": np.full(600, 0.7), "fewer": np.full(600, 0.8)}
+    found = limit_of(table, systematic=[{"name": "x", "weight": {"down": "less", "up": "fewer"}}])
+    assert [one.name for one in found.model.systematics] == ["x", "x_lopsided", "signal_size"]
+    assert list(found.impacts) == ["x", "signal_size"]
+    assert found.impacts["x"] == pytest.approx(1 - plain.expected[2] / found.expected[2], abs=1e-3)
+    assert found.observed == pytest.approx(
+        limit_of(peak(), systematic=[{"name": "x", "rate": 3 / 7}]).observed, rel=1e-3
+    )
 
 
 def test_a_total_that_looks_like_a_count_of_weighted_events_is_doubted(limit_of, peak):

@@ -24,8 +24,13 @@ def test_the_files_agree_with_each_other_and_with_root(cli, table):
     result = json.loads(Path("out/result.json").read_text())
     assert (result, result["global_p"], result["best"] in result["windows"]) == (printed, 1 / 3, True)
     assert all(w["local_z"] == max(p["local_z"] for p in w["working_points"]) for w in result["windows"])
-    figures = {"inclusive", "significance", "spectra", "features", "closure", "toys"}
-    assert figures == {p.stem for p in Path("out").glob("*.pdf")}
+    figures = {"inclusive", "evidence", "significance", "spectra", "inputs_1", "scores", "peak_1", "region_1"}
+    assert figures | {"features", "closure", "toys"} == {p.stem for p in Path("out").glob("*.pdf")}
+    for pdf in map(Path.read_bytes, Path("out").glob("*.pdf")):
+        assert (b"/FontFile2" in pdf, b"/Type3" in pdf) == (True, False)  # as journals ask
+    assert re.findall("<h2>(.*?)</h2>", Path("out/report.html").read_text("utf-8"))[:5] == [
+        *("Cut flow", "p-value against mass", "Spectra", "Data against template, before any cut", "The score")
+    ]
     observed = [point["observed"] for point in result["best"]["working_points"]]
     assert uproot.open("out/histograms.root:window_3300_3700/observed").values().tolist() == observed
     assert run_in_root("""
@@ -40,32 +45,29 @@ def test_the_files_agree_with_each_other_and_with_root(cli, table):
     assert "--force" in cli.refuses(*COMMAND)
     cli(*COMMAND, "--features", "a,b,c,d", "--blind", "--force")
     left = {"result.json", "search.toml", "report.html", "histograms.root", "sensitivity.pdf", "spectra.pdf", "toys"}
-    assert {path.name for path in Path("out").iterdir()} == left
-    assert not re.search("observed|after", " ".join(uproot.open("out/histograms.root").keys()))
+    assert {path.name for path in Path("out").iterdir()} == left | {"reach.pdf", "evidence_toys", "prediction.json"}
+    assert not re.search("observed|after|input|score", " ".join(uproot.open("out/histograms.root").keys()))
 
 
 @pytest.mark.slow
-def test_the_report_stands_alone_and_names_stay_text(cli, table):
+def test_the_report_stands_alone_with_names_as_text_and_python_writes_the_same(cli, table):
     pq.write_table(pa.table({MARKUP: table["a"], "b": table["b"], "<i>m": table["mjj"]}), "<b>.parquet")
-    cli(*COMMAND[:2], "<b>.parquet", *COMMAND[3:], "--features", f"{MARKUP},b", "--mass", "<i>m")
+    settings = "--output out --range 3300 3700 --resolution 0.02 --jobs 1 --mass <i>m --experiment <u>$ --luminosity 5"
+    cli("search", "--input", "<b>.parquet", *settings.split(), "--features", f"{MARKUP},b", "--labels", "b=β_{2} [<u>]")
     tags, texts, page = [], [], HTMLParser()
     page.handle_starttag, page.handle_data = lambda *tag: tags.append(tag), texts.append
-    page.feed(Path("out/report.html").read_text("utf-8"))
+    page.feed(html := Path("out/report.html").read_text("utf-8"))
     assert MARKUP in texts
-    assert not {"script", "i"} & {name for name, _ in tags}
+    assert "β<sub>2</sub> [&lt;u&gt;]" in html
+    assert not {"script", "i", "u"} & {name for name, _ in tags}
     links = [value for _, attributes in tags for key, value in attributes if key in ("src", "href")]
     assert len(links) > 4
     assert all(link.startswith("data:") for link in links)
 
-
-@pytest.mark.slow
-def test_python_writes_what_the_command_writes(cli, table):
-    write_tree("data.root", table)
-    cli(*COMMAND, "--features", "a,b")
     result = hepad.search(hepad.SearchConfig.read("out/search.toml"), jobs=1)
     written = result.write("mine")
     assert sorted(path.name for path in written) == sorted(path.name for path in Path("out").iterdir())
-    for name in ("result.json", "search.toml", "report.html", "datacard.txt", "spectra.pdf"):
+    for name in ("result.json", "search.toml", "report.html", "region_1.pdf"):
         assert Path("mine", name).read_bytes() == Path("out", name).read_bytes()
     with pytest.raises(hepad.HepadError, match="`force=True`"):
         result.write("mine")

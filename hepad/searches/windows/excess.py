@@ -103,5 +103,6 @@ def most_anomalous(data: Events, fit: CrossFit, ids: Columns) -> tuple[Record, .
     return tuple(
         {name: values[near.rows[k]].item() for name, values in ids.items()}
         | {"fold": int(fold_of(near, len(fit.models))[k]), "score": float(scores[k]), "tail": float(tails[k])}
+        | {"features": dict(zip(near.names, near.X[k].tolist(), strict=True))}
         for k in np.lexsort((-scores, tails))[:_LISTED_EVENTS]
     )

@@ -14,6 +14,7 @@ from hepad.core.regions import Window, span_of
 from hepad.searches.inputs import Inputs
 from hepad.searches.settings import Settings
 from hepad.searches.statistic import Experiment, Findings, Statistic
+from hepad.searches.views.comparison import Comparison, Distribution, feature_distributions
 from hepad.searches.windows.counts import WindowResult, blinded, summarise
 from hepad.searches.windows.crossfit import CrossFit, fit_window
 from hepad.searches.windows.excess import feature_excesses, most_anomalous
@@ -118,7 +119,10 @@ class WindowCounts(Statistic):
         with_shown = replace(observed, data=inputs.data.between(*span))
         data, template = with_shown.data.between(*best.window), with_shown.background(*best.window)
         passes = tails < point.efficiency
+        features = feature_distributions(data, template, self._settings.features)
+        score = Distribution.of("score", fit.score(data)[0], fit.score(template)[0], template.weights, outliers=0)
         return {
+            "comparison": Comparison(best.window, features, score),
             "spectrum": Spectrum.of(inputs.data.mass, passes, best.window, span, self._settings.sqrt_s),
             "features": feature_excesses(data, template, fit, point, inputs.shown),
             "most_anomalous": most_anomalous(data, fit, inputs.tables["data"].ids),

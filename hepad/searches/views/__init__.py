@@ -1,0 +1,1 @@
+"""The histograms that show a search to its reader. No p-value depends on them."""

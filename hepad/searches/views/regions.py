@@ -1,0 +1,226 @@
+"""What each candidate's region looks like: in the mass, in its two leading features, and event by event."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import least_squares
+from scipy.special import kl_div, ndtr
+
+from hepad.core.arrays import Array, Columns, Floats, Mask
+from hepad.core.events import Events
+from hepad.core.provenance import Record
+from hepad.core.regions import Window
+from hepad.searches.candidate import Candidate
+from hepad.searches.settings import Settings
+from hepad.searches.statistic import Experiment
+from hepad.searches.views.comparison import Comparison, clipped, edges_for, feature_distributions, pulls_of
+from hepad.templates.sidebands import Sidebands, bands
+
+MOST_REGIONS = 10
+_PEAK, _REACH, _BIN = 2.0, 8.0, 2 / 3  # in widths of the peak
+_CELLS, _LISTED_EVENTS = 20, 10
+_LEAST_SIDEBAND = 100
+_PRIORS = np.array([100.0, 5.0, 1.0, 1.0])  # the widths of the priors on the terms of a region's log odds
+
+Backgrounds = Callable[[Window], Events | None]
+
+
+class RegionSpectrum(NamedTuple):
+    """The masses of the events in a region, fitted by a background with its error and by the candidate's peak."""
+
+    edges: Floats
+    counts: Array
+    background: Floats
+    error: Floats
+    signal: Floats
+
+
+class Plane(NamedTuple):
+    """The events in cells of two columns, by x and then by y. They pass the region's ranges in all other features."""
+
+    x: str
+    y: str
+    x_edges: Floats
+    y_edges: Floats
+    counts: Array
+    background: Floats
+    pulls: Floats
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class RegionView:
+    """The histograms of one candidate. They take its region as a box, without the soft border that the search gives it.
+
+    Attributes
+    ----------
+    candidate
+        Its index among the result's candidates.
+    window
+        The masses within two widths of the peak.
+    spectrum
+        The events in the box against the mass.
+    plane
+        The window's events in the two features whose ranges reject most background. With only one, the other column is
+        the mass. It is None if there is no background to compare with.
+    events
+        The ids, the `chance` of belonging to the peak and the `features` of the ten likeliest events in the box.
+    """
+
+    candidate: int
+    window: Window
+    spectrum: RegionSpectrum
+    plane: Plane | None
+    events: tuple[Record, ...]
+
+    def __repr__(self) -> str:
+        return f"RegionView(candidate={self.candidate}, window={tuple(self.window)})"
+
+
+def backgrounds_of(experiment: Experiment, settings: Settings) -> Backgrounds:
+    """Return a function that gives the background in any range of mass, or None if there is none."""
+    data, template = experiment.data, experiment.template
+    table = cache(lambda: template.table(data, settings.windows or [settings.range]))
+
+    def background(window: Window) -> Events | None:
+        if (rows := table()) is not None:
+            events = rows.between(*window)
+        else:
+            where = bands(data.mass, window, width := (window.high - window.low) / 2)
+            if min(where.counts) < _LEAST_SIDEBAND:
+                events = data[np.r_[where.below, where.above]]
+            else:
+                near = replace(template, width=width) if isinstance(template, Sidebands) else Sidebands(width)
+                events = replace(experiment, template=near).background(*window)
+        return events if events.weights.sum() > 0 else None
+
+    return cache(background)
+
+
+def comparison_near(candidates: Sequence[Candidate], data: Events, backgrounds: Backgrounds) -> Comparison | None:
+    """Compare the data with their background around the first candidate that has both."""
+    for window in map(_window_of, candidates):
+        if len(inside := data.between(*window)) and (template := backgrounds(window)) is not None:
+            return Comparison(window, feature_distributions(inside, template, data.names))
+    return None
+
+
+def region_views(
+    candidates: Sequence[Candidate], data: Events, backgrounds: Backgrounds, mass: str, ids: Columns, columns: Columns
+) -> tuple[RegionView, ...]:
+    """Describe the first candidates that have a region. The `ids` are by input row, and the `columns` by event."""
+    views: list[RegionView] = []
+    for k, one in enumerate(candidates):
+        window = _window_of(one)
+        if len(views) < MOST_REGIONS and one.region and set(one.region) <= set(data.names):
+            rows = np.flatnonzero(window.contains(data.mass) & _passes(data, one))
+            if len(rows) and np.ptp(data.between(*window).mass):
+                chances = columns[one.column][rows] if one.column in columns else np.full(len(rows), np.nan)
+                events = _likeliest(data[rows], chances, one, ids)
+                views.append(RegionView(k, window, _spectrum(data, one), _plane(data, one, backgrounds, mass), events))
+    return tuple(views)
+
+
+def _window_of(candidate: Candidate, widths: float = _PEAK) -> Window:
+    return Window(candidate.mass, candidate.mass).widened(widths * candidate.width)
+
+
+def _in_range(events: Events, candidate: Candidate, name: str) -> Mask:
+    values, (low, high) = events.X[:, events.names.index(name)], candidate.region[name]
+    if low is not None and np.isnan(low):
+        return np.isnan(values)
+    return (values >= (-np.inf if low is None else low)) & (values <= (np.inf if high is None else high))
+
+
+def _passes(events: Events, candidate: Candidate, but: Sequence[str] = ()) -> Mask:
+    masks = [_in_range(events, candidate, name) for name in candidate.region if name not in but]
+    return np.all([np.ones(len(events), bool), *masks], axis=0)
+
+
+def _reach(candidate: Candidate) -> float:
+    """Return the widths that are shown on each side. A wide peak has fewer, as no polynomial would hold so far."""
+    return float(np.clip(abs(candidate.mass) / 4 / candidate.width, _REACH / 2, _REACH))
+
+
+def _edges_in_mass(data: Events, candidate: Candidate) -> Floats:
+    reach = _window_of(candidate, _reach(candidate))
+    low, high = max(reach.low, data.mass[0]), min(reach.high, data.mass[-1])
+    return np.linspace(low, high, max(round((high - low) / (_BIN * candidate.width)), 4) + 1)
+
+
+def _spectrum(data: Events, candidate: Candidate) -> RegionSpectrum:
+    """The background is the events outside the box times a ratio whose logarithm is a cubic in the mass."""
+    edges, inside = _edges_in_mass(data, candidate), _passes(data, candidate)
+    counts, others = (np.histogram(data.mass[rows], edges)[0] for rows in (inside, ~inside))
+    others, shape = others + 0.5, np.diff(ndtr((edges - candidate.mass) / candidate.width))
+    distance = ((edges[1:] + edges[:-1]) / 2 - candidate.mass) / (_reach(candidate) * candidate.width)
+    terms = np.vander(distance, len(_PRIORS), increasing=True)
+
+    def background(x: Floats) -> Floats:
+        return others * np.exp((terms @ x[1:]).clip(-40, 40))
+
+    def residuals(x: Floats) -> Floats:
+        expected = background(x) + x[0] * shape
+        return np.r_[np.sign(expected - counts) * np.sqrt(2 * kl_div(counts, expected).clip(0)), x[1:] / _PRIORS]
+
+    start = np.array([1.0, np.log((counts.sum() + 1) / others.sum()), 0, 0, 0])
+    best = least_squares(residuals, start, bounds=([0, *[-np.inf] * len(_PRIORS)], np.inf), x_scale="jac")
+    fitted, covariance = background(best.x), np.linalg.pinv(best.jac.T @ best.jac)[1:, 1:]
+    variance = np.sum(terms @ covariance * terms, axis=1).clip(0) + 1 / others
+    return RegionSpectrum(edges, counts, fitted, fitted * np.sqrt(variance), best.x[0] * shape)
+
+
+def _plane(data: Events, candidate: Candidate, backgrounds: Backgrounds, mass: str) -> Plane | None:
+    window = _window_of(candidate)
+    ranges = [name for name, (low, _) in candidate.region.items() if low is None or not np.isnan(low)]
+    if not ranges or (template := backgrounds(window)) is None:
+        return None
+    names = sorted(ranges, key=lambda name: template.weights[_in_range(template, candidate, name)].sum())[:2]
+    inside = data.between(*window)
+    weights = template.weights * len(inside) / template.weights.sum()
+    shown, like = _passes(inside, candidate, names), _passes(template, candidate, names)
+    edges, own, others = [], [], []
+    for name in names:
+        values, theirs = (events.X[:, data.names.index(name)] for events in (inside, template))
+        ends = np.r_[edges_for(np.r_[values[shown], theirs[like]], 1, 0.5), _limits(inside, candidate, name)]
+        is_whole = (values == values.round())[np.isfinite(values)].all()
+        edges.append(edges_for(np.r_[np.ceil(ends.min()), np.floor(ends.max())] if is_whole else ends, _CELLS, 0))
+        own.append(clipped(values[shown], edges[-1]))
+        others.append(clipped(theirs[like], edges[-1]))
+    if len(names) == 1:
+        return _against_mass(data, candidate, mass, names[0], edges[0])
+    counts = np.histogram2d(own[0], own[1], edges)[0].astype(np.int64)
+    expected, variance = (np.histogram2d(others[0], others[1], edges, weights=weights[like] ** k)[0] for k in (1, 2))
+    return Plane(
+        names[0], names[1], edges[0], edges[1], counts, expected, pulls_of(counts, expected, variance, weights)
+    )
+
+
+def _limits(events: Events, candidate: Candidate, name: str) -> Floats:
+    """Return values that the axis of a feature must reach: the region's ends, and most of its events."""
+    ends = [end for end in candidate.region[name] if end is not None]
+    limits = np.r_[edges_for(events.X[_passes(events, candidate), events.names.index(name)], 1, 5), ends]
+    return np.array([limits.min(), limits.max()]) + np.array([-0.1, 0.1]) * np.ptp(limits)
+
+
+def _against_mass(data: Events, candidate: Candidate, mass: str, name: str, y_edges: Floats) -> Plane:
+    """The background has the feature's distribution outside the peak, and the data's events at each mass."""
+    x_edges, shown = _edges_in_mass(data, candidate), data[_passes(data, candidate, [name])]
+    values = clipped(shown.X[:, data.names.index(name)], y_edges)
+    counts = np.histogram2d(shown.mass, values, [x_edges, y_edges])[0].astype(np.int64)
+    outside = counts[~_window_of(candidate).contains((x_edges[1:] + x_edges[:-1]) / 2)]
+    shape = (outside if outside.any() else counts).sum(axis=0)
+    weights = counts.sum(axis=1) / max(shape.sum(), 1)
+    expected, variance = np.outer(weights, shape), np.outer(weights**2, shape)
+    return Plane(mass, name, x_edges, y_edges, counts, expected, pulls_of(counts, expected, variance, weights + 1e-9))
+
+
+def _likeliest(events: Events, chances: Floats, candidate: Candidate, ids: Columns) -> tuple[Record, ...]:
+    order = np.lexsort((np.abs(events.mass - candidate.mass), -np.nan_to_num(chances)))[:_LISTED_EVENTS]
+    return tuple(
+        {name: values[events.rows[k]].item() for name, values in ids.items()}
+        | {"chance": float(chances[k]), "features": dict(zip(events.names, events.X[k].tolist(), strict=True))}
+        for k in order
+    )
