@@ -113,7 +113,7 @@ def p_value_scale(axes: Axes, largest_z: float, label: str = "Local p-value", ro
     drawn: list[float] = []
     for sigmas in (5, 3, 1, 2, 4, 6, 7, 10, 15, 20, 25, 30, 35):  # where they would crowd, the first ones stay
         p = ndtr(-sigmas)
-        if sigmas < top and all(abs(np.log10(p / other)) > (decades + above) / 22 for other in drawn):
+        if sigmas < top and all(abs(np.log10(p / other)) > (decades + above) / 18 for other in drawn):
             drawn.append(p)
             axes.axhline(p, color="0.6", linestyle=":", linewidth=1.2)
             look = {"va": "center", "color": "0.35", "fontsize": 15}

@@ -53,7 +53,7 @@ def test_a_signal_passes_the_searchs_cuts_definitions_and_control_region(limit_o
 
 
 def test_a_signal_of_stored_jets_is_read_as_the_data_are(small):
-    """Two massless jets, back to back, have twice their pT as their mass. A third of the signal's fail the jets' cut."""
+    """Two massless jets, back to back, have twice their pT as their mass. A third of the signal fails their cut."""
 
     def stored(mjj, good):
         pair = {

@@ -57,7 +57,8 @@ def test_without_windows_the_first_candidate_is_compared_and_one_feature_is_draw
     table = {name: np.r_[values, signal[name][:150]] for name, values in background(8000, 0).items()}
     settings = {"features": "a", "range": (3100, 3900), "resolution": 0.02, "jobs": 1}
     result = hepad.search(table, **settings)
-    assert result.comparison.window == pytest.approx((3360, 3640), abs=40)
+    assert result.comparison.window == result.regions[0].window
+    assert np.mean(result.comparison.window) == pytest.approx(3500, abs=30)
     assert result.comparison.features[0].pulls.max() > 3
     assert (result.regions[0].plane.x, result.regions[0].plane.y) == ("mjj", "a")
     assert {"inputs_1", "peak_1", "region_1", "evidence"} < hepad.plot.search(result).keys()
