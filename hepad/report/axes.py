@@ -188,7 +188,7 @@ def counts_with_pulls(
     floor = expected.clip(1e-6)
     if counts is not None:
         points(top, edges, counts, "Data")
-        heights.append(counts + np.sqrt(counts + 1))
+        heights.append(counts + 1 + np.sqrt(counts + 1))
         pulls = asimov_significance(counts - floor, floor) if pulls is None else pulls
     band(top, edges, expected, errors, name)
     if signal is not None:

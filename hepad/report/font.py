@@ -11,7 +11,7 @@ from pathlib import Path
 import matplotlib
 import mplhep  # noqa: F401  (importing it registers its fonts)
 from fontTools.ttLib import TTFont
-from matplotlib.font_manager import FontEntry, FontProperties, findfont, fontManager
+from matplotlib.font_manager import FontEntry, FontProperties, findfont, fontManager, get_font
 
 _FULL, _PLAIN = "Fira Sans", "Fira Sans for hepad"
 
@@ -32,3 +32,9 @@ def font_family() -> str:
         return _FULL
     fontManager.ttflist.append(FontEntry(fname=str(plain), name=_PLAIN, weight=400, size="scalable"))
     return _PLAIN
+
+
+@cache
+def has_letter(letter: str) -> bool:
+    """Tell whether the font can write this character."""
+    return bool(get_font(findfont(FontProperties(family=[font_family()]))).get_char_index(ord(letter)))

@@ -6,6 +6,7 @@ from html import escape
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 
+from hepad.report.font import has_letter
 from hepad.report.style import literal
 from hepad.searches.labels import Labels
 
@@ -13,6 +14,7 @@ _SCRIPT = re.compile(r"([_^])\{((?:[^\W_]|[ +=.,()/'*−-])+)\}")
 _SCRIPTS = re.compile(rf"(?:{_SCRIPT.pattern})+")
 _LETTER = 0.56 / 72  # the width of a wide letter in inches, for each point of its size
 _MOST_LETTERS = 60
+_PRIME = "\u0374"  # the Greek numeral sign, which the font has, looks the same
 
 
 def typeset(label: str) -> str:
@@ -22,13 +24,20 @@ def typeset(label: str) -> str:
     τ$\mathregular{{}_{3}^{β{=}2}}$ of \$x_1\$
     """
 
+    def lettered(text: str, borrowed: str) -> str:
+        """Beside a formula, matplotlib takes no missing letter from another font unless it is told to."""
+        return "".join(c if c.isascii() or has_letter(c) else borrowed % c for c in text)
+
     def formula(scripts: re.Match[str]) -> str:
         parts = dict(_SCRIPT.findall(scripts[0]))  # a formula may have only one of each kind
-        texts = (text.replace(" ", r"\ ").replace("=", "{=}").replace("'", "′") for text in parts.values())
+        texts = (text.replace(" ", r"\ ").replace("=", "{=}").replace("'", _PRIME) for text in parts.values())
         joined = "".join(f"{sign}{{{text}}}" for sign, text in zip(parts, texts, strict=True))
-        return r"$\mathregular{{}" + joined + "}$"  # in the text's own font, as a PDF must embed each one
+        return r"$\mathregular{{}" + lettered(joined, r"\mathrm{%s}") + "}$"  # each further font slows the PDF
 
-    return _SCRIPTS.sub(formula, literal(re.sub(r"\\(?=[_^])", r"\\ ", label)))  # a backslash would escape the formula
+    text = literal(re.sub(r"\\(?=[_^]|[^\x00-\x7f])", r"\\ ", label.replace("′", _PRIME)))  # or it would escape a $
+    if not _SCRIPTS.search(text):
+        return text
+    return re.sub(rf"{_SCRIPTS.pattern}|[^\x00-\x7f]", lambda m: formula(m) if m[1] else lettered(m[0], "$%s$"), text)
 
 
 def axis_label(labels: Labels, column: str) -> str:
@@ -56,9 +65,13 @@ def html_label(labels: Labels, column: str, *, with_unit: bool = True) -> str:
     """Return a column's name, and perhaps its unit, as HTML."""
     if (label := labels.label_of(column)) is None:
         return escape(column)
+    return html_text(label if with_unit else labels.name_of(column))
+
+
+def html_text(text: str) -> str:
+    """Return a text as HTML, with the parts that it lowers or raises."""
     tags = {"_": "sub", "^": "sup"}
-    text = escape(label if with_unit else labels.name_of(column), quote=False)
-    return _SCRIPT.sub(lambda part: f"<{tags[part[1]]}>{part[2]}</{tags[part[1]]}>", text)
+    return _SCRIPT.sub(lambda part: f"<{tags[part[1]]}>{part[2]}</{tags[part[1]]}>", escape(text, quote=False))
 
 
 def conditions(labels: Labels) -> str:

@@ -22,7 +22,7 @@ from hepad.searches.windows.statistic import suffix
 _OF_A_FIT = ("workspace.json", "datacard.txt", SHAPES, "spectrum.pdf", "efficiency.pdf", "impacts.pdf")
 _PATTERNS = (
     *("limit.json", "limit.toml", "search.toml", "report.html", "hepdata.zip"),
-    *("limit.pdf", "limit_[0-9].pdf", "limit_[0-9][0-9].pdf", "sensitivity.pdf", "significance.pdf"),
+    *("limit.pdf", "limit_[0-9].pdf", "limit_[0-9]*[0-9].pdf", "sensitivity.pdf", "significance.pdf"),
     *("hepdata/submission.yaml", "hepdata/table_[0-9]*.yaml"),
     *(f"models/window_*/{INDEX}", "models/window_*/fold_*.hepad"),
     *(f"fits/*/{name}" for name in _OF_A_FIT),

@@ -10,7 +10,7 @@ from hepad.limits.result import LimitResult, title_of
 from hepad.report import html
 from hepad.report.candidates import digits
 from hepad.report.html import Markup, image, tag
-from hepad.report.labels import html_label
+from hepad.report.labels import html_label, html_text
 from hepad.report.limit_text import assumptions, doubts, exclusions, limit_rows, verdict
 from hepad.stats.fit_inputs import TEMPLATE
 
@@ -30,7 +30,7 @@ def limit_page(result: LimitResult, figures: Mapping[str, Figure]) -> str:
 def _body(result: LimitResult, figures: Mapping[str, Figure]) -> Iterator[str]:
     yield tag("h1", Markup(f"Limits on resonances in {html_label(result.labels, result.mass, with_unit=False)}"))
     yield tag("p", html.with_signs(verdict(result)) + ".", "verdict")
-    yield html.bullets(exclusions(result))
+    yield from (tag("p", Markup(html_text(f"{sentence}."))) for sentence in exclusions(result))
     yield tag("p", "This assumes:") + html.bullets(assumptions(result))
     for name, text in doubts(result):
         yield f'<p class="flag">{tag("b", name)}: {tag("span", text)}.</p>'
@@ -43,7 +43,7 @@ def _body(result: LimitResult, figures: Mapping[str, Figure]) -> Iterator[str]:
         " inclusive limit is the median from the spectrum alone. The cut is the share of the template that passes.",
     )
     yield from (image(figure, "Limits against mass") for name, figure in figures.items() if name.startswith("limit"))
-    yield html.table([list(map(html.with_signs, row)) for row in limit_rows(result)])
+    yield html.table([Markup(html_text(html.with_signs(cell))) for cell in row] for row in limit_rows(result))
     yield tag("h2", "Sensitivity" if result.blind else "Sensitivity and significance")
     yield tag("p", "These significances are local. They pay for no trials; the search's global p-value does.")
     yield from (image(figures[name], name.title()) for name in ("sensitivity", "significance") if name in figures)
@@ -57,7 +57,7 @@ def _body(result: LimitResult, figures: Mapping[str, Figure]) -> Iterator[str]:
     used = {name for point in result.points for name in point.impacts}
     yield html.bullets(f"{name}: {text}" for name, text in _MEANINGS.items() if name in used)
     for point in result.points:
-        yield tag("h3", title_of(point)) + tag("p", _about(point))
+        yield tag("h3", Markup(html_text(title_of(point)))) + tag("p", _about(point))
         for name, figure in figures.items():
             if name.startswith(f"fits/{point.name}/"):
                 yield image(figure, f"{title_of(point)}: {name.rpartition('/')[2]}")

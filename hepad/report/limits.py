@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _INNER, _OUTER = "#607641", "#f5bb54"  # a green and a yellow that colour-blind readers can tell apart
 _SIGMA_B = "σ × B [fb]"
 _SHOWN_IMPACTS = 15
+_LONGEST_NAME = 22  # in a legend inside the axes
 
 
 def limit(result: "LimitResult") -> dict[str, Figure]:
@@ -83,8 +84,9 @@ def _around(axes: Axes, mass: float) -> Floats:
 def _finish(axes: Axes, label: str, columns: int = 2, title: str = "") -> None:
     """Give the cross-sections a logarithmic scale, with room for the legend above them."""
     low, high = axes.dataLim.intervaly
-    rows = -(-len(axes.get_legend_handles_labels()[1]) // columns) + bool(title)
-    if rows > 5:
+    names = axes.get_legend_handles_labels()[1]
+    rows = -(-len(names) // columns) + bool(title)
+    if rows > 5 or max(map(len, names)) > _LONGEST_NAME:
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1), fontsize=12)
         axes.figure.figure.set(figwidth=13, layout_engine="constrained")
         rows = 0
@@ -154,7 +156,7 @@ def _significance(result: "LimitResult") -> Figure:
     _by_family(result, axes, {"Observed": ("-", lambda point: p_of(point.local_z))})
     if len(result.families) > 1:
         figure.set_layout_engine("constrained")
-        figure.legend(loc="outside lower center", ncols=2, fontsize=13)
+        figure.legend(loc="outside lower center", ncols=2, fontsize=11)
     return figure
 
 

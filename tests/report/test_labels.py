@@ -45,13 +45,15 @@ def test_bad_labels_are_refused(settings, cause):
         labels(**settings)
 
 
-def test_a_label_is_never_read_as_a_formula_or_as_markup():
+def test_a_label_is_never_read_as_a_formula_or_as_markup(caplog):
     texts = [r"$\frac{$", r"a\_{1}", r"\$_{1}", "W'_{a'b}^{*}_{2}", "_{ }", "a_{b_{c}}", r"x_{\bad}", "50% #1 {}_{1}$"]
+    texts += ["Z′_{ℓℓ} → ℒ ⊥ ∑", "\\ℒ_{ℏ}"]
     with style():
         figure = Figure()
         for text in texts:
             figure.text(0, 0, typeset(text))
         figure.savefig(io.BytesIO(), format="pdf")  # which raises for a formula that it cannot parse
+    assert "dummy symbol" not in caplog.text
     assert html_label(Labels(columns={"x": "<b>_{1}_{<i>}"}), "x") == "&lt;b&gt;<sub>1</sub>_{&lt;i&gt;}"
 
 

@@ -206,13 +206,16 @@ def _limits(events: Events, candidate: Candidate, name: str) -> Floats:
 
 
 def _against_mass(data: Events, candidate: Candidate, mass: str, name: str, y_edges: Floats) -> Plane:
-    """The background has the feature's distribution outside the peak, and the data's events at each mass."""
+    """The background has the feature's distribution outside the peak, and is scaled to the data outside the box."""
     x_edges, shown = _edges_in_mass(data, candidate), data[_passes(data, candidate, [name])]
     values = clipped(shown.X[:, data.names.index(name)], y_edges)
     counts = np.histogram2d(shown.mass, values, [x_edges, y_edges])[0].astype(np.int64)
     outside = counts[~_window_of(candidate).contains((x_edges[1:] + x_edges[:-1]) / 2)]
     shape = (outside if outside.any() else counts).sum(axis=0)
-    weights = counts.sum(axis=1) / max(shape.sum(), 1)
+    low, high = candidate.region[name]
+    beside = (y_edges[1:] <= (-np.inf if low is None else low)) | (y_edges[:-1] >= (np.inf if high is None else high))
+    beside |= not shape[beside].any()
+    weights = counts[:, beside].sum(axis=1) / max(shape[beside].sum(), 1)
     expected, variance = np.outer(weights, shape), np.outer(weights**2, shape)
     return Plane(mass, name, x_edges, y_edges, counts, expected, pulls_of(counts, expected, variance, weights + 1e-9))
 
