@@ -95,7 +95,10 @@ def _of_object(given: Any, name: str) -> Histogram | None:
 
 
 def _checked(name: str, label: str, edges: Any, values: Any, variances: Any) -> Histogram:
-    edges, values = np.array(edges, float), np.array(values, float)
+    try:
+        edges, values = np.array(edges, float), np.array(values, float)
+    except (TypeError, ValueError):
+        raise HepadError(f"{name}: its counts and edges must be numbers; give (counts, edges)") from None
     variances = values.copy() if variances is None else np.array(variances, float)
     if len(edges) != len(values) + 1 or not (np.isfinite(edges).all() and (np.diff(edges) > 0).all()):
         raise HepadError(

@@ -9,7 +9,7 @@ import numpy as np
 from hepad.core.arrays import Floats
 from hepad.searches.spectrum.fit import Fit, fit, fitted
 from hepad.searches.spectrum.model import Model
-from hepad.searches.spectrum.moves import break_cost, with_box, with_breaks, with_tails
+from hepad.searches.spectrum.moves import break_cost, with_box, with_breaks, with_tails, without
 from hepad.searches.spectrum.particles import strengths
 from hepad.searches.spectrum.scan import Scope
 from hepad.searches.spectrum.terms import TAILS_COST, Break, Peak
@@ -76,6 +76,16 @@ def put_to_trial(full: Fit, members: Sequence[int], scope: Scope, least_gain: fl
         if better := [one for one in twice if one.score - cost < aim]:
             rival, has_equal = min([rival, *better], key=lambda one: one.score), True
     return Trial(rival.score - aim, rival, has_equal)
+
+
+def without_idle_breaks(trial: Trial, position: float, width: float) -> Trial:
+    """Let the rival do without those breaks near the peak that only served it, as a dip under it does."""
+    rival, aim = trial.rival, trial.rival.score - trial.gain
+    for index, one in reversed(list(enumerate(rival.model.breaks))):
+        if abs(one.position - position) < 3 * (width + one.width):
+            other = fitted(without(rival.model, rival.model.breaks[index]), aim)
+            rival = min(rival, other, key=lambda each: each.score)
+    return trial._replace(gain=rival.score - aim, rival=rival)
 
 
 def boxes(model: Model, position: float, width: float, aim: float) -> list[Fit]:

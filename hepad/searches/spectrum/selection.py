@@ -18,7 +18,15 @@ from hepad.searches.spectrum.moves import (
     without,
 )
 from hepad.searches.spectrum.particles import Particle, particles_of, strengths
-from hepad.searches.spectrum.rivals import NARROWEST_BOX, Trial, boxes, has_flat_top, put_to_trial, released
+from hepad.searches.spectrum.rivals import (
+    NARROWEST_BOX,
+    Trial,
+    boxes,
+    has_flat_top,
+    put_to_trial,
+    released,
+    without_idle_breaks,
+)
 from hepad.searches.spectrum.scan import Scan, Scope, Spot, dominant_spot
 from hepad.searches.spectrum.smooth import Curves
 from hepad.searches.spectrum.terms import Break, Peak
@@ -53,8 +61,9 @@ class Selection:
     def particles(self) -> list[tuple[Particle, Trial]]:
         """Return the particles that the peaks make, each with its test."""
         found = particles_of(self.best, self.scope)
+        tests = [self._tests.get(one.members) or put_to_trial(self.best, one.members, self.scope) for one in found]
         return [
-            (one, self._tests.get(one.members) or put_to_trial(self.best, one.members, self.scope)) for one in found
+            (one, without_idle_breaks(test, one.position, one.width)) for one, test in zip(found, tests, strict=True)
         ]
 
     def _starts(self) -> list[Fit]:
