@@ -111,7 +111,14 @@ def comb(draw):
     return _with_component(table, table["b"] > 700 / draw.ratio, d=np.nan)
 
 
-LATER = {kind.__name__: kind for kind in (moving_cluster, edge_over_peak, threshold, comb)}
+def crossing(draw):
+    """Two narrow ridges in one feature move in opposite directions, and cross in the middle of the scan."""
+    origin, spread = draw.uniform(), 10 * draw.normals["b"]
+    table = _with_component(draw.table(), origin < 0.02, b=500 * draw.ratio**2 + spread)
+    return _with_component(table, origin > 0.98, b=500 / draw.ratio**2 + spread)
+
+
+LATER = {kind.__name__: kind for kind in (moving_cluster, edge_over_peak, threshold, comb, crossing)}
 """Those that were made up afterwards, to break it."""
 
 

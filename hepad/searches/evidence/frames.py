@@ -43,7 +43,7 @@ class Binning:
         near = np.flatnonzero(np.abs(cells.distance) < _EDGES_FROM)
         self.edges = edges_at(cells.X[near[:: 1 + len(near) // _MOST_EDGE_ROWS]], levels(), np.random.default_rng(0))
         self._fixed = self._binned(cells.X, self.edges)
-        self._with_quantiles: dict[int, Bytes] = {}
+        self._with_quantiles: dict[int, Array] = {}
 
     def bins(self, frame: Frame) -> Bytes:
         """Return the bins by feature and row."""
@@ -51,19 +51,27 @@ class Binning:
 
     def column(self, feature: int, motion: Motion, rows: Ints | slice = slice(None)) -> Bytes:
         """Return the bins of one feature, for all rows or for some."""
-        cells, site, edges = self.cells, self.cells.site, self.edges[feature : feature + 1]
-        if motion is WITH_QUANTILES:
-            if feature not in self._with_quantiles:
-                moved = self._drift.moved(feature, cells.X[:, feature], cells.position, site.position)
-                self._with_quantiles[feature] = self._binned(moved[:, None], edges)[0]
-            return self._with_quantiles[feature][rows]
         if motion == FIXED:
             return self._fixed[feature, rows]
-        return self._binned((cells.X[rows, feature] - motion * self.way[rows])[:, None], edges)[0]
+        return self.binned(feature, self.values(feature, motion, rows))
+
+    def values(self, feature: int, motion: Motion, rows: Ints | slice) -> Array:
+        """Return the values that these rows would have at the site's mass, if the feature has this motion."""
+        cells = self.cells
+        if motion is not WITH_QUANTILES:
+            return cells.X[rows, feature] - motion * self.way[rows]
+        if feature not in self._with_quantiles:
+            moved = self._drift.moved(feature, cells.X[:, feature], cells.position, cells.site.position)
+            self._with_quantiles[feature] = moved
+        return self._with_quantiles[feature][rows]
+
+    def binned(self, feature: int, values: Array) -> Bytes:
+        """Return the bins of some values of one feature."""
+        return self._binned(values[:, None], self.edges[feature : feature + 1])[0]
 
     @cached_property
     def way(self) -> Floats:
-        """Each row's distance from the site in units, on a linear axis, as what moves mostly follows the mass itself."""
+        """Each row's distance from the site in units, on a linear axis, since most motions are linear in the mass."""
         site = self.cells.site
         return (site.axis.mass(self.cells.position) - site.mass) / (site.axis.stretch(site.position) * site.unit)
 
@@ -151,10 +159,8 @@ def _in_proportion(binning: Binning, region: Ints, frame: Frame, shown: Floats) 
     """Yield frames in which several of the region's features grow in proportion to the mass, as jet masses may."""
     speeds = {}
     for feature in np.flatnonzero(region).tolist():
-        edges, shape = binning.edges[feature], SHAPES[region[feature], :BINS]
-        if _width(shape, edges) and np.isfinite(
-            middle := edges[min(np.searchsorted(shape.cumsum(), shape.sum() / 2), BINS - 2)]
-        ):
+        edges, shape = binning.edges[feature], SHAPES[region[feature]]
+        if width_of(shape[:BINS], edges) and np.isfinite(middle := middle_of(shape, edges)):
             speeds[feature] = float(middle * binning.cells.site.unit)
     for size in range(2, min(len(speeds), 3) + 1):
         for features in combinations(speeds, size):
@@ -167,7 +173,7 @@ def _at_speeds(binning: Binning, region: Ints, frame: Frame, shown: Floats) -> I
     for feature in np.flatnonzero(region).tolist():
         others, shape = shown * binning.membership(region, frame, but=feature), SHAPES[region[feature]]
         rows = np.flatnonzero(others >= LEAST_MEMBERSHIP)
-        if width := _width(shape, binning.edges[feature]):
+        if width := width_of(shape, binning.edges[feature]):
             for speed in (width * np.r_[_SPEEDS, -_SPEEDS]).tolist():
                 membership = others[rows] * shape[binning.column(feature, speed, rows)]
                 yield (*frame[:feature], speed, *frame[feature + 1 :]), sums_of(binning.cells, membership, rows)
@@ -180,7 +186,7 @@ def _along_ridge(binning: Binning, region: Ints, frame: Frame, shown: Floats) ->
     that slope, as far as fills the region best on both sides of the site.
     """
     cells, data = binning.cells, np.arange(len(binning.cells.rows))
-    moved = [k for k in np.flatnonzero(region).tolist() if _width(SHAPES[region[k]], binning.edges[k])]
+    moved = [k for k in np.flatnonzero(region).tolist() if width_of(SHAPES[region[k]], binning.edges[k])]
     data = data[(np.abs(cells.distance[data]) < _SIDES[1]) & np.isfinite(cells.X[: len(data), moved]).all(axis=1)]
     sides = [data[side * cells.distance[data] > _SIDES[0]] for side in (-1, 1)]
     if len(moved) < 2 or not all(map(len, sides)):
@@ -200,10 +206,15 @@ def _along_ridge(binning: Binning, region: Ints, frame: Frame, shown: Floats) ->
         yield other, sums_of(cells, membership)
 
 
-def _width(shape: Floats, edges: Floats) -> float:
+def width_of(shape: Floats, edges: Floats) -> float:
     """Return the change of the feature over which a shape rises, or 0 if the feature has too few values to move."""
     edges = edges[np.isfinite(edges)]
     if len(edges) < BINS // 2:
         return 0.0
     slopes = np.abs(np.diff(shape[: len(edges) + 1]))
     return float(slopes @ np.gradient(edges) / (slopes @ slopes)) if slopes.any() else 0.0
+
+
+def middle_of(shape: Floats, edges: Floats) -> float:
+    """Return the value of the feature that has half of a shape on each side."""
+    return float(edges[min(int(np.searchsorted(shape[:BINS].cumsum(), shape[:BINS].sum() / 2)), BINS - 2)])

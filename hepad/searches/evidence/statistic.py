@@ -21,7 +21,7 @@ from hepad.searches.evidence.scan import Found, Mapper, Scan
 from hepad.searches.evidence.sensitivity import signal_for_5_sigma
 from hepad.searches.evidence.sites import Site, sites_for
 from hepad.searches.evidence.survey import Sample
-from hepad.searches.evidence.tracking import mass_fixers
+from hepad.searches.evidence.tracking import tracking_of
 from hepad.searches.settings import Settings
 from hepad.searches.spectrum.record import SpectrumFit
 from hepad.searches.statistic import Experiment, Findings, Statistic
@@ -115,14 +115,24 @@ class EvidenceSearch(Statistic):
         return list(self._workers.on_threads(function, tasks))
 
     def _searchable(self, data: Events, sites: list[Site]) -> tuple[list[tuple[str, ...]], dict[str, str]]:
-        """Return the feature sets that do not fix the mass, and a flag that names the features of the others."""
-        sets = dict.fromkeys(scorer.features for scorer in self._settings.scorers)
-        fixers = {names: mass_fixers(with_features(data, names), sites) for names in sets}
-        if named := list(dict.fromkeys(name for own in fixers.values() for name in own)):
-            cause = f"the values of {listing(named)} nearly fix {self._settings.mass}, so any cut on them makes a peak"
-            text = f"{cause}, and their feature set was not searched for regions; leave some of them out"
-            return [names for names in sets if not fixers[names]], {"features_fix_mass": text}
-        return list(sets), {}
+        """Return the feature sets that do not fix the mass, and flags that name the features which tell it."""
+        sets, mass = dict.fromkeys(scorer.features for scorer in self._settings.scorers), self._settings.mass
+        found, flags = {names: tracking_of(with_features(data, names), sites) for names in sets}, {}
+        fixing, following = (
+            list(dict.fromkeys(name for own in found.values() if own.is_fixed == is_fixed for name in own.names))
+            for is_fixed in (True, False)
+        )
+        if fixing:
+            flags["features_fix_mass"] = (
+                f"the values of {listing(fixing)} nearly fix {mass}, so any cut on them makes a peak, and their"
+                " feature set was not searched for regions; leave some of them out"
+            )
+        if following:
+            flags["features_follow_mass"] = (
+                f"the values of {listing(following)} largely tell {mass}, so a cut on them shapes its spectrum, and a"
+                " peak in a region is hard to judge; prefer features that do not grow with the mass, such as ratios"
+            )
+        return [names for names in sets if not found[names].is_fixed], flags
 
     def _expected(self, plan: _Plan, data: Events) -> Evidence:
         features, share = max(map(len, plan.sets)), self._share / len(plan.sets)

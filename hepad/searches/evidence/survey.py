@@ -8,10 +8,11 @@ import numpy as np
 
 from hepad.core.arrays import Floats, Ints
 from hepad.core.events import Events
-from hepad.learners.bumps.fine_shapes import LEAST_MEMBERSHIP, MISSING, SHAPES, likeness
+from hepad.learners.bumps.fine_shapes import FLAT, LEAST_MEMBERSHIP, MISSING, SHAPES, likeness
 from hepad.learners.bumps.members import framed
 from hepad.searches.evidence.cells import Cells
 from hepad.searches.evidence.checks import doubts, repeated_events
+from hepad.searches.evidence.echoes import has_echoes
 from hepad.searches.evidence.fit import Peak, fit_peak, limits_of
 from hepad.searches.evidence.frames import FIXED, Binning, Frame, explaining_frame, sums_of, without_moving
 from hepad.searches.evidence.model import KnownPeak, PeakModel
@@ -27,6 +28,7 @@ MOVES = "this excess is part of a structure that moves through the features as t
 
 _ROUNDS = 5
 _MOST_FRAMES = 3
+_BEND = 0.3  # the share of a ridge's ln E that its curvature may leave
 _REMNANT = 0.03  # an excess with less than this share of a flagged one's ln E may be a part of it, wherever it lies
 
 
@@ -76,6 +78,7 @@ def survey(
     fixed: Frame = (FIXED,) * len(names)
     frames = [fixed]
     shown, set_aside, moving = np.ones(len(cells.cell)), list[Excess](), set[str]()
+    explained: list[Estimate] = []  # by a frame with a steady speed
     for rounds_left in reversed(range(_ROUNDS)):
         found, flags = _search(model, binning, frames, shown, sample.shares, hint, rng), {}
         if found.log_e <= described_from:
@@ -86,6 +89,7 @@ def survey(
                 flags = doubts(model, sums_of(cells, membership)) or _inherited(found, set_aside)
             elif rounds_left and other not in frames:
                 frames = _with_frame(frames, other)
+                explained += [found] * any(other)
                 moving |= {name for name, motion in zip(names, other, strict=True) if motion != FIXED}
                 continue
             else:
@@ -97,6 +101,10 @@ def survey(
             flags = doubts(model, sums_of(cells, shown * binning.membership(shapes, fixed)))
         used = np.flatnonzero(found.region)
         peak = fit_peak(model, membership if flags else shown * binning.membership(shapes, fixed))
+        if (found.log_e > NOTABLE and not flags) and (
+            _is_bend(found, explained) or has_echoes(model, binning, found.region, frames[-1], shown, peak)
+        ):
+            flags = {"moves_with_mass": MOVES}
         if missing := [names[k] for k in used if SHAPES[found.region[k], MISSING]]:
             flags["missing_values"] = f"the excess is among the events whose {missing[0]} is NaN; find out why it is"
         flags |= repeated_events(sample.data.keys[peak.rows], peak.weights)
@@ -116,6 +124,16 @@ def _inherited(found: Estimate, set_aside: list[Excess]) -> dict[str, str]:
         if likeness(found.region, earlier.shapes) > ALIKE or found.log_e < _REMNANT * earlier.log_e:
             return dict(earlier.flags)
     return {}
+
+
+def _is_bend(found: Estimate, explained: list[Estimate]) -> bool:
+    """Tell whether this may be a ridge that was followed at a steady speed, and that curves out of its region."""
+    return any(
+        found.log_e < _BEND * ridge.log_e
+        and likeness(found.region, ridge.region) > ALIKE
+        and ridge.region[found.region != FLAT].all()
+        for ridge in explained
+    )
 
 
 def _search(

@@ -4,6 +4,7 @@ A small region of such features holds events of one mass only, so it would look 
 """
 
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingRegressor
@@ -16,20 +17,28 @@ _MOST_ROWS, _LEAST_ROWS, _SLICES = 24_000, 1_000, 50
 _GROUPS, _LEAST_SHARP_GROUPS = 10, 3
 _SHARP = 0.09  # on the mass axis, which is about three widths of a usual peak
 _SHARPER = 0.35  # than the masses' own spread
+_FOLLOWS = 0.7  # of the masses' own spread, so that the features account for half of their variance
 _MATTERS = 0.1  # of the effect of the feature that matters most
 
 
-def mass_fixers(data: Events, sites: list[Site]) -> list[str]:
-    """Return the features that together tell the mass to a few peak widths, or nothing if they do not."""
+class Tracking(NamedTuple):
+    """The features that together tell much about the mass, and whether they fix it to a few peak widths."""
+
+    names: tuple[str, ...] = ()
+    is_fixed: bool = False
+
+
+def tracking_of(data: Events, sites: list[Site]) -> Tracking:
+    """Predict the mass from the features, and see how well that works."""
     data = data.between(min(site.used.low for site in sites), max(site.used.high for site in sites))
     if len(data) < _LEAST_ROWS:
-        return []
+        return Tracking()
     # Rows are taken evenly along the axis, so that a large peak does not pass for a property of the features.
     position, rng = sites[0].axis.position(data.mass), np.random.default_rng(0)
     edges = np.searchsorted(position, np.linspace(position[0], position[-1], _SLICES + 1))
     slices = [start + rng.permutation(stop - start)[: _MOST_ROWS // _SLICES] for start, stop in pairwise(edges)]
     if len(rows := rng.permutation(np.concatenate(slices))) < _LEAST_ROWS:
-        return []
+        return Tracking()
     X, position, train = np.nan_to_num(data.X[rows]), position[rows], 3 * len(rows) // 4
     model = HistGradientBoostingRegressor(learning_rate=0.3, early_stopping=True, n_iter_no_change=3, random_state=0)
     model.fit(X[:train], position[:train])
@@ -41,11 +50,12 @@ def mass_fixers(data: Events, sites: list[Site]) -> list[str]:
 
     inner = np.array_split(errors(X), _GROUPS)[1:-1]  # at the ends, the range itself confines the mass
     sharp = min(_SHARP, _SHARPER * _spread(position))
-    if sum(_spread(group) < sharp for group in inner) < _LEAST_SHARP_GROUPS:
-        return []
+    is_fixed = sum(_spread(group) < sharp for group in inner) >= _LEAST_SHARP_GROUPS
+    if not is_fixed and _spread(errors(X)) >= _FOLLOWS * _spread(position):
+        return Tracking()
     shuffled = (np.where(np.arange(X.shape[1]) == k, X[::-1], X) for k in range(X.shape[1]))
     effects = np.array([_spread(errors(features)) for features in shuffled]) - _spread(errors(X))
-    return [name for name, effect in zip(data.names, effects, strict=True) if effect >= _MATTERS * effects.max()]
+    return Tracking(tuple(data.names[k] for k in np.flatnonzero(effects >= _MATTERS * effects.max())), is_fixed)
 
 
 def _spread(values: Floats) -> float:

@@ -77,6 +77,11 @@ def test_a_drifting_background_gives_no_trusted_candidate(name):
     assert set(result.evidence.moving) >= set({"moving_edge": "b", "moving_cluster": "abc"}.get(name, ""))
 
 
+def test_crossing_ridges_are_no_resonance():
+    first, *_ = search(background("crossing", 60_000, 0), features="b", resolution=0.03).candidates
+    assert (first.global_z > 4, list(first.flags)) == (True, ["moves_with_mass"])
+
+
 def test_a_table_is_the_background():
     # Both have the same bump, so it is a candidate only if the table is not read.
     data, like = (with_peak(background("independent", rows, rows), rows**0.5 / 70, 0) for rows in (15_000, 45_000))
@@ -108,6 +113,13 @@ def test_features_that_fix_the_mass_are_named():
     result = search(table, features="a,c,pt")
     assert "c, pt" in result.flags["features_fix_mass"].replace(" and", ",")
     assert not trusted(result)
+
+
+def test_features_that_tell_much_of_the_mass_are_named(found):
+    table = background("independent", 10_000, 4)
+    table |= {"pt": table["mjj"] * table["c"] ** 0.3}
+    assert "pt" in search(table, features="a,pt").flags["features_follow_mass"]
+    assert not found.flags
 
 
 def test_toys_are_a_second_opinion(table, tmp_path):
