@@ -6,6 +6,7 @@ import numpy as np
 
 from hepad.classifiers.kinds import classifier_of
 from hepad.jets.one_pass import one_pass_taus
+from hepad.stats.peak_odds import fitted, log_bayes_factors
 from hepad.templates.quantile_map import QuantileMap
 
 
@@ -17,6 +18,10 @@ def results():
     y = np.abs(X[:, 0] - 1) + 0.3 * rng.normal(size=1000) < 0.5
     morph = QuantileMap.fit(mass, X + mass[:, None], [slice(500), slice(500, 1000)], 1)
     found = {"taus": taus, "morph": morph.move(X, mass, mass[::-1])}
+    hits, curves = rng.binomial(200, 0.3, (400, 2, 45)), rng.normal(0, 0.3, (4, 45))
+    counts = hits, np.full(hits.shape, 200), np.full(hits.shape, -1.0)
+    found["odds"] = log_bayes_factors(*counts, curves, rng.uniform(0, 0.02, (3, 2, 2, 45)))
+    found["fit"] = fitted(*(part[0, 0] for part in counts), curves)[1]
     for kind, settings in {
         "hgbdt": {},
         "anomaly": {},
@@ -30,7 +35,8 @@ def results():
 
 def assert_alike(found, expected):
     """Rounding differs between processors. That can turn a bump's random walk, and moves where the SVM stops."""
-    for name, tolerance in {"taus": 1e-6, "morph": 1e-9, "hgbdt": 1e-9, "tmva-bdt": 1e-9, "svm": 0.02}.items():
+    tolerances = dict.fromkeys(["morph", "odds", "fit", "hgbdt", "tmva-bdt"], 1e-9) | {"taus": 1e-6, "svm": 0.02}
+    for name, tolerance in tolerances.items():
         np.testing.assert_allclose(found[name], expected[name], rtol=tolerance, atol=tolerance, err_msg=name)
     np.testing.assert_allclose(found["anomaly"], expected["anomaly"], atol=0.05)
 

@@ -34,7 +34,12 @@ def kernel(*, fastmath: frozenset[str] = frozenset()) -> Callable[[Function], Fu
 
 
 def helper(*, fastmath: frozenset[str] = frozenset(), inline: bool = False) -> Callable[[Function], Function]:
-    """Compile a function that only kernels call."""
+    """Compile a function that only kernels call.
+
+    One with `fastmath` is always inlined. Otherwise a fresh kernel calls the helper's own code, and a cached kernel a
+    copy that was optimised once more. The two can round differently, so the first run would differ from later ones.
+    """
+    inline = inline or bool(fastmath)
     return lambda function: _dispatcher(function, fastmath, no_cpython_wrapper=True, forceinline=inline)
 
 

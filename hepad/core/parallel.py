@@ -90,11 +90,12 @@ def processes(jobs: int | None) -> Iterator[Mapper]:
 
     def submit(function: Callable[[Item], Result], item: Item) -> Future[Result]:
         # Workers start here and inherit the mask, so Ctrl-C reaches only this process, which then ends them.
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-        try:
-            return pool.submit(function, item)
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        with _interruptions_put_off():
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+            try:
+                return pool.submit(function, item)
+            finally:
+                signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
     try:
         yield ordered(submit, ahead=2 * workers)
@@ -102,6 +103,21 @@ def processes(jobs: int | None) -> Iterator[Mapper]:
         raise HepadError("a worker process died, perhaps for lack of memory; try again with fewer `jobs=`") from None
     finally:
         pool.shutdown(kill_workers=True)
+
+
+@contextmanager
+def _interruptions_put_off() -> Iterator[None]:
+    """Let Ctrl-C and SIGTERM act after the block. The pool cannot end a worker that it has only half started.
+
+    A mask is not enough, since another thread can take the signal, and Python then still interrupts this one.
+    """
+    caught: list[int] = []
+    numbers = [number for number in (signal.SIGINT, signal.SIGTERM) if callable(signal.getsignal(number))]
+    with ExitStack() as stack:
+        stack.callback(lambda: caught and signal.raise_signal(caught[0]))
+        for number in numbers if threading.current_thread() is threading.main_thread() else ():
+            stack.callback(signal.signal, number, signal.signal(number, lambda own, _: caught.append(own)))
+        yield
 
 
 @contextmanager

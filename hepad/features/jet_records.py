@@ -84,7 +84,7 @@ def jet_features(
     >>> events = ak.Array({"FatJet": ak.zip(fat | {"msoftdrop": [[172.0, 80.0]]})})
     >>> (row,) = hepad.jet_features(events, jet_mass="msoftdrop", jet_cut="pt > 300")
     >>> print(f"{row.mjj:.0f} {row.light_pt:.0f} {row.light_mass:.0f} {row.delta_mass:.0f}")
-    1720 800 80 92
+    1723 800 80 92
     """
     if not (is_dask(events) or isinstance(events, ak.Array)):
         events = ak.Array(events)

@@ -21,6 +21,7 @@ STUDY = f"study study.toml --output out --tables background={TABLE} signal={TABL
 @pytest.fixture(autouse=True)
 def inputs(cli, model, rows):
     pq.write_table(pa.table(background(10_000, 0)), "toy.parquet")
+    pq.write_table(pa.table(background(10_000, 1)), "like.parquet")
     Path("study.toml").write_text("[settings]\nmembers = 2\nrepeats = 2")
     write_rows("events.h5", rows)
     model.save("model.hepad")
@@ -32,7 +33,7 @@ def inputs(cli, model, rows):
     [
         "features --input events.h5 --output out/f.root",
         f"split --input {TABLE} --inject 100 --output out",
-        f"train --data {TABLE} --template {DATA / 'features.parquet'} --members 9 --output out/m",
+        "train --data toy.parquet --template like.parquet --features a,b --members 9 --output out/m",
         "score --model model.hepad --input events.h5 --output out/s.root",
         "export --model model.hepad --to cpp --output out",
         SEARCH,

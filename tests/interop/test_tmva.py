@@ -100,6 +100,7 @@ def test_what_cannot_be_applied_is_refused_by_name(tmva, tmp_path):
     ],
     ids=["hgbdt", "tmva-bdt", "forest", "adaboost"],
 )
+@pytest.mark.filterwarnings("ignore:.*likely a sentinel")  # many rows are put right on the trees' cuts
 def test_the_reader_gives_our_scores(cli, tmp_path, classifier):
     optional_program("root")
     names, (X, y, _) = ['a<b & "c"', "τ21 [GeV]", "it's", "x"], toy(3000)

@@ -181,7 +181,8 @@ def test_pfnano_with_puppi_weights_gives_cms_own_fat_jets(features_of):
     path = reference("data/public/pfnano.root")
     with uproot.open(path) as file:
         tree = file["Events"].arrays(["FatJet_pt", "FatJet_rawFactor", "event", "genWeight"])
-    table, raw = (features_of(path, radius=0.8, puppi=puppi) for puppi in (True, False))
+    with pytest.warns(hepad.HepadWarning, match="lack energy corrections"):
+        table, raw = (features_of(path, radius=0.8, puppi=puppi) for puppi in (True, False))
     expected = leading_two(tree.FatJet_pt * (1 - tree.FatJet_rawFactor))
     np.testing.assert_allclose(
         np.sort(np.c_[table.light_pt.to_numpy(), table.heavy_pt.to_numpy()]), expected, rtol=3e-3

@@ -102,7 +102,8 @@ def test_copied_branches_keep_their_values_types_and_counters(model, columns, co
 @pytest.mark.slow
 def test_all_of_nanoaod_is_copied(model):
     path = reference("data/public/pfnano.root")
-    hepad.write_scores(model, path, "scores.root", copy_branches=True)
+    with pytest.warns(hepad.HepadWarning, match="lack energy corrections"):
+        hepad.write_scores(model, path, "scores.root", copy_branches=True)
     with uproot.open(path) as old, uproot.open("scores.root") as new:
         changed = dict(old["Events"].typenames().items() - new["Events"].typenames().items())
         assert all(name.startswith("n") and new["Events"][name].typename == "int32_t" for name in changed)

@@ -67,7 +67,7 @@ def _peak_in(
     Peaks with the `others` shapes belong to the background.
     """
     curves = np.array([*model.curves, *(_SIZE * other for other in others)])
-    hits, trials, offset = model.shells(sums_of(model.cells, 1.0 * (membership >= _INSIDE), rows))[0]
+    hits, trials, offset = model.shells(sums_of(model.cells, (membership >= _INSIDE).astype(np.float64), rows))[0]
     with_peak = np.r_[curves, [_SIZE * shape]]
     likelihood, log_odds = fitted(hits, trials, offset, with_peak)
     boost = np.linalg.lstsq(with_peak.T, log_odds - offset)[0][-1] * with_peak[-1]

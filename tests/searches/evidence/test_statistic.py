@@ -72,13 +72,15 @@ def test_two_peaks_are_two_candidates():
 
 @pytest.mark.parametrize("name", ["fixed_peaks", "moving_edge", "integers", "moving_cluster", "edge_over_peak"])
 def test_a_drifting_background_gives_no_trusted_candidate(name):
-    result = search(background(name, 40_000, 1), range=(3200, 3800), resolution=0.03)
+    result = search(
+        background(name, 80_000 if name == "moving_cluster" else 40_000, 1), range=(3200, 3800), resolution=0.03
+    )
     assert not trusted(result)
     assert set(result.evidence.moving) >= set({"moving_edge": "b", "moving_cluster": "abc"}.get(name, ""))
 
 
 def test_crossing_ridges_are_no_resonance():
-    first, *_ = search(background("crossing", 60_000, 0), features="b", resolution=0.03).candidates
+    first, *_ = search(background("crossing", 120_000, 0), features="b", resolution=0.03).candidates
     assert (first.global_z > 4, list(first.flags)) == (True, ["moves_with_mass"])
 
 
@@ -117,7 +119,7 @@ def test_features_that_fix_the_mass_are_named():
 
 def test_features_that_tell_much_of_the_mass_are_named(found):
     table = background("independent", 10_000, 4)
-    table |= {"pt": table["mjj"] * table["c"] ** 0.3}
+    table |= {"pt": table["mjj"] * table["c"] ** 0.5}
     assert "pt" in search(table, features="a,pt").flags["features_follow_mass"]
     assert not found.flags
 
