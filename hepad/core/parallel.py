@@ -113,11 +113,14 @@ def _interruptions_put_off() -> Iterator[None]:
     """
     caught: list[int] = []
     numbers = [number for number in (signal.SIGINT, signal.SIGTERM) if callable(signal.getsignal(number))]
-    with ExitStack() as stack:
-        stack.callback(lambda: caught and signal.raise_signal(caught[0]))
-        for number in numbers if threading.current_thread() is threading.main_thread() else ():
-            stack.callback(signal.signal, number, signal.signal(number, lambda own, _: caught.append(own)))
-        yield
+    try:
+        with ExitStack() as stack:
+            for number in numbers if threading.current_thread() is threading.main_thread() else ():
+                stack.callback(signal.signal, number, signal.signal(number, lambda own, _: caught.append(own)))
+            yield
+    finally:
+        if caught:
+            signal.raise_signal(caught[0])
 
 
 @contextmanager
