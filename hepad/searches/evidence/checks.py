@@ -11,6 +11,7 @@ _LEFT_BY_DRIFT = 0.35  # the least share of ln(Bayes factor) that a peak keeps o
 _STRONG, _MENDED = 30.0, 0.1
 _STEP_PLACES, _STEP_SOFTNESSES, _STEP_SIZE = np.arange(-3.5, 3.75, 0.5), (0.1, 0.6), 2.0
 _STEPS_TRIED, _LEFT_BY_STEP = 3, 0.08
+_SPARE = 1.0  # in ln(Bayes factor), which must be left beyond that share, and matters to a weak excess alone
 _MOST_REPEATS = 1.3  # the factor by which copies may raise the variance of an excess
 _CLEAR = 2.0  # in ln(Bayes factor)
 
@@ -44,7 +45,7 @@ def doubts(model: PeakModel, sums: Floats) -> dict[str, str]:
     stepped = [np.r_[model.curves, [_STEP_SIZE * cells.averaged(step)]] for step in steps]
     stepped.sort(key=lambda curves: -model.log_likelihood(sums, curves))
     on_step = min(map(strength, stepped[:_STEPS_TRIED]))
-    if on_step < _LEFT_BY_STEP * evidence:
+    if on_step < _LEFT_BY_STEP * evidence + _SPARE:
         cause = "a step in the region's share of the events would explain this excess, as at a threshold or a turn-on"
         return {"edge": f"{cause}; look for a trigger or a cut there, or search a range that reaches past it"}
     return {}

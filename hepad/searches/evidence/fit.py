@@ -21,7 +21,8 @@ _EDGE_MEMBERSHIP = 0.2
 class Peak(NamedTuple):
     """A fitted peak. Its place and width are on the mass axis."""
 
-    position: float
+    position: float  # where the ratio of signal to background is highest
+    mean: float  # of the signal's events, which is lower on a falling background
     position_error: float
     width: float
     width_error: float
@@ -56,23 +57,40 @@ def fit_peak(model: PeakModel, membership: Floats) -> Peak:
     centre, width, errors = best[0], np.exp(best[1]), _errors(loss, best)
 
     # The signal need not fall off as the region does, so each shell's yield is fitted by itself.
-    heights, yields, variances = np.array(
-        [_yield(shell, model.curves, cells.gaussian(centre, width)) for shell in shells]
-    ).T
+    def shell_yields(own_width: float) -> Floats:
+        return np.array([_yield(shell, model.curves, cells.gaussian(centre, own_width)) for shell in shells]).T
+
+    heights, yields, variances = shell_yields(width)
+    from_width = shell_yields(width * np.exp(errors[1]))[1].sum() - yields.sum()
     shell = shells_of(membership[: len(cells.rows)])
     inside = np.flatnonzero(shell < SHELLS)
     ratio = heights.clip(0)[shell[inside]] * np.exp(-0.5 * ((cells.distance[inside] - centre) / width) ** 2)
     return Peak(
         position=site.position + site.unit * centre,
+        mean=site.position + site.unit * (centre + _shift(model, shells, centre, width, np.exp(best[2]))),
         position_error=site.unit * errors[0],
         width=site.unit * width,
         width_error=site.unit * width * errors[1],
         height=float(np.exp(best[2])),
         events=float(yields.sum()),
-        events_error=float(np.sqrt(variances.sum())),
+        events_error=float(np.sqrt(variances.sum() + from_width**2)),
         rows=cells.rows[inside],
         weights=ratio / (1 + ratio),
     )
+
+
+def _shift(
+    model: PeakModel, shells: list[tuple[Floats, Floats, Floats]], centre: float, width: float, height: float
+) -> float:
+    """Return how far the background's slope moves the signal's events from the peak of their ratio to it, in units."""
+    cells, signal = model.cells, np.zeros(model.cells.count)
+    for (hits, trials, offset), membership in zip(shells, MEMBERSHIPS, strict=True):
+        ratio = membership * height * cells.gaussian(centre, width)
+        signal += trials * expit(fitted(hits, trials, offset + np.log1p(ratio), model.curves)[1]) * ratio / (1 + ratio)
+    # The end of the data cuts a peak off on a flat background too, and that must not move it.
+    flat = np.linspace(cells.grid[0], cells.grid[-1], 400)
+    on_flat = np.average(flat, weights=np.exp(-0.5 * ((flat - centre) / width) ** 2))
+    return float(np.average(model.centres, weights=signal) - on_flat)
 
 
 def _errors(loss: Callable[[Floats], float], best: Floats) -> Floats:
@@ -106,6 +124,5 @@ def limits_of(shape: int, edges: Floats) -> tuple[float | None, float | None]:
     inside = np.flatnonzero(SHAPES[shape, : min(len(edges) + 1, BINS)] >= _EDGE_MEMBERSHIP)
     if not len(inside):
         return (np.nan, np.nan) if SHAPES[shape, MISSING] else (float(edges[-1]) if len(edges) else None, None)
-    return float(edges[inside[0] - 1]) if inside[0] else None, float(edges[inside[-1]]) if inside[-1] < len(
-        edges
-    ) else None
+    low = float(edges[inside[0] - 1]) if inside[0] else None
+    return low, float(edges[inside[-1]]) if inside[-1] < len(edges) else None

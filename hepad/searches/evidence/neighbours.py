@@ -9,7 +9,8 @@ from hepad.searches.evidence.survey import ALIKE, MOVES, Excess
 _OWN = 1.2  # units between a site and a peak that it has fitted freely
 _LINK = (0.6, 3.2)  # units between successive excesses of a ridge
 _COMPARABLE = 0.25  # as a ratio of ln E
-_TAIL = 8.0  # widths
+_AS_STRONG = 0.7  # the same
+_CORE, _TAIL = 2.5, 8.0  # widths
 
 
 def is_same_peak(one: Peak, other: Peak, widths: float = 1.5) -> bool:
@@ -19,7 +20,7 @@ def is_same_peak(one: Peak, other: Peak, widths: float = 1.5) -> bool:
 
 def doubts_from_neighbours(excess: Excess, others: Sequence[Excess], stronger: Sequence[Excess]) -> dict[str, str]:
     """Return the flags of an excess, given those of all sites and the `stronger` peaks that are already found."""
-    if _length_of_chain(excess, others) >= 3:
+    if _length_of_chain(excess, others) >= 3 or any(_is_beside_ridge(excess, other) for other in others):
         return {"moves_with_mass": MOVES}
     for peak in stronger:
         is_alike = peak.shapes.shape == excess.shapes.shape and likeness(peak.shapes, excess.shapes) > ALIKE
@@ -29,6 +30,19 @@ def doubts_from_neighbours(excess: Excess, others: Sequence[Excess], stronger: S
             if excess.log_e < _COMPARABLE * peak.log_e:
                 return {"tail_of_peak": "a far stronger peak nearby has like features, so this excess may be its tail"}
     return {}
+
+
+def _is_beside_ridge(excess: Excess, other: Excess) -> bool:
+    """Tell whether the other is a ridge nearby that no frame holds still, and which has all the excess's features.
+
+    Such a ridge gives an excess wherever a region meets it, and not each of those is recognised on its own.
+    """
+    return (
+        "moves_with_mass" in other.flags
+        and other.log_e > _AS_STRONG * excess.log_e
+        and excess.region.keys() <= other.region.keys()
+        and is_same_peak(excess.peak, other.peak, _TAIL)
+    )
 
 
 def _length_of_chain(excess: Excess, others: Sequence[Excess]) -> int:
@@ -43,6 +57,7 @@ def _length_of_chain(excess: Excess, others: Sequence[Excess]) -> int:
         if other.site.unit == unit
         and other.log_e > _COMPARABLE * excess.log_e
         and abs(other.peak.position - other.site.position) < _OWN * unit
+        and not (other.is_slice and abs(other.peak.position - excess.peak.position) < _CORE * excess.peak.width)
     ]
     for side in (-1, 1):
         here = excess.peak.position

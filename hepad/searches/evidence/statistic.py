@@ -185,7 +185,7 @@ def _best(found: Sequence[Found]) -> float:
 def _candidate(found: Found, events: int, columns: dict[str, Array]) -> Candidate:
     """Describe a peak in the mass's own unit, and add its events' weights to the `columns`."""
     excess, peak, axis = found.excess, found.excess.peak, found.excess.site.axis
-    mass, stretch = float(axis.mass(peak.position)), float(axis.stretch(peak.position))
+    mass, stretch = float(axis.mass(peak.mean)), float(axis.stretch(peak.mean))
     texts = (np.format_float_positional(mass, digits, fractional=False, trim="-") for digits in range(4, 18))
     names = (f"region_weight_{text.replace('.', 'p').replace('-', 'm')}" for text in texts)
     column = next((name for name in names if name not in columns), f"region_weight_{len(columns)}")

@@ -51,6 +51,7 @@ class Excess:
     peak: Peak
     region: dict[str, tuple[float | None, float | None]]
     flags: dict[str, str]
+    is_slice: bool  # the peak was fitted in a moving region, which shows only a slice of a signal that stands still
 
 
 class Survey(NamedTuple):
@@ -101,6 +102,7 @@ def survey(
             flags = doubts(model, sums_of(cells, shown * binning.membership(shapes, fixed)))
         used = np.flatnonzero(found.region)
         peak = fit_peak(model, membership if flags else shown * binning.membership(shapes, fixed))
+        is_slice = bool(flags) and any(frames[-1][k] != FIXED for k in used)
         if (found.log_e > NOTABLE and not flags) and (
             _is_bend(found, explained) or has_echoes(model, binning, found.region, frames[-1], shown, peak)
         ):
@@ -110,7 +112,7 @@ def survey(
         flags |= repeated_events(sample.data.keys[peak.rows], peak.weights)
         limits = {names[k]: limits_of(found.region[k], binning.edges[k]) for k in used}
         region = {name: ends for name, ends in limits.items() if ends != (None, None)}
-        excess = Excess(site, found.log_e, found.region, peak, region, flags)
+        excess = Excess(site, found.log_e, found.region, peak, region, flags, is_slice)
         if not flags or found.log_e <= NOTABLE:
             return Survey(found.log_e, excess, set_aside, moving)
         set_aside.append(excess)

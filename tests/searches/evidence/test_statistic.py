@@ -1,11 +1,13 @@
 """The search for peaks in regions of the features, through `hepad.search`."""
 
 import json
+from argparse import Namespace
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from backgrounds import FEATURES, background, with_peak
+from evidence_checks import candidates
 
 import hepad
 from hepad.searches.evidence.inclusive import joined
@@ -82,6 +84,25 @@ def test_a_drifting_background_gives_no_trusted_candidate(name):
 def test_crossing_ridges_are_no_resonance():
     first, *_ = search(background("crossing", 120_000, 0), features="b", resolution=0.03).candidates
     assert (first.global_z > 4, list(first.flags)) == (True, ["moves_with_mass"])
+
+
+@pytest.mark.parametrize(("name", "seed"), [("crossing", 302), ("threshold", 301)])
+def test_a_structure_that_one_site_misjudges_is_not_trusted(name, seed):
+    found = candidates(background(name, 200_000, seed), FEATURES, Namespace(jobs=1), seed)
+    assert found[0].global_z > 4
+    assert not [one for one in found if one.trusted and one.global_z > 3]
+
+
+def test_a_peak_that_an_edge_sweeps_over_is_trusted():
+    table = with_peak(background("moving_edge", 200_000, 300), 2, 300)
+    first, *_ = candidates(table, FEATURES, Namespace(jobs=1), 300)
+    assert (first.trusted, first.global_z > 5, first.mass) == (True, True, pytest.approx(3500, rel=0.01))
+
+
+def test_a_falling_background_does_not_move_the_mass():
+    # The ratio of this signal to the background peaks 0.9% above the signal's own mean.
+    table = with_peak(background("independent", 40_000, 0), 12, 0)
+    assert trusted(search(table))[0].mass == pytest.approx(table["mjj"][40_000:].mean(), rel=0.003)
 
 
 def test_a_table_is_the_background():
