@@ -4,7 +4,7 @@ A W peak stays at one jet mass, but a kinematic edge moves. A fixed region besid
 again as the mass grows, which looks like a peak. In the frame that moves with the edge it does not.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, combinations
 
@@ -97,8 +97,12 @@ def sums_of(cells: Cells, membership: Floats, rows: Ints | None = None) -> Float
     return np.reshape(sums, (2, 1, 1, SHELLS, size)).astype(float)
 
 
-def explaining_frame(model: PeakModel, binning: Binning, region: Ints, frame: Frame, shown: Floats) -> Frame | None:
+def explaining_frame(
+    model: PeakModel, binning: Binning, region: Ints, frame: Frame, shown: Floats, borrowed: Sequence[Frame]
+) -> Frame | None:
     """Return a frame in which most of the region's evidence vanishes, if there is one. `shown` is 0 for hidden rows.
+
+    The `borrowed` frames, which followed a ridge at other sites, are tried as well.
 
     A fast motion drowns any signal, since it takes the region into the bulk of the background on one side. So a frame
     must also show a ridge: the region that moves with it is well filled on both sides of the peak.
@@ -113,7 +117,8 @@ def explaining_frame(model: PeakModel, binning: Binning, region: Ints, frame: Fr
             left[other] = rest
     if not left:
         tried = chain(*(kind(binning, region, frame, shown) for kind in (_in_proportion, _at_speeds, _along_ridge)))
-        ridges = ((other, sums) for other, sums in tried if is_ridge(sums))
+        lent = ((other, sums_of(model.cells, shown * binning.membership(region, other))) for other in borrowed)
+        ridges = ((other, sums) for other, sums in chain(tried, lent) if is_ridge(sums))
         left = {other: float(logsumexp(model.log_factors(sums))) for other, sums in ridges}
     return min(left, key=left.__getitem__) if left and min(left.values()) < _LEFT_ON_RIDGE * evidence else None
 

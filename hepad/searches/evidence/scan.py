@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from hepad.core import provenance
+from hepad.searches.evidence.frames import Frame
 from hepad.searches.evidence.inclusive import InclusivePeak
 from hepad.searches.evidence.neighbours import doubts_from_neighbours, is_same_peak
 from hepad.searches.evidence.sites import REACH, Site
@@ -15,6 +16,7 @@ from hepad.searches.evidence.survey import Excess, Sample, Survey, survey
 
 MOST_PEAKS = 30
 _SUMMED, _TAKEN = 2.0, 1.1  # in a peak's widths: the sites that give it evidence, and those that can show no other
+_BESIDE = 3.0  # in units: two sites on each side
 
 Place = tuple[int, int]
 """The numbers of a feature set and of a site."""
@@ -29,7 +31,7 @@ class Found(NamedTuple):
 
 
 class Scan:
-    """Making it searches every site once. `mapper` runs a function on a list of tasks, and may use threads."""
+    """Making it searches every site. `mapper` runs a function on a list of tasks, and may use threads."""
 
     def __init__(
         self,
@@ -41,7 +43,11 @@ class Scan:
     ) -> None:
         self.samples, self.sites, self._inclusive, self._seed, self._mapper = samples, sites, inclusive, seed, mapper
         self._found: list[Found] = []
+        self._ridges: dict[Place, list[Frame]] = {}
         self.first = self._surveyed([(own, site) for site in range(len(sites)) for own in range(len(samples))])
+        # A site can miss the speed of a ridge that its neighbours have found, so it looks again with theirs.
+        self._ridges = {place: own.ridges for place, own in self.first.items() if own.ridges}
+        self.first |= self._surveyed([place for place, own in self.first.items() if own.excess and self._lent(place)])
         self._open = dict(self.first)  # the places that no peak has taken yet, with their latest surveys
 
     def log_e(self, place: Place, own: float) -> float:
@@ -67,9 +73,22 @@ class Scan:
             known = [peak.curves for peak in self._inclusive if not peak.is_at(site)]
             known += [found.excess.peak.curves for found in self._found]
             key = [self._seed, sample.data.names, place[1], len(self._found), "hint" in options]
-            return survey(sample, site, known, np.random.default_rng(int(provenance.digest(key)[:12], 16)), **options)
+            rng = np.random.default_rng(int(provenance.digest(key)[:12], 16))
+            return survey(sample, site, known, rng, borrowed=self._lent(place), **options)
 
         return {place: one for place, one in zip(places, self._mapper(search, places), strict=True) if one}
+
+    def _lent(self, place: Place) -> list[Frame]:
+        """Return the frames in which the sites beside this one followed a ridge."""
+        site = self.sites[place[1]]
+        return [
+            frame
+            for (sample, number), frames in self._ridges.items()
+            if sample == place[0]
+            and self.sites[number].unit == site.unit
+            and 0 < abs(self.sites[number].position - site.position) < _BESIDE * site.unit
+            for frame in frames
+        ]
 
     def _refined(self, place: Place, excess: Excess) -> tuple[Place, Excess]:
         """The site that is nearest to the peak may have missed its region, so it searches again from there."""

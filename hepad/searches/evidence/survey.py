@@ -61,6 +61,7 @@ class Survey(NamedTuple):
     excess: Excess | None  # which that round found, if it is worth describing
     set_aside: list[Excess]  # those that failed a check
     moving: set[str]  # the features that needed a moving frame
+    ridges: list[Frame]  # the frames with a steady speed that explained an excess of the fixed frame
 
 
 def survey(
@@ -70,9 +71,13 @@ def survey(
     rng: np.random.Generator,
     *,
     hint: Ints | None = None,
+    borrowed: Sequence[Frame] = (),
     described_from: float = NOTABLE,
 ) -> Survey | None:
-    """Search one site, starting from the region `hint` if there is one. A site with too few events has no result."""
+    """Search one site, starting from the region `hint` if there is one. A site with too few events has no result.
+
+    The `borrowed` frames are the `ridges` of the sites nearby.
+    """
     if (cells := Cells.of(site, sample.data, sample.table)) is None:
         return None
     model, binning, names = PeakModel(cells, known), Binning(cells, sample.drift), sample.data.names
@@ -80,15 +85,17 @@ def survey(
     frames = [fixed]
     shown, set_aside, moving = np.ones(len(cells.cell)), list[Excess](), set[str]()
     explained: list[Estimate] = []  # by a frame with a steady speed
+    ridges: list[Frame] = []
     for rounds_left in reversed(range(_ROUNDS)):
         found, flags = _search(model, binning, frames, shown, sample.shares, hint, rng), {}
         if found.log_e <= described_from:
-            return Survey(found.log_e, None, set_aside, moving)
+            return Survey(found.log_e, None, set_aside, moving, ridges)
         membership, hint = shown * binning.membership(found.region, frames[-1]), None
         if found.log_e > NOTABLE:
-            if (other := explaining_frame(model, binning, found.region, frames[-1], shown)) is None:
+            if (other := explaining_frame(model, binning, found.region, frames[-1], shown, borrowed)) is None:
                 flags = doubts(model, sums_of(cells, membership)) or _inherited(found, set_aside)
             elif rounds_left and other not in frames:
+                ridges += [other] * (any(other) and frames[-1] == fixed)
                 frames = _with_frame(frames, other)
                 explained += [found] * any(other)
                 moving |= {name for name, motion in zip(names, other, strict=True) if motion != FIXED}
@@ -114,10 +121,10 @@ def survey(
         region = {name: ends for name, ends in limits.items() if ends != (None, None)}
         excess = Excess(site, found.log_e, found.region, peak, region, flags, is_slice)
         if not flags or found.log_e <= NOTABLE:
-            return Survey(found.log_e, excess, set_aside, moving)
+            return Survey(found.log_e, excess, set_aside, moving, ridges)
         set_aside.append(excess)
         shown = shown * (membership < LEAST_MEMBERSHIP)  # so that this structure cannot hide a peak elsewhere
-    return Survey(-np.inf, None, set_aside, moving)
+    return Survey(-np.inf, None, set_aside, moving, ridges)
 
 
 def _inherited(found: Estimate, set_aside: list[Excess]) -> dict[str, str]:
