@@ -115,7 +115,9 @@ def _yield(shell: tuple[Floats, Floats, Floats], curves: Floats, shape: Floats) 
         yields[k] = trials * expit(log_odds) @ (height * shape / (1 + height * shape))
     chances = softmax(likelihoods + np.log(np.abs(np.gradient(yields)) + 1e-12))
     mean = chances @ yields
-    return _SHELL_HEIGHTS[likelihoods.argmax()], mean, chances @ (yields - mean) ** 2
+    # At any one height the yield is still uncertain, since the shell's events measure the background's level too.
+    variance = chances @ (yields - mean) ** 2 + chances @ yields**2 / max(hits.sum(), 1)
+    return _SHELL_HEIGHTS[likelihoods.argmax()], mean, variance
 
 
 def limits_of(shape: int, edges: Floats) -> tuple[float | None, float | None]:

@@ -45,6 +45,7 @@ def test_a_peak_is_found_and_described(table, found):
     assert abs(peak.mass - 3500) < 3 * peak.mass_error < 100
     assert abs(peak.width - 140) < 3 * peak.width_error < 100
     assert abs(peak.signal_events - len(signal["a"])) < 3 * peak.signal_events_error < 70
+    assert peak.signal_events_error > np.sqrt(peak.signal_events)  # which it would be without any background
     assert len(peak.region) >= 2
     for name, (low, high) in peak.region.items():
         assert (low or -np.inf) < np.median(signal[name]) < (high or np.inf)
