@@ -2,9 +2,12 @@
 
 import argparse
 import resource
+import tempfile
 import time
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 from backgrounds import FEATURES, KNOWN, LATER, background, with_peak
 
 import hepad
@@ -133,8 +136,11 @@ def speed(options):
     rows = rng.integers(len(qcd["mjj"]), size=options.rows)
     table = {name: (values[rows] * rng.normal(1, 0.01, len(rows))).astype(np.float32) for name, values in qcd.items()}
     table["mjj"] = rng.permutation(table["mjj"])
-    start, cpu = time.perf_counter(), time.process_time()
-    candidates(table, options.features, options)
+    with tempfile.NamedTemporaryFile(suffix=".parquet") as file:  # so that only the search's own memory counts
+        pq.write_table(pa.table(table), file.name)
+        del table, qcd
+        start, cpu = time.perf_counter(), time.process_time()
+        candidates(file.name, options.features, options)
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     print(f"{time.perf_counter() - start:.1f} s, {time.process_time() - cpu:.1f} CPU s, {memory:.2f} GB")
 
