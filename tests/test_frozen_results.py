@@ -60,6 +60,7 @@ def resumed(name, folder, monkeypatch, **options):
 
 
 @pytest.mark.parametrize("name", SEARCHES)
+@pytest.mark.slow
 def test_a_searchs_checkpoints_resume(released, name, monkeypatch):
     found, expected = resumed(name, released / "rounded" / name, monkeypatch, is_rounded=True)
     assert found["toys"]["largest_z"] == expected["largest_z"]

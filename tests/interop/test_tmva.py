@@ -69,6 +69,7 @@ def test_weight_files_score_as_the_reader_does(tmva, tmp_path):
     np.testing.assert_allclose(ak.flatten(scores), [np.nan, *outputs[root_tmva.BDTG][1:3]], atol=1e-7)
 
 
+@pytest.mark.slow
 def test_what_cannot_be_applied_is_refused_by_name(tmva, tmp_path):
     files = tmva[2]
     for options, cause in REFUSED.items():

@@ -69,6 +69,7 @@ def test_a_faulty_template_is_named(table, quick, made, cause):
         hepad.search(table, template=Faulty(), **quick)
 
 
+@pytest.mark.slow
 def test_a_statistic_gives_candidates_flags_and_columns(table, quick):
     result = hepad.search(table, statistics=[Corner()], **quick)
     (candidate,) = [one for one in result.candidates if one.statistic == "Corner"]
@@ -92,6 +93,7 @@ def test_other_peoples_classifiers(table, quick, library):
     assert (result.best.low, result.best.local_z > 5) == (3300, True)
 
 
+@pytest.mark.slow
 def test_toys_are_not_kept_for_a_setting_that_cannot_be_recorded(table, quick, tmp_path):
     classifier = make_pipeline(FunctionTransformer(np.abs), DecisionTreeClassifier(max_depth=2))
     with pytest.warns(hepad.HepadWarning, match="not kept"):

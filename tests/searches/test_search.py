@@ -19,6 +19,7 @@ def test_it_finds_the_signal_and_says_what_it_is(found):
     assert found.spectrum.fit.z > 3
 
 
+@pytest.mark.slow
 def test_background_alone_shows_nothing(quick):
     results = [hepad.search(background(20_000, seed), **quick) for seed in range(6)]
     z = [window.working_points[0].local_z for result in results for window in result.windows]
@@ -84,6 +85,7 @@ def test_workers_change_nothing(table, quick, found):
         assert hepad.search(table, toys=4, scheduler=cluster.scheduler_address, **quick).toys == found.toys
 
 
+@pytest.mark.slow
 def test_toys_resume_but_not_for_other_settings(table, quick, found, tmp_path):
     def stored(**settings):
         result = hepad.search(table, output=tmp_path, **quick | settings)
@@ -103,6 +105,7 @@ def test_toys_resume_but_not_for_other_settings(table, quick, found, tmp_path):
         ("background sample", {"toy_sample": background(40_000, 6)}),
     ],
 )
+@pytest.mark.slow
 def test_other_kinds_of_toys_hold_no_signal(table, quick, method, more):
     result = hepad.search(table, toys=3, **quick | more)
     assert (result.toys.method, result.best.low) == (method, 3300)
@@ -110,6 +113,7 @@ def test_other_kinds_of_toys_hold_no_signal(table, quick, method, more):
     assert ("overlapping_toys" in result.flags) == ("toy_sample" in more)
 
 
+@pytest.mark.slow
 def test_a_weighted_template(quick):
     """A template with the wrong shape fails to close, and its weights mend it."""
     rows = background(90_000, 7)
@@ -145,6 +149,7 @@ def test_a_resampled_template_keeps_its_copies_together_and_is_flagged(quick):
     assert sum(p.observed for p in loosest) == pytest.approx(sum(w.events for w in result.windows) / 100, rel=0.5)
 
 
+@pytest.mark.slow
 def test_argos_picks_the_features_that_hold_the_signal(table, quick):
     result = hepad.search(table, toys=1, **quick | {"features": [["c", "d"], ["a", "b"]]})
     assert (result.best.candidate, len(result.best.argos)) == ("a,b with hgbdt", 2)

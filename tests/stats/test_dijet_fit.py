@@ -19,6 +19,7 @@ def test_the_f_test_takes_the_parameters_that_the_data_need():
     assert orders == [3, 4]
 
 
+@pytest.mark.slow
 def test_significances_are_standard_normal_without_a_signal_and_see_one():
     rng, truth = np.random.default_rng(0), spectrum(5000)
     z = [fit_dijet(EDGES, rng.poisson(truth), INSIDE, 13_000).z for _ in range(150)]
