@@ -4,6 +4,7 @@ import argparse
 import resource
 import tempfile
 import time
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
@@ -112,8 +113,8 @@ def simulated(options):
 def pulls(options):
     """The errors of a fitted peak near 5σ, whose true mass, width and yield are known."""
     rows = []
-    for seed in seeds(options):
-        table = with_peak(background("scaling", options.rows, seed), options.strength, seed)
+    for name, seed in product(options.names, seeds(options)):
+        table = with_peak(background(name, options.rows, seed), options.strength, seed)
         if (one := first_trusted(candidates(table, FEATURES, options, seed))) and one.global_z > 4:
             fitted = np.array([one.mass, one.width, one.signal_events])
             miss = fitted - (3500, 140, len(table["mjj"]) - options.rows)
@@ -126,7 +127,7 @@ def pulls(options):
         print(
             f"{name}: mean {values.mean():.2f}, deviation {values.std(ddof=1):.2f}, largest {np.abs(values).max():.2f}"
         )
-    print(len(rows), "of", options.seeds, "are above 4 sigma")
+    print(len(rows), "of", len(options.names) * options.seeds, "are above 4 sigma")
 
 
 def speed(options):

@@ -21,7 +21,7 @@ class Candidate:
     width, width_error
         The peak's standard deviation and its error, in the same unit.
     signal_events, signal_events_error
-        The fitted number of events in the peak, and its error.
+        The fitted number of events in the peak, and its error, which includes the choice of a region's border.
     global_p
         The chance of so much evidence anywhere in the search, were there no signal. It is never below 1e-300.
     log_p

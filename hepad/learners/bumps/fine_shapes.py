@@ -4,7 +4,7 @@ A region is a product of one shape for each feature. A shape gives each bin a me
 """
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 from scipy.special import expit, ndtr
 
 from hepad.core.arrays import Floats, Ints
@@ -50,6 +50,8 @@ SHAPES, PRIOR = _dictionary()
 """By shape and bin: flat, peaks, steps up and down, and NaN alone. `PRIOR` is each one's chance for a used feature."""
 SUPPORT = np.array([np.flatnonzero(shape)[[0, -1]] + [0, 1] for shape in SHAPES])
 """Each shape's first bin above 0, and the one after its last."""
+WIDENED = np.c_[maximum_filter1d(SHAPES[:, :BINS], 3, axis=1), SHAPES[:, MISSING]]
+"""The same shapes, each one bin wider on both sides."""
 _BLURRED = np.c_[gaussian_filter1d(SHAPES[:, :BINS], _BLUR, axis=1), SHAPES[:, MISSING]]
 _BLURRED /= np.linalg.norm(_BLURRED, axis=1, keepdims=True)
 

@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 from scipy.special import expit, softmax
 
 from hepad.core.arrays import Floats, Ints
-from hepad.learners.bumps.fine_shapes import BINS, MISSING, SHAPES, SHELLS, shells_of
+from hepad.learners.bumps.fine_shapes import BINS, LEAST_MEMBERSHIP, MISSING, SHAPES, SHELLS, shells_of
 from hepad.searches.evidence.frames import sums_of
 from hepad.searches.evidence.model import HEIGHTS, MEMBERSHIPS, PeakModel
 from hepad.stats.peak_odds import fitted
@@ -40,8 +40,8 @@ class Peak(NamedTuple):
         return np.array([np.log1p(self.height * core) / np.log1p(self.height), core, tail])
 
 
-def fit_peak(model: PeakModel, membership: Floats) -> Peak:
-    """Fit the peak of the region in which the rows have these memberships."""
+def fit_peak(model: PeakModel, membership: Floats, widened: Floats) -> Peak:
+    """Fit the peak of the region in which the rows have these memberships. `widened` are those in a wider region."""
     cells, site = model.cells, model.cells.site
     shells = model.shells(sums_of(cells, membership))
 
@@ -62,6 +62,10 @@ def fit_peak(model: PeakModel, membership: Floats) -> Peak:
 
     heights, yields, variances = shell_yields(width)
     from_width = shell_yields(width * np.exp(errors[1]))[1].sum() - yields.sum()
+    # The data chose the region's border too. The yield just outside it shows how much that choice matters.
+    rim = (widened >= LEAST_MEMBERSHIP) & (membership < LEAST_MEMBERSHIP)
+    outside = model.shells(sums_of(cells, rim.astype(float)))[0]
+    from_border = _yield(outside, model.curves, cells.gaussian(centre, width))[1] if rim.any() else 0.0
     shell = shells_of(membership[: len(cells.rows)])
     inside = np.flatnonzero(shell < SHELLS)
     ratio = heights.clip(0)[shell[inside]] * np.exp(-0.5 * ((cells.distance[inside] - centre) / width) ** 2)
@@ -73,7 +77,7 @@ def fit_peak(model: PeakModel, membership: Floats) -> Peak:
         width_error=site.unit * width * errors[1],
         height=float(np.exp(best[2])),
         events=float(yields.sum()),
-        events_error=float(np.sqrt(variances.sum() + from_width**2)),
+        events_error=float(np.sqrt(variances.sum() + from_width**2 + from_border**2)),
         rows=cells.rows[inside],
         weights=ratio / (1 + ratio),
     )

@@ -75,11 +75,11 @@ class Binning:
         site = self.cells.site
         return (site.axis.mass(self.cells.position) - site.mass) / (site.axis.stretch(site.position) * site.unit)
 
-    def membership(self, region: Ints, frame: Frame, but: int = -1) -> Floats:
-        """Return each row's membership in the region, leaving out its feature `but`."""
+    def membership(self, region: Ints, frame: Frame, but: int = -1, *, shapes: Floats = SHAPES) -> Floats:
+        """Return each row's membership in the region, leaving out its feature `but`. It is made of these `shapes`."""
         rows, product, used = np.arange(len(self.cells.cell)), np.ones(len(self.cells.cell)), np.flatnonzero(region)
         for feature in sorted(used[used != but], key=lambda k: frame[k] != FIXED):  # a moving one costs more
-            product *= SHAPES[region[feature]][self.column(feature, frame[feature], rows)]
+            product *= shapes[region[feature]][self.column(feature, frame[feature], rows)]
             rows, product = rows[inside := product >= LEAST_MEMBERSHIP], product[inside]
         return np.bincount(rows, product, len(self.cells.cell)).astype(float)
 

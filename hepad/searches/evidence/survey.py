@@ -8,7 +8,7 @@ import numpy as np
 
 from hepad.core.arrays import Floats, Ints
 from hepad.core.events import Events
-from hepad.learners.bumps.fine_shapes import FLAT, LEAST_MEMBERSHIP, MISSING, SHAPES, likeness
+from hepad.learners.bumps.fine_shapes import FLAT, LEAST_MEMBERSHIP, MISSING, SHAPES, WIDENED, likeness
 from hepad.learners.bumps.members import framed
 from hepad.searches.evidence.cells import Cells
 from hepad.searches.evidence.checks import doubts, repeated_events
@@ -108,7 +108,8 @@ def survey(
             shapes = without_moving(model, binning, shapes, frames[-1], shown)
             flags = doubts(model, sums_of(cells, shown * binning.membership(shapes, fixed)))
         used = np.flatnonzero(found.region)
-        peak = fit_peak(model, membership if flags else shown * binning.membership(shapes, fixed))
+        described = (found.region, frames[-1]) if flags else (shapes, fixed)
+        peak = fit_peak(model, *(shown * binning.membership(*described, shapes=own) for own in (SHAPES, WIDENED)))
         is_slice = bool(flags) and any(frames[-1][k] != FIXED for k in used)
         if (found.log_e > NOTABLE and not flags) and (
             _is_bend(found, explained) or has_echoes(model, binning, found.region, frames[-1], shown, peak)
