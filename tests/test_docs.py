@@ -18,7 +18,8 @@ from support import PROJECT, optional_module, optional_program, run_in_root, wri
 from hepad.cli.main import run
 
 BLOCK = re.compile(r"^```(bash|python|cpp|toml)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-PAGES = {page.name: page.read_text(encoding="utf-8") for page in sorted((PROJECT / "docs").glob("*.md"))}
+DOCS = PROJECT / "docs"
+PAGES = {page.relative_to(DOCS).as_posix(): page.read_text(encoding="utf-8") for page in sorted(DOCS.rglob("*.md"))}
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +55,7 @@ def test_examples(page, examples, cli, tmp_path, monkeypatch):
     shutil.copytree(examples, tmp_path, dirs_exist_ok=True)
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # on examples this small, starting a worker costs more than it saves
     with ExitStack() as stack:
-        if page == "coffea.md":
+        if page == "how-to/coffea.md":
             optional_module("dask_awkward")
         if "--tune 5" in PAGES[page]:
             optional_module("optuna")
@@ -76,7 +77,7 @@ def test_examples(page, examples, cli, tmp_path, monkeypatch):
 
 
 def test_links_lead_somewhere():
-    pages = [PROJECT / "README.md", *(PROJECT / "docs").glob("*.md")]
+    pages = [PROJECT / "README.md", *DOCS.rglob("*.md")]
     links = [
         (page, *link)
         for page in pages

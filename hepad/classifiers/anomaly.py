@@ -1,4 +1,4 @@
-"""An ensemble made for an excess of a few events in a thousand. docs/anomaly.md has the recipe."""
+"""An ensemble made for an excess of a few events in a thousand. docs/explanation/anomaly.md has the recipe."""
 
 from dataclasses import replace
 from typing import Any, ClassVar, Self

@@ -57,7 +57,7 @@ def public_files():
 @pytest.mark.slow
 def test_from_download_to_a_figure(cli, monkeypatch):
     shutil.copytree(PROJECT / "analysis", "analysis", ignore=shutil.ignore_patterns("lhco"))
-    page = (PROJECT / "docs" / "figures.md").read_text("utf-8")
+    page = (PROJECT / "docs" / "validation" / "papers.md").read_text("utf-8")
     fetch, *steps = map(
         shlex.split, re.findall(r"^hepad ((?:download|features) .*analysis/lhco.*)", page, re.MULTILINE)
     )

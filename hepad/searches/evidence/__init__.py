@@ -1,5 +1,5 @@
 """The statistic that averages the likelihood ratio of a peak over masses, widths and regions of the features.
 
 That average E is an e-value: its mean is at most 1 without a signal, so 1/E is a global p-value. `statistic.py` leads
-through the stages, and docs/evidence.md explains them.
+through the stages, and docs/explanation/evidence.md explains them.
 """
