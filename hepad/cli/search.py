@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import hepad
 from hepad.classifiers.kinds import KINDS
+from hepad.cli.demo_note import NOTE, is_the_demos
 from hepad.cli.options import FILES, add_common, add_expressions, add_jets, add_scheduler, add_tree, add_unit, at_least
 from hepad.cli.report import Report, aligned, progress_bar
 from hepad.core.errors import HepadError, HepadWarning
@@ -110,9 +111,12 @@ def run(options: Namespace) -> Report:
         raise HepadError("a search needs a folder for its results; give --output")
     read = [*files_read(config), *filter(None, [options.config])]
     with claimed(folder), progress_bar("steps") as progress:
-        check_free(possible_files(folder), read, force=options.force)
+        replaces_demo = is_the_demos(folder)
+        check_free(possible_files(folder), read, force=options.force or replaces_demo)
         result = hepad.search(config, progress=progress)
-        write_search(result, folder, force=options.force)
+        write_search(result, folder, force=options.force or replaces_demo)
+        if replaces_demo:
+            (folder / NOTE).unlink()
     for warning in result.warnings:
         warnings.warn(warning, HepadWarning, stacklevel=2)
     paragraphs = [

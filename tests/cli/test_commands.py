@@ -38,7 +38,29 @@ def test_the_demo(cli):
     result = cli.json("demo")
     assert result["max_sic"] > 9
     assert sorted(map(Path, result["outputs"])) == sorted(Path("hepad-demo").iterdir())
+    best = result["candidates"][0]
+    assert (best["trusted"], best["global_z"] > 5, best["mass"]) == (True, True, pytest.approx(3500, abs=70))
+    assert result["candidates"] == json.loads(Path("hepad-demo/search/result.json").read_text())["candidates"]
+    assert Path(result["report"]).samefile("hepad-demo/search/report.html")
+    assert "label" not in hepad.read_table("hepad-demo/events.parquet").fields
     assert "--force" in cli.refuses("demo")
+
+    # The tutorial of release 0.1.0 goes on to write a search of its own into that folder.
+    own = "search", "--input", "hepad-demo/events.parquet", "--features", "none", "--output", "hepad-demo/search"
+    config = (path := Path("hepad-demo/search/search.toml")).read_bytes()
+    path.write_bytes(config + b"# edited")
+    assert "--force" in cli.refuses(*own)
+    path.write_bytes(config)
+    cli(*own)
+    assert not {"demo.txt", "region_1.pdf"} & {path.name for path in path.parent.iterdir()}
+    assert "--force" in cli.refuses(*own)
+
+
+@pytest.mark.parametrize("name", ["events.parquet", "search/search.toml"])
+def test_the_demo_spares_a_file_of_the_user(cli, name):
+    Path(name).parent.mkdir(exist_ok=True)
+    Path(name).write_text("mine")
+    assert f"{name}: it exists" in cli.refuses("demo", "--output", ".")
 
 
 def test_features_names_its_output_and_prints_nothing_but_the_result(cli, rows):
