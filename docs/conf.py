@@ -1,0 +1,33 @@
+"""Sphinx's settings. The site needs no network, neither to be built nor to be read."""
+
+import sys
+from pathlib import Path
+
+import hepad
+
+sys.path.insert(0, str(Path(__file__).parent / "_ext"))
+
+project, author, release = "hepad", "The hepad developers", hepad.__version__
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphinx_copybutton", "from_code"]
+exclude_patterns = ["_build"]
+
+myst_enable_extensions = ["deflist", "html_image"]
+myst_heading_anchors = 4
+smartquotes = False  # which would turn the -- of a flag into a dash
+
+default_role = "literal"  # docstrings mark names with single backticks
+autodoc_typehints = "none"
+autodoc_member_order = "bysource"
+napoleon_google_docstring = False
+napoleon_use_ivar = True
+napoleon_use_rtype = False
+toc_object_entries_show_parents = "hide"
+python_maximum_signature_line_length = 400
+
+html_theme = "furo"
+html_title = f"hepad {release}"
+html_show_copyright = False
+html_static_path = ["_static"]
+html_css_files = ["hepad.css"]
+copybutton_selector = "div:not(.highlight-text) > div.highlight > pre"  # text blocks are output
+copybutton_prompt_text, copybutton_prompt_is_regexp = r">>> |\.\.\. ", True
