@@ -13,7 +13,7 @@ exclude_patterns = ["_build"]
 
 myst_enable_extensions = ["deflist", "html_image"]
 myst_heading_anchors = 4
-smartquotes = False  # which would turn the -- of a flag into a dash
+smartquotes_action = "D"  # dashes only, since curly quotes in a value could not be pasted
 
 default_role = "literal"  # docstrings mark names with single backticks
 autodoc_typehints = "none"
@@ -22,7 +22,6 @@ napoleon_google_docstring = False
 napoleon_use_ivar = True
 napoleon_use_rtype = False
 toc_object_entries_show_parents = "hide"
-python_maximum_signature_line_length = 400
 
 html_theme = "furo"
 html_title = f"hepad {release}"

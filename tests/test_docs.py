@@ -28,6 +28,7 @@ from support import (
     write_rows,
     write_tree,
 )
+from threadpoolctl import threadpool_limits
 
 import hepad
 from hepad.cli.main import run
@@ -81,7 +82,7 @@ class Reader:
 
     def _block(self, language, code):
         if language == "bash":
-            return "".join(map(self._line, code.splitlines()))
+            return "".join(map(self._line, code.replace("\\\n", "").splitlines()))
         if language == "cpp":
             run_in_root(code)
             return ""
@@ -122,7 +123,8 @@ class Reader:
 @pytest.fixture
 def reader(request, monkeypatch):
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # on examples this small, starting a worker costs more than it saves
-    return Reader(request)
+    with threadpool_limits(1, "blas"):  # as the command's own process has it
+        yield Reader(request)
 
 
 def result_in(folder, name="result.json"):

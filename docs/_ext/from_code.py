@@ -70,11 +70,11 @@ class Command(SphinxDirective):
         formatter = argparse.HelpFormatter(command.prog)
         for group in command._action_groups:
             shown = [one for one in group._group_actions if one.help != argparse.SUPPRESS and one.dest != "help"]
-            entries = [(f"`{formatter._format_action_invocation(one)}`", escaped(one.help or "")) for one in shown]
+            entries = [(f"`{_usage(formatter, one)}`", escaped((one.help or "").replace("%%", "%"))) for one in shown]
             if entries:
                 title = "arguments" if group.title == "positional arguments" else group.title
                 text += f"```{{rubric}} {capital(title)}\n```\n\n{definitions(entries)}"
-        return [nodes.container("", *self.parse_text_to_nodes(text.replace("%%", "%")), classes=["options"])]
+        return [nodes.container("", *self.parse_text_to_nodes(text), classes=["options"], support_smartquotes=False)]
 
 
 class SearchKeys(SphinxDirective):
@@ -130,6 +130,10 @@ class Api(SphinxDirective):
         return self.parse_text_to_nodes(f"```{{eval-rst}}\n{text}```")
 
 
+def _usage(formatter: argparse.HelpFormatter, option: argparse.Action) -> str:
+    return re.sub(r" \[\S+ \.\.\.\]", " ...", formatter._format_action_invocation(option))
+
+
 def _body(directive: SphinxDirective) -> dict[str, str]:
     entries = re.findall(r"^(\w+): (.*(?:\n +.*)*)", textwrap.dedent("\n".join(directive.content)), re.M)
     return {key: " ".join(text.split()) for key, text in entries}
@@ -168,8 +172,8 @@ def _plain_docstring(app, what, name, thing, options, lines) -> None:
 
     The bars of |x| would name a substitution, and napoleon would take a sentence under Returns for a type.
     """
-    text = re.sub(r"(?m)^(?! *(?:>>>|\.\.\.)).*", lambda line: _escape_bars(line[0]), "\n".join(lines))
-    result = r"(?m)^((?:Returns|Yields)\n-+\n)((?:.+\n?)+)"
+    text = re.sub(r"(?m)^(?! *(?:>>>|\.\.\.)).*", lambda line: _escape_bars(line[0]), "\n".join([*lines, ""]))
+    result = r"(?m)^((?:Returns|Yields)\n-+\n)((?:\S.*\n)++)(?! )"
     lines[:] = re.sub(result, lambda found: f"{found[1]}:\n    {' '.join(found[2].split())}\n", text).split("\n")
 
 

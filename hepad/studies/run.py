@@ -40,7 +40,7 @@ def study(
     Parameters
     ----------
     config : path
-        The TOML file; docs/how-to/studies.md lists its keys.
+        The TOML file; docs/reference/config.md lists its keys.
     output : path, optional
         A folder in which each finished fit is kept, so that no later run repeats it.
     tables : dict, optional

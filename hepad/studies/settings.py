@@ -40,7 +40,7 @@ class Strict(BaseModel):
 
 
 class Settings(Strict):
-    """The settings of one point of a study. docs/how-to/studies.md describes each."""
+    """The settings of one point of a study. docs/reference/config.md describes each."""
 
     mode: Annotated[Literal["iad", "supervised", "svm-toy"], Lower] = "iad"
     seed: Annotated[int, Field(ge=0)] = 0
