@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 
 from llvmlite import binding
 from numba import config, njit, types
-from numba.core import codegen
+from numba.core import codegen, compiler
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -39,11 +39,33 @@ def helper(*, fastmath: frozenset[str] = frozenset(), inline: bool = False) -> C
     One with `fastmath` is always inlined. Otherwise a fresh kernel calls the helper's own code, and a cached kernel a
     copy that was optimised once more. The two can round differently, so the first run would differ from later ones.
     """
-    inline = inline or bool(fastmath)
-    return lambda function: _dispatcher(function, fastmath, no_cpython_wrapper=True, forceinline=inline)
+    options = {"forceinline": True} if fastmath else {"forceinline": inline, "pipeline_class": _HelperCompiler}
+    return lambda function: _dispatcher(function, fastmath, no_cpython_wrapper=True, **options)
 
 
-def _dispatcher(function: Callable[..., Any], fastmath: frozenset[str], **options: bool) -> Any:
+class _HelperCompiler(compiler.Compiler):
+    """Compiles a helper only as far as its kernels need it, which makes a first run sooner ready.
+
+    Numba would optimise the helper and make machine code of it, and then do both again for the copy in each kernel.
+    Helpers with `fastmath` still take that longer way, since their loops were measured to run faster after it.
+    """
+
+    def define_pipelines(self) -> Any:
+        self.state.library = _HelperLibrary(self.state.targetctx.codegen(), self.state.func_id.func_qualname)
+        return super().define_pipelines()
+
+
+class _HelperLibrary(codegen.JITCodeLibrary):
+    def _optimize_final_module(self) -> None:
+        """Replace numba's optimisation: keep a copy for the kernels, and mark the rest as needing no machine code."""
+        self._finalized = True
+        self._get_module_for_linking()
+        for function in self._final_module.functions:
+            if not function.is_declaration:
+                function.linkage = "available_externally"
+
+
+def _dispatcher(function: Callable[..., Any], fastmath: frozenset[str], **options: Any) -> Any:
     # Without the runtime (_nrt) a kernel cannot allocate, and in return a slice of an array costs nothing.
     common = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
     return njit(function, fastmath=set(fastmath), **common, **options)

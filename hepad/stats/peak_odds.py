@@ -20,18 +20,9 @@ _HOPELESS = 3.0  # below the best height so far and below 0, in the log of the B
 
 
 class _Work(NamedTuple):
-    log_odds: Floats
-    residual: Floats
-    variance: Floats
+    by_bin: Floats  # three rows: the log odds, the residuals and the variances
     hessian: Floats
     step: Floats
-    coefficients: Floats
-    nothing: Floats
-
-
-def _work(curves: Floats) -> _Work:
-    count, bins = curves.shape
-    return _Work(*map(np.zeros, [bins, bins, bins, (count, count), count, count, bins]))
 
 
 def log_bayes_factors(hits: Floats, trials: Floats, offset: Floats, curves: Floats, boosts: Floats) -> Floats:
@@ -40,23 +31,27 @@ def log_bayes_factors(hits: Floats, trials: Floats, offset: Floats, curves: Floa
     `hits`, `trials` and `offset` are by region, shell and bin. `boosts` is ln(1 + height × shape) by peak, height,
     shell and bin, with the heights ascending. Heights far past the best one are not tried, and get minus infinity.
     """
-    found = np.full((len(hits), *boosts.shape[:2]), -np.inf)
-    hits, trials, offset, curves = (np.array(values, float, order="C") for values in (hits, trials, offset, curves))
-    states = np.zeros((2, hits.shape[1], len(curves)))
-    _scan(hits, trials, offset, curves, boosts, _work(curves), states, np.zeros(hits.shape[1]), found)
-    return found
+    return _fits(hits, trials, offset, curves, boosts, _CONVERGED)[0]
 
 
 def fitted(hits: Floats, trials: Floats, offset: Floats, curves: Floats) -> tuple[float, Floats]:
     """Return ln of the integrated likelihood of one group of events, up to a constant, and the best log odds by bin."""
+    one, no_peaks = (None, None), np.zeros((0, 0, 1, len(hits)))  # a single region, of a single shell
+    _, null, coefficients = _fits(hits[one], trials[one], offset[one], curves, no_peaks, 1e-9)
+    return float(null[0]), offset + coefficients[0] @ curves
+
+
+def _fits(
+    hits: Floats, trials: Floats, offset: Floats, curves: Floats, boosts: Floats, tolerance: float
+) -> tuple[Floats, Floats, Floats]:
+    """Return ln of the Bayes factors, and the last region's fit without a peak: its value and coefficients by shell."""
     hits, trials, offset, curves = (np.array(values, float, order="C") for values in (hits, trials, offset, curves))
-    value = _fit_once(hits, trials, offset, curves, work := _work(curves))
-    return value, offset + work.coefficients @ curves
-
-
-@kernel()
-def _fit_once(hits: Floats, trials: Floats, offset: Floats, curves: Floats, work: _Work) -> float:
-    return _integrated(hits, trials, offset, work.nothing, curves, work.coefficients, work, 1e-9)
+    (count, bins), shells = curves.shape, hits.shape[1]
+    work = _Work(np.zeros((3, bins)), np.zeros((count, count)), np.zeros(count))
+    found = np.full((len(hits), *boosts.shape[:2]), -np.inf)
+    states, null = np.zeros((2, shells, count)), np.zeros(shells)
+    _scan(hits, trials, offset, curves, boosts, np.zeros(bins), tolerance, work, states, null, found)
+    return found, null, states[0]
 
 
 @kernel()
@@ -66,16 +61,19 @@ def _scan(
     offset: Floats,
     curves: Floats,
     boosts: Floats,
+    no_boost: Floats,
+    tolerance: float,
     work: _Work,
     states: Floats,
     null: Floats,
     found: Floats,
 ) -> None:
     for k in range(len(hits)):
-        states[:] = 0
         for shell in range(hits.shape[1]):
+            for curve in range(len(curves)):
+                states[0, shell, curve] = 0
             own = hits[k, shell], trials[k, shell], offset[k, shell]
-            null[shell] = _integrated(*own, work.nothing, curves, states[0, shell], work, _CONVERGED)
+            null[shell] = _integrated(*own, no_boost, curves, states[0, shell], work, tolerance)
         for peak in range(len(boosts)):
             for shell in range(hits.shape[1]):
                 for curve in range(len(curves)):
@@ -85,13 +83,13 @@ def _scan(
                 total = 0.0
                 for shell in range(hits.shape[1]):  # each fit starts where the last height's ended
                     own, boost = (hits[k, shell], trials[k, shell], offset[k, shell]), boosts[peak, height, shell]
-                    total += _integrated(*own, boost, curves, states[1, shell], work, 10 * _CONVERGED) - null[shell]
+                    total += _integrated(*own, boost, curves, states[1, shell], work, 10 * tolerance) - null[shell]
                 found[k, peak, height], best = total, max(best, total)
-                if total < max(best, 0) - _HOPELESS and total < best - 1:
+                if total < max(best, 0.0) - _HOPELESS and total < best - 1:
                     break
 
 
-@helper(fastmath=REORDER)
+@helper()
 def _integrated(
     hits: Floats,
     trials: Floats,
@@ -126,11 +124,11 @@ def _expand(
     hits: Floats, trials: Floats, offset: Floats, boost: Floats, curves: Floats, coefficients: Floats, work: _Work
 ) -> float:
     """Return ln of likelihood times prior, and put its gradient and its curvature into `work`."""
-    log_odds, residual, variance, value = work.log_odds, work.residual, work.variance, 0.0
+    log_odds, residual, variance, value = work.by_bin[0], work.by_bin[1], work.by_bin[2], 0.0
     for j in range(len(hits)):
         log_odds[j] = offset[j] + boost[j]
     for curve in range(len(curves)):
-        value -= coefficients[curve] ** 2 / 2
+        value -= coefficients[curve] * coefficients[curve] / 2
         for j in range(len(hits)):
             log_odds[j] += coefficients[curve] * curves[curve, j]
     for j in range(len(hits)):
@@ -151,7 +149,7 @@ def _expand(
     return value
 
 
-@helper(fastmath=REORDER)
+@helper(inline=True)
 def _solve(hessian: Floats, step: Floats) -> tuple[float, float]:
     """Turn the gradient in `step` into Newton's step by a Cholesky factorisation, which overwrites `hessian`.
 
@@ -167,7 +165,7 @@ def _solve(hessian: Floats, step: Floats) -> tuple[float, float]:
         for k in range(row):
             step[row] -= hessian[row, k] * step[k]
         step[row] /= hessian[row, row]
-        gain, product = gain + step[row] ** 2 / 2, product * hessian[row, row]
+        gain, product = gain + step[row] * step[row] / 2, product * hessian[row, row]
     for row in range(len(step) - 1, -1, -1):
         for k in range(row + 1, len(step)):
             step[row] -= hessian[k, row] * step[k]
