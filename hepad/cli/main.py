@@ -53,6 +53,8 @@ def main() -> NoReturn:
     sys.unraisablehook = _interrupt_again
     # BLAS starts a spinning thread for each core in each worker, and hepad has no use for them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if sys.argv[1:2] == ["demo"]:
+        gc.disable()  # it is short, and looking for garbage among the compiler's objects would take a tenth of its time
     try:
         status = run(sys.argv[1:])
         sys.stdout.flush()
