@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from hepad.cli.options import add_common
+from hepad.cli.options import add_common, hide
 from hepad.cli.report import Report, progress_bar
 from hepad.io.download import FILES, HOST, cache_folder, fetch, public_file
 
@@ -13,6 +13,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--output", type=Path, metavar="DIR", help="(default: $HEPAD_CACHE, or your cache folder)")
     parser.add_argument("--host", default=HOST, metavar="URL", help=f"a mirror of {HOST}")
     add_common(parser)
+    hide(parser, "--seed", "--jobs")
 
 
 def run(options: Namespace) -> Report:

@@ -10,6 +10,7 @@ from hepad.cli.options import (
     add_expressions,
     add_tree,
     add_window,
+    hide,
     listed,
     not_negative,
     preparation,
@@ -48,6 +49,7 @@ def configure(parser: ArgumentParser) -> None:
     add_tree(parser)
     add_expressions(parser)
     add_common(parser)
+    hide(parser, "--seed", "--jobs")
 
 
 def run(options: Namespace) -> Report:

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from hepad.cli.options import add_common
+from hepad.cli.options import add_common, hide
 from hepad.cli.report import Report
 from hepad.core.errors import HepadError, listing
 from hepad.io.outputs import atomic, check_free
@@ -19,6 +19,7 @@ def configure(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--output", type=Path, required=True, metavar="DIR")
     add_common(parser)
+    hide(parser, "--seed", "--jobs")
 
 
 def run(options: Namespace) -> Report:

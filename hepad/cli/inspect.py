@@ -3,7 +3,7 @@
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 
-from hepad.cli.options import add_common, add_expressions, add_particles, add_tree, preparation
+from hepad.cli.options import add_common, add_expressions, add_particles, add_tree, hide, preparation
 from hepad.cli.report import Report
 from hepad.cli.wording import with_flags
 from hepad.core.cutflow import CutFlow
@@ -20,13 +20,14 @@ def configure(parser: ArgumentParser) -> None:
     add_particles(parser)
     add_expressions(parser)
     add_common(parser)
+    hide(parser, "--seed", "--jobs", "--force", "--unit")
 
 
 def run(options: Namespace) -> Report:
     from hepad.io.particles import ParticleOptions
     from hepad.pipelines.inspection import inspect_file
 
-    particles = ParticleOptions(options.particles, options.branches or {}, options.unit, options.puppi)
+    particles = ParticleOptions(options.particles, options.branches or {}, puppi=options.puppi)
     files = [inspect_file(file, particles, preparation(options)) for file in expand(options.file, options.tree)]
     text = "\n\n".join("\n".join(_lines(facts)) for facts in files)
     return Report.of(files[0] if len(files) == 1 else {"kind": "list", "files": files}, text)

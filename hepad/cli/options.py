@@ -1,7 +1,7 @@
 """Options that mean the same for every verb."""
 
 import math
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
@@ -48,6 +48,12 @@ def add_common(parser: ArgumentParser) -> None:
     group.add_argument("--jobs", type=int, metavar="N", help="cores to use; results do not depend on it (default: all)")
     group.add_argument("--json", action="store_true", help="print the result as JSON")
     group.add_argument("--force", action="store_true", help="replace outputs that exist; inputs never are")
+
+
+def hide(parser: ArgumentParser, *flags: str) -> None:
+    """Leave flags out of the help of a command that ignores them. They stay accepted, for scripts that pass them."""
+    for flag in flags:
+        parser._option_string_actions[flag].help = SUPPRESS  # noqa: SLF001 (argparse has no public way to find one)
 
 
 def add_tree(parser: ArgumentParser) -> None:
@@ -137,6 +143,7 @@ def add_streaming(parser: ArgumentParser, *, from_model: bool = False) -> None:
     add_particles(parser)
     add_expressions(parser)
     add_common(parser)
+    hide(parser, "--seed")
     if from_model:
         parser.set_defaults(window=None, puppi=None)
 

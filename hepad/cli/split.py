@@ -3,7 +3,17 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from hepad.cli.options import FILES, add_common, add_expressions, add_tree, add_window, at_least, preparation, window
+from hepad.cli.options import (
+    FILES,
+    add_common,
+    add_expressions,
+    add_tree,
+    add_window,
+    at_least,
+    hide,
+    preparation,
+    window,
+)
 from hepad.cli.report import Report
 from hepad.io.inputs import expand, expand_apart
 
@@ -26,6 +36,7 @@ def configure(parser: ArgumentParser) -> None:
     add_tree(parser)
     add_expressions(parser)
     add_common(parser)
+    hide(parser, "--jobs")
 
 
 def run(options: Namespace) -> Report:
