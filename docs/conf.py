@@ -1,13 +1,14 @@
 """Sphinx's settings. The site needs no network, neither to be built nor to be read."""
 
 import sys
+import tomllib
 from pathlib import Path
 
-import hepad
+_DOCS = Path(__file__).parent
+sys.path.insert(0, str(_DOCS / "_ext"))
 
-sys.path.insert(0, str(Path(__file__).parent / "_ext"))
-
-project, author, release = "hepad", "The hepad developers", hepad.__version__
+project, author = "hepad", "The hepad developers"
+release = tomllib.loads((_DOCS.parent / "pyproject.toml").read_text("utf-8"))["project"]["version"]
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphinx_copybutton", "from_code"]
 exclude_patterns = ["_build"]
 
