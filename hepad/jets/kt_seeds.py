@@ -12,7 +12,20 @@ import numpy as np
 
 from hepad.core.arrays import Floats, Ints
 from hepad.core.jit import float_bits, helper
-from hepad.jets.lanes import TAG_MASK, WIDTH, least, load, minimum, rint, spread, store, tagged, where_tag
+from hepad.jets.lanes import (
+    TAG_MASK,
+    WIDTH,
+    absolute,
+    aligned_zeros,
+    least,
+    load,
+    minimum,
+    rint,
+    spread,
+    store,
+    tagged,
+    where_tag,
+)
 
 FAR = 1e100
 _GONE = -1
@@ -38,7 +51,7 @@ def new_subjets(particles: int) -> Subjets:
     """Return working memory for jets of up to this many particles."""
     slots = particles + WIDTH
     by_id = np.empty((2 * particles, 4)), np.empty(2 * particles, np.int64)
-    return Subjets(*by_id, np.zeros(slots, np.int64), *np.zeros((4, slots)))
+    return Subjets(*by_id, aligned_zeros(slots, np.int64), *(aligned_zeros(slots) for _ in range(4)))
 
 
 @helper(inline=True)
@@ -48,7 +61,7 @@ def wrapped(delta_phi: Any) -> Any:
 
 
 @helper(inline=True)
-def _tag_of(key: float) -> int:
+def tag_of(key: float) -> int:
     """Return the id that a tagged distance carries in its lowest bits."""
     return float_bits(key) & TAG_MASK
 
@@ -80,7 +93,8 @@ def _find_neighbour(subjets: Subjets, slot: int, count: int) -> None:
     y, phi, identity = subjets.y[slot], subjets.phi[slot], subjets.ids[slot]
     nearest = spread(FAR)
     for start in range(0, count, WIDTH):
-        ids, dy, dphi = load(subjets.ids, start), load(subjets.y, start) - y, wrapped(load(subjets.phi, start) - phi)
+        ids, dy, dphi = load(subjets.ids, start), load(subjets.y, start) - y, absolute(load(subjets.phi, start) - phi)
+        dphi = minimum(dphi, spread(math.tau) - dphi)
         distance = where_tag(ids, identity, FAR, dy * dy + dphi * dphi)
         nearest = minimum(nearest, tagged(distance, ids))
         store(subjets.neighbour, start, minimum(load(subjets.neighbour, start), tagged(distance, identity)))
@@ -96,8 +110,8 @@ def _closest_pair(subjets: Subjets, count: int) -> tuple[int, int]:
             # The constant keeps a tagged 0, a denormal number, out of the slow path of multiplication.
             distance = (load(subjets.neighbour, start) + 1 / FAR) * load(subjets.pt2, start)
             smallest = minimum(smallest, tagged(distance, load(subjets.ids, start)))
-        slot = subjets.slot[_tag_of(least(smallest))]
-        partner = subjets.slot[_tag_of(subjets.neighbour[slot])]
+        slot = subjets.slot[tag_of(least(smallest))]
+        partner = subjets.slot[tag_of(subjets.neighbour[slot])]
         if partner != _GONE:
             return slot, partner
         # The distance to a neighbour that has merged is still a lower bound, so it is renewed only when it comes up.

@@ -94,16 +94,17 @@ class Particles:
         None and padding of pT = 0 are dropped, and a negative mass counts as 0.
         """
         counts = ak.to_numpy(ak.fill_none(ak.num(lists), 0)).astype(np.int64)
-        owner = np.repeat(np.arange(len(counts)), counts)
         flat = {name: ak.to_numpy(ak.flatten(lists[name]), allow_missing=True) for name in lists.fields}
         real = ~np.any([np.ma.getmaskarray(values) for values in flat.values()], axis=0)
         flat = {name: np.ma.getdata(values) for name, values in flat.items()}
         real &= ~np.all([np.abs(flat[name]) < _LEAST_GEV for name in ("pt", "px", "py") if name in flat], axis=0)
-        flat, owner = {name: values[real].astype(np.float64) for name, values in flat.items()}, owner[real]
-        counts = np.bincount(owner, minlength=len(counts))
+        if not real.all():
+            flat = {name: values[real] for name, values in flat.items()}
+            counts = np.bincount(np.repeat(np.arange(len(counts)), counts)[real], minlength=len(counts))
+        flat = {name: values.astype(np.float64, copy=False) for name, values in flat.items()}
         if counts.max(initial=0) > MAX_PARTICLES:
             raise BadParticle(int(counts.argmax()), f"has {counts.max():,} particles; the limit is {MAX_PARTICLES:,}")
-        _check(flat, owner)
+        _check(flat, counts)
         return cls(_cartesian(flat), counts)
 
     @classmethod
@@ -146,13 +147,14 @@ def momenta(p4: Floats) -> Any:
     return vector.array(dict(zip(_CARTESIAN, p4.T, strict=True)))
 
 
-def _check(flat: dict[str, Array], owner: Ints) -> None:
-    """Refuse the first particle with an impossible coordinate. `owner` is the number of each particle's list."""
+def _check(flat: dict[str, Array], counts: Ints) -> None:
+    """Refuse the first particle with an impossible coordinate. `counts` are the lengths of the lists."""
 
     def refuse(name: str, bad: Mask, why: str) -> None:
         if bad.any():
             first = bad.argmax()
-            raise BadParticle(int(owner[first]), f"has a particle with {name} = {flat[name][first]:g}, {why}")
+            owner = int(np.searchsorted(counts.cumsum(), first, side="right"))
+            raise BadParticle(owner, f"has a particle with {name} = {flat[name][first]:g}, {why}")
 
     for name, values in flat.items():
         refuse(

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from hepad import HepadError, nsubjettiness
 from hepad.jets.cluster import leading_jets
 from hepad.jets.particles import Particles
+from hepad.jets.subjettiness import taus
 
 CONTRIB_AXES = {"one-pass": "OnePass_KT_Axes", "kt": "KT_Axes"}
 
@@ -17,8 +18,8 @@ def contrib(jets, beta, axes="one-pass"):
     sequence = fastjet.ClusterSequence(
         Particles.of(jets).to_awkward(), fastjet.JetDefinition(fastjet.cambridge_algorithm, 1.0)
     )
-    taus = sequence.njettiness("UnnormalizedMeasure", CONTRIB_AXES[axes], njets=list(range(1, 10)), beta=beta)
-    return ak.to_numpy(taus)
+    values = sequence.njettiness("UnnormalizedMeasure", CONTRIB_AXES[axes], njets=list(range(1, 10)), beta=beta)
+    return ak.to_numpy(values)
 
 
 def sprays(seed, counts, width=0.3, mass=0.0, phi=0.0):
@@ -58,6 +59,19 @@ def test_a_jet_of_thousands_of_particles():
     np.testing.assert_allclose(nsubjettiness(jets, beta=2), contrib(jets, 2.0), rtol=1e-8)
 
 
+@pytest.mark.parametrize("beta", [0.5, 1.0, 3.0])
+def test_flat_jets_whose_particles_keep_changing_their_axis_match_fastjet_contrib(beta):
+    eta, phi = np.random.default_rng(0).uniform(-1, 1, (2, 4, 200))
+    jets = ak.from_regular(ak.zip({"pt": np.linspace(1, 2, 800).reshape(4, 200), "eta": eta, "phi": phi}))
+    np.testing.assert_allclose(nsubjettiness(jets, beta=beta), contrib(jets, beta), rtol=1e-4 if beta < 1 else 1e-8)
+
+
+def test_a_tau_does_not_depend_on_what_is_computed_with_it(jets):
+    together = taus(Particles.of(jets), range(1, 10), [0.5, 1.0, 2.0], "one-pass")
+    alone = taus(Particles.of(jets[::-1]), [6], [1.0], "one-pass")
+    np.testing.assert_array_equal(alone[::-1, 0, 0], together[:, 1, 5])
+
+
 def test_particles_in_one_place_have_no_substructure():
     jet = ak.Array([[{"pt": 10.0, "eta": 0.5, "phi": 1.0}] * 300])
     np.testing.assert_allclose(nsubjettiness(jet), np.zeros((1, 9)), atol=1e-9)
@@ -65,8 +79,8 @@ def test_particles_in_one_place_have_no_substructure():
 
 def test_given_axes_follow_the_closed_form():
     jet = [{"pt": 10.0, "eta": 0.0, "phi": np.pi - 0.1}, {"pt": 30.0, "eta": 0.4, "phi": -np.pi + 0.2}]
-    taus = nsubjettiness(ak.Array([[jet]]), n=[1, 2, 3], beta=2, axes=ak.Array([[jet]]))
-    np.testing.assert_allclose(taus, [[[30 * (0.4**2 + 0.3**2), 0, np.nan]]], atol=1e-12)
+    values = nsubjettiness(ak.Array([[jet]]), n=[1, 2, 3], beta=2, axes=ak.Array([[jet]]))
+    np.testing.assert_allclose(values, [[[30 * (0.4**2 + 0.3**2), 0, np.nan]]], atol=1e-12)
 
 
 @pytest.mark.parametrize("axes", CONTRIB_AXES)
