@@ -8,7 +8,7 @@ from hepad.core.arrays import Array, Bytes, Floats, Ints, Mask
 from hepad.core.jit import helper, kernel
 from hepad.learners.trees.binning import MISSING, SLOTS
 from hepad.learners.trees.cut_grid import CutGrid, coarsen
-from hepad.learners.trees.histogram import GROUP, fill_all, fill_rows, interleave, subtract
+from hepad.learners.trees.histogram import FILL_BLOCK, GROUP, fill_all, fill_rows, interleave, subtract
 from hepad.learners.trees.routing import FEATURE, LAST_LEFT, MISSING_LEFT, NO_LEAF, PARENT
 from hepad.learners.trees.simd import LANES, count_bits, lowest_bit, move_right
 from hepad.learners.trees.splitting import LEAF, Rules, find_split, row_count
@@ -57,7 +57,7 @@ def new_grower(bins: Bytes, rows: int, edges: Floats, max_leaves: int) -> Grower
         masks=np.empty(words, np.uint64),
         mask_starts=np.empty(words, np.uint32),
         child_rows=np.empty(rows + _BURST, np.uint32),
-        child_pairs=np.empty(2 * rows, np.int64),
+        child_pairs=np.empty(2 * FILL_BLOCK, np.int64),
         left_sums=np.empty((2, SLOTS), np.int64),
         scores=np.empty(SLOTS),
     )

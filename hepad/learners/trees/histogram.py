@@ -11,10 +11,13 @@ import numpy as np
 from hepad.core.arrays import Array, Bytes, Ints
 from hepad.core.jit import helper, kernel
 from hepad.learners.trees.binning import SLOTS
-from hepad.learners.trees.simd import add_pair
+from hepad.learners.trees.simd import add_pair, prefetch
 
 GROUP = 4
 """Features that are filled together. Their histograms take half of a first-level cache."""
+
+FILL_BLOCK = 8192
+"""Rows that go into all groups before the next ones do, so that their pairs stay in the second-level cache."""
 
 MAX_ROWS = 1 << 27
 """Past this, the row count leaves too few bits for the hessian."""
@@ -65,23 +68,30 @@ def _add_row(sums: Ints, bins: Bytes, at: int, gradient: int, hessian: int) -> N
 def fill_all(histogram: Ints, groups: Bytes, pairs: Ints) -> None:
     """Fill the `histogram`, shaped (features, 2 * SLOTS), with the gradients and hessians of all rows."""
     histogram[:] = 0
-    for group in range(len(groups)):
-        sums, bins = histogram[GROUP * group], groups[group]
-        for row in range(len(pairs) // 2):
-            _add_row(sums, bins, row, pairs[2 * row], pairs[2 * row + 1])
+    for start in range(0, len(pairs) // 2, FILL_BLOCK):
+        block = pairs[2 * start : 2 * (start + FILL_BLOCK)]
+        for group in range(len(groups)):
+            sums, bins = histogram[GROUP * group], groups[group, GROUP * start :]
+            for row in range(len(block) // 2):
+                _add_row(sums, bins, row, block[2 * row], block[2 * row + 1])
 
 
 @helper()
 def fill_rows(histogram: Ints, groups: Bytes, pairs: Ints, rows: Array, gathered: Ints) -> None:
-    """Fill the `histogram` with some `rows` only. Their pairs are first copied to `gathered`, once for all groups."""
+    """Fill the `histogram` with some `rows` only. `gathered` is working memory for the pairs of a block of them."""
     histogram[:] = 0
-    for k in range(len(rows)):
-        at = 2 * np.int64(rows[k])
-        gathered[2 * k], gathered[2 * k + 1] = pairs[at], pairs[at + 1]
-    for group in range(len(groups)):
-        sums, bins = histogram[GROUP * group], groups[group]
-        for k in range(len(rows)):
-            _add_row(sums, bins, rows[k], gathered[2 * k], gathered[2 * k + 1])
+    for start in range(0, len(rows), FILL_BLOCK // 4):
+        block = rows[start : start + FILL_BLOCK // 4]
+        for k in range(len(block)):
+            at = 2 * np.int64(block[k])
+            prefetch(groups, GROUP * block[k])
+            gathered[2 * k], gathered[2 * k + 1] = pairs[at], pairs[at + 1]
+        for group in range(len(groups)):
+            sums, bins, following = histogram[GROUP * group], groups[group], groups[min(group + 1, len(groups) - 1)]
+            for k in range(len(block)):
+                # The rows of a small leaf lie far apart. Waiting for each from memory would take most of the time.
+                prefetch(following, GROUP * block[k])
+                _add_row(sums, bins, block[k], gathered[2 * k], gathered[2 * k + 1])
 
 
 @helper()

@@ -57,25 +57,37 @@ def _hessian(packed: int, rules: Rules) -> float:
     return _to_float(np.int64(np.uint64(packed) >> np.uint64(rules.count_bits)))
 
 
-@helper()
-def _score_cuts(leaf: Any, left: Ints, cuts: int, rules: Rules, scores: Floats) -> float:
-    """Rate each cut on one feature, write the ratings to `scores`, and return the best.
+@helper(inline=True)
+def _is_too_small(hessian: int, rules: Rules) -> bool:
+    """Return whether the rules forbid a leaf with this stored sum of hessians."""
+    return (row_count(hessian, rules) < rules.min_rows) | (hessian >> rules.count_bits < rules.min_hessian)
+
+
+@helper(inline=True)
+def _allowed_cuts(leaf: Any, left: Ints, cuts: int, rules: Rules) -> tuple[int, int]:
+    """Return the range of cuts that the rules allow. It has no gaps, as each cut has more on its left than the last."""
+    first, end = 0, cuts
+    while first < end and _is_too_small(left[1, np.uint64(first)], rules):
+        first += 1
+    while first < end and _is_too_small(leaf["hessian"] - left[1, np.uint64(end - 1)], rules):
+        end -= 1
+    return first, end
+
+
+@helper(inline=True)
+def _score_cuts(leaf: Any, gradients: Ints, hessians: Ints, rules: Rules, scores: Floats) -> float:
+    """Rate the cuts that have these sums on their left, write the ratings to `scores`, and return the best.
 
     The rating is G²/H summed over both sides, where G and H are a side's sums of gradients and of hessians. The larger
-    it is, the more the loss falls. A cut that the rules forbid gets 0.
+    it is, the more the loss falls.
     """
     gradient, hessian = _to_float(leaf["gradient"]), _hessian(leaf["hessian"], rules)
-    most_rows = row_count(leaf["hessian"], rules) - rules.min_rows
     best = 0
-    for cut in range(cuts):
-        rows = row_count(left[1, cut], rules)
-        g_left, h_left = _to_float(left[0, cut]), _hessian(left[1, cut], rules)
-        g_right, h_right = gradient - g_left, hessian - h_left
-        allowed = (rows >= rules.min_rows) & (rows <= most_rows) & (min(h_left, h_right) >= rules.min_hessian)
-        h_left, h_right = h_left + rules.l2, h_right + rules.l2
-        score = (g_left * g_left * h_right + g_right * g_right * h_left) / (h_left * h_right)
-        scores[cut] = score if allowed else 0.0
-        best = max(best, float_bits(scores[cut]))
+    for cut in range(len(gradients)):
+        g_left, h_left = _to_float(gradients[cut]), _hessian(hessians[cut], rules)
+        g_right, h_right, h_left = gradient - g_left, hessian - h_left + rules.l2, h_left + rules.l2
+        scores[cut] = score = (g_left * g_left * h_right + g_right * g_right * h_left) / (h_left * h_right)
+        best = max(best, float_bits(score))
     return bits_float(best)
 
 
@@ -95,10 +107,11 @@ def find_split(leaf: Any, histogram: Ints, bin_counts: Ints, rules: Rules, left:
                 gradient += sums[2 * cut]
                 hessian += sums[2 * cut + 1]
                 left[0, cut], left[1, cut] = gradient, hessian
-            score = _score_cuts(leaf, left, cuts, rules, scores)
+            first, end = _allowed_cuts(leaf, left, cuts, rules)
+            score = _score_cuts(leaf, left[0, first:end], left[1, first:end], rules, scores[first:])
             if score > best:
                 best = score
-                cut, step = (cuts - 1, -1) if missing_left else (0, 1)
+                cut, step = (end - 1, -1) if missing_left else (first, 1)
                 while scores[cut] != score:
                     cut += step
                 leaf["gain"] = score - unsplit
