@@ -1,14 +1,18 @@
 """Train a window's classifiers so that no event is scored by one that saw it: on all folds but one, in turn."""
 
-from collections.abc import Sequence
+import operator
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import islice
 from typing import NamedTuple, Self
 
 import numpy as np
 from sklearn.base import clone
 
 from hepad.classifiers.base import Classifier, probability
-from hepad.core.arrays import Array, Floats
+from hepad.core.arrays import Array, Floats, Ints, Mask
 from hepad.core.errors import HepadError
 from hepad.core.events import Events, fold_of
 from hepad.core.parallel import threads
@@ -83,25 +87,82 @@ class WindowFit(NamedTuple):
 
 def fit_window(experiment: Experiment, window: Window, settings: Settings, jobs: int = 1) -> WindowFit:
     """Make a window's template, and train every scorer to tell the window's data from it."""
+    (fit,) = fit_windows(experiment, [window], settings, jobs)
+    return fit
+
+
+def fit_windows(
+    experiment: Experiment, windows: Sequence[Window], settings: Settings, cores: int
+) -> Generator[WindowFit, None, None]:
+    """Yield the fit of each window. Each fold of each scorer is a task of its own, so that all cores stay busy."""
+    tasks = len(windows) * len(settings.scorers) * settings.folds
+    started: deque[tuple[Events, Events]] = deque()
+
+    def trainings() -> Iterator[Callable[[], _TrainedFold]]:
+        for window in windows:  # a template is made only when its turn is near, which bounds the memory
+            started.append(events := _events_in(experiment, window, settings.folds))
+            for scorer in settings.scorers:
+                rows = _Rows.of(*events, scorer, settings.folds)
+                for fold in range(settings.folds):
+                    seed, jobs = seed_for(experiment, window, fold), max(1, cores // tasks)
+                    yield partial(_train_fold, rows, scorer, fold, seed, jobs)
+
+    with threads(min(cores, tasks)) as mapper:
+        trained = mapper(operator.call, trainings())
+        for _ in windows:
+            by_scorer = [list(islice(trained, settings.folds)) for _ in settings.scorers]
+            data, template = started.popleft()
+            pairs = zip(settings.scorers, by_scorer, strict=True)
+            yield WindowFit(data, template, [_joined(scorer, folds, data, template) for scorer, folds in pairs])
+
+
+def _events_in(experiment: Experiment, window: Window, folds: int) -> tuple[Events, Events]:
+    """Return a window's data and its template."""
     data, template = experiment.data.between(*window), experiment.background(*window)
-    if not (np.bincount(fold_of(template, settings.folds), template.weights, settings.folds) > 0).all():
+    if not (np.bincount(fold_of(template, folds), template.weights, folds) > 0).all():
         cause = f"the template's {len(template):,} rows for {window} leave a fold without weight"
         raise HepadError(f"{cause}; let it give more distinct rows")
-    seeds = [seed_for(experiment, window, fold) for fold in range(settings.folds)]
-    return WindowFit(data, template, [_cross_fit(data, template, one, seeds, jobs) for one in settings.scorers])
+    return data, template
 
 
-def _cross_fit(data: Events, template: Events, scorer: Scorer, seeds: Sequence[int], jobs: int) -> CrossFit:
-    columns = [data.names.index(name) for name in scorer.features]
-    X = np.concatenate([data.X[:, columns], template.X[:, columns]])
-    is_data, weights = np.arange(len(X)) < len(data), np.r_[data.weights, template.weights]
-    keys, folds = np.r_[data.keys, template.keys], np.r_[fold_of(data, len(seeds)), fold_of(template, len(seeds))]
-    weights = np.abs(weights) if scorer.classifier.negative_weights == "abs" else weights
-    models, tails = [], np.empty(len(X))
-    for fold, seed in enumerate(seeds):
-        seen, own = (folds != fold) & (weights > 0), np.flatnonzero(folds == fold)
-        classifier = clone(scorer.classifier).set_params(random_state=seed, n_jobs=jobs)
-        scores = probability(classifier.fit(X[seen], is_data[seen], weights[seen]), X[own])
-        models.append(FoldModel.of(classifier, scores[~is_data[own]], template[own[~is_data[own]] - len(data)]))
-        tails[own] = models[-1].tail(scores, keys[own])
-    return CrossFit(scorer.features, models, tails[is_data], tails[~is_data])
+class _Rows(NamedTuple):
+    """A window's data, followed by its template, as one scorer trains on them."""
+
+    X: Array
+    is_data: Mask
+    weights: Floats
+    keys: Array
+    folds: Ints
+    template: Events
+
+    @classmethod
+    def of(cls, data: Events, template: Events, scorer: Scorer, folds: int) -> Self:
+        columns = [data.names.index(name) for name in scorer.features]
+        X = np.concatenate([data.X[:, columns], template.X[:, columns]])
+        weights, keys = np.r_[data.weights, template.weights], np.r_[data.keys, template.keys]
+        weights = np.abs(weights) if scorer.classifier.negative_weights == "abs" else weights
+        own_folds = np.r_[fold_of(data, folds), fold_of(template, folds)]
+        return cls(X, np.arange(len(X)) < len(data), weights, keys, own_folds, template)
+
+
+class _TrainedFold(NamedTuple):
+    model: FoldModel
+    rows: Ints  # of the fold, among the window's `_Rows`
+    tails: Floats  # of those rows
+
+
+def _train_fold(rows: _Rows, scorer: Scorer, fold: int, seed: int, jobs: int) -> _TrainedFold:
+    """Train on all folds but one, and score that one."""
+    X, is_data, weights, keys, folds, template = rows
+    seen, own = (folds != fold) & (weights > 0), np.flatnonzero(folds == fold)
+    classifier = clone(scorer.classifier).set_params(random_state=seed, n_jobs=jobs)
+    scores = probability(classifier.fit(X[seen], is_data[seen], weights[seen]), X[own])
+    model = FoldModel.of(classifier, scores[~is_data[own]], template[np.flatnonzero(folds[~is_data] == fold)])
+    return _TrainedFold(model, own, model.tail(scores, keys[own]))
+
+
+def _joined(scorer: Scorer, folds: Sequence[_TrainedFold], data: Events, template: Events) -> CrossFit:
+    tails = np.empty(len(data) + len(template))
+    for fold in folds:
+        tails[fold.rows] = fold.tails
+    return CrossFit(scorer.features, [fold.model for fold in folds], tails[: len(data)], tails[len(data) :])

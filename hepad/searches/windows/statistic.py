@@ -1,6 +1,7 @@
 """The stages of the window counts, in order: plan, train, count, repeat on toys, and describe the best window."""
 
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
@@ -10,13 +11,14 @@ from hepad.core import provenance
 from hepad.core.arrays import Array
 from hepad.core.errors import HepadError
 from hepad.core.events import Events, digest_of, fold_of
+from hepad.core.parallel import threads
 from hepad.core.regions import Window, span_of
 from hepad.searches.inputs import Inputs
 from hepad.searches.settings import Settings
 from hepad.searches.statistic import Experiment, Findings, Statistic
 from hepad.searches.views.comparison import Comparison, Distribution, feature_distributions
 from hepad.searches.windows.counts import WindowResult, blinded, summarise
-from hepad.searches.windows.crossfit import CrossFit, fit_window
+from hepad.searches.windows.crossfit import CrossFit, fit_windows
 from hepad.searches.windows.excess import feature_excesses, most_anomalous
 from hepad.searches.windows.flags import closure_flags, toy_flags
 from hepad.searches.windows.injection import Injection, Injector, injection_of
@@ -82,15 +84,13 @@ class WindowCounts(Statistic):
         self, observed: Experiment, planned: Sequence[Window]
     ) -> tuple[dict[Window, CrossFit], list[list[Tally]]]:
         """Return each window's chosen fit, and the tallies of all its scorers."""
-        jobs = max(1, self._workers.cores // len(planned))
-
-        def train(window: Window) -> tuple[CrossFit, list[Tally]]:
-            fit = fit_window(observed, window, self._settings, jobs)
-            tallies = tallies_of(fit, self._settings.efficiencies)
-            return fit.fits[chosen(tallies)], tallies
-
-        fits, tallies = zip(*self._workers.on_threads(train, planned), strict=True)
-        return dict(zip(planned, fits, strict=True)), list(tallies)
+        fits, tallies = {}, []
+        with closing(fit_windows(observed, planned, self._settings, self._workers.cores)) as trained:
+            for window, fit in zip(planned, trained, strict=True):
+                tallies.append(tallies_of(fit, self._settings.efficiencies))
+                fits[window] = fit.fits[chosen(tallies[-1])]
+                self._workers.advance(1)
+        return fits, tallies
 
     def _calibrate(self, toys: Toys, keys: list[str], best: WindowResult | None) -> Calibration:
         local_z = self._workers.resumed("toys", toys, range(self._settings.toys), keys)
@@ -104,11 +104,12 @@ class WindowCounts(Statistic):
 
     def _scores(self, fits: dict[Window, CrossFit], best: Window) -> dict[str, Array]:
         """Score all events of the data with each window's classifiers."""
-        data = self._inputs.data
+        data, windows, cores = self._inputs.data, self._settings.windows, self._workers.cores
         columns: dict[str, Array] = {}
-        for window in self._settings.windows:
-            scores, tails = fits[window].score(data, self._workers.cores)
-            columns |= {f"score_{suffix(window)}": scores, f"tail_{suffix(window)}": tails}
+        with threads(min(cores, len(windows))) as mapper:
+            scored = mapper(lambda window: fits[window].score(data, max(1, cores // len(windows))), windows)
+            for window, (scores, tails) in zip(windows, scored, strict=True):
+                columns |= {f"score_{suffix(window)}": scores, f"tail_{suffix(window)}": tails}
         headline = {name: columns[f"{name}_{suffix(best)}"] for name in ("score", "tail")}
         return {"fold": fold_of(data, self._settings.folds).astype(np.int32)} | headline | columns
 
@@ -120,7 +121,8 @@ class WindowCounts(Statistic):
         data, template = with_shown.data.between(*best.window), with_shown.background(*best.window)
         passes = tails < point.efficiency
         features = feature_distributions(data, template, self._settings.features)
-        score = Distribution.of("score", fit.score(data)[0], fit.score(template)[0], template.weights, outliers=0)
+        of_data, of_template = (fit.score(events, self._workers.cores)[0] for events in (data, template))
+        score = Distribution.of("score", of_data, of_template, template.weights, outliers=0)
         return {
             "comparison": Comparison(best.window, features, score),
             "spectrum": Spectrum.of(inputs.data.mass, passes, best.window, span, self._settings.sqrt_s),
