@@ -1,0 +1,77 @@
+"""The signal that the search needs for a global 5σ on each signal of the zoo, beside that of a fit that knows it."""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+from evidence_checks import candidates, significance
+from scipy.optimize import brentq, minimize
+from scipy.special import kl_div
+from zoo import SIGNALS, case_of
+
+import hepad
+
+MASSES = np.geomspace(2600, 4700, 31)  # the edges of the knowing fit's bins
+EFFICIENCIES = (0.3, 0.1, 0.03, 0.01, 0.003, 0.001)  # for the background, at the edges of its categories
+Z_BY_LOG_STRENGTH, LONGEST_STEP, SETTLING = 10, 0.3, 2
+
+
+def knowing_threshold(case, jobs):
+    """The S/√B at which a dedicated search expects a local 5σ.
+
+    It sorts the events into categories by a classifier that was trained on the signal, and knows the signal's mass
+    spectrum in each. In each category, the background's share of the events has a free level and a free slope.
+    """
+    qcd, more_qcd, signal = case
+    seen, unseen = signal.X[::2][signal.inside()[::2]], signal._make(values[1::2] for values in signal)
+    X = np.r_[seen, more_qcd.X]
+    classifier = hepad.HGBDT(members=5, random_state=0, n_jobs=jobs).fit(X, np.arange(len(X)) < len(seen))
+    background, scores = (classifier.predict_proba(rows)[:, 1] for rows in (qcd.X[qcd.inside()], unseen.X))
+    edges = np.r_[-np.inf, np.quantile(background, 1 - np.array(EFFICIENCIES)), np.inf]
+    expected = np.outer(np.histogram(background, edges)[0] / len(background), np.histogram(qcd.mass, MASSES)[0])
+    peak = np.histogram2d(scores, unseen.mass, [edges, MASSES])[0] * len(background) ** 0.5 / unseen.inside().sum()
+    terms = np.vander(np.linspace(-1, 1, len(MASSES) - 1), 2)
+
+    def deviance(counts, shape):
+        return minimize(lambda x: 2 * kl_div(counts, shape * np.exp(terms @ x)).sum(), [0, 0]).fun
+
+    return brentq(lambda strength: sum(map(deviance, expected + strength * peak, expected)) - 25, 0.01, 20, xtol=1e-3)
+
+
+def search_threshold(case, strength, options):
+    """Step the strength towards Z = 5, with a new draw of the signal each time. Each step estimates the threshold."""
+    qcd, _, signal = case
+    names, steps = [f"x{k}" for k in range(qcd.X.shape[1])], []
+    for seed in range(options.first_seed, options.first_seed + options.searches):
+        order = np.random.default_rng(seed).permutation(len(signal.mass))
+        rows = order[
+            : np.searchsorted(signal.inside()[order].cumsum(), round(strength * qcd.inside().sum() ** 0.5)) + 1
+        ]
+        table = {"mjj": np.r_[qcd.mass, signal.mass[rows]]} | dict(
+            zip(names, np.r_[qcd.X, signal.X[rows]].T, strict=True)
+        )
+        found = candidates(table, names, options, seed)
+        z = significance(found, 3500)
+        print(f"  {strength:.2f}: Z {z:.1f} {found[0]}", flush=True)
+        strength *= np.exp(np.clip((5 - z) / Z_BY_LOG_STRENGTH, -LONGEST_STEP, LONGEST_STEP))
+        steps.append(strength)
+    return np.median(steps[SETTLING:]), np.std(steps[SETTLING:], ddof=1) / (len(steps) - SETTLING) ** 0.5
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="of the simulated tables")
+    parser.add_argument("--names", nargs="+", default=list(SIGNALS), help="of the signals")
+    parser.add_argument("--searches", type=int, default=9, help="for each signal")
+    parser.add_argument("--first-seed", type=int, default=1000)
+    parser.add_argument("--jobs", type=int)
+    options = parser.parse_args()
+    for name in options.names:
+        case = case_of(name, options.folder)
+        knowing = knowing_threshold(case, options.jobs)
+        needed, error = search_threshold(case, 2.5 * knowing, options)
+        print(f"| {name} | {needed:.2f} ± {error:.2f} | {knowing:.2f} | {needed / knowing:.1f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
