@@ -5,12 +5,15 @@ import shutil
 
 import pytest
 import seeded_runs
-from support import SAMPLES
+from search_calibration import WINDOWS, background
+from support import DATA, SAMPLES
 
+import hepad
 from hepad.core import provenance
 from hepad.io.checkpoints import Checkpoints
 
 SEARCHES = [f"search_{kind}" for kind in ("morph", "sidebands", "table", "toy_sample", "choice", "sklearn")]
+REVISED = ("search_anomaly", "train_anomaly")  # AnomalyBDT has learned more kinds of signal since
 
 
 @pytest.fixture(scope="module")
@@ -35,7 +38,7 @@ def assert_holds(found, expected, path="result"):
         assert found == expected, path
 
 
-@pytest.mark.parametrize("name", [name for name in seeded_runs.RUNS if name != "search_sklearn"])
+@pytest.mark.parametrize("name", [name for name in seeded_runs.RUNS if name not in ("search_sklearn", *REVISED)])
 def test_results(released, tmp_path, name):
     found, expected = seeded_runs.run(name, tmp_path), json.loads((released / name / "expected.json").read_text())
     if name.startswith("search"):
@@ -64,6 +67,20 @@ def resumed(name, folder, monkeypatch, **options):
 def test_a_searchs_checkpoints_resume(released, name, monkeypatch):
     found, expected = resumed(name, released / "rounded" / name, monkeypatch, is_rounded=True)
     assert found["toys"]["largest_z"] == expected["largest_z"]
+
+
+def test_work_of_an_earlier_recipe_is_not_resumed(tmp_path, monkeypatch, quick):
+    """Toys of a weaker classifier would make the data of a stronger one look significant."""
+    config, tables = tmp_path / "study.toml", dict.fromkeys(("background", "signal"), DATA / "all_taus.parquet")
+    config.write_text(seeded_runs.STUDY.replace("repeats = 2", 'repeats = 1\nclassifier = "anomaly"'))
+    table, counts = background(4000, 0), []
+    for revision in (1, 2, 2):
+        monkeypatch.setattr(hepad.AnomalyBDT, "_revision", revision)
+        options = quick | {"classifier": "anomaly", "members": 1, "windows": WINDOWS[1:2], "folds": 2}
+        hepad.search(table, output=tmp_path / "search", toys=1, **options)
+        hepad.study(config, tables=tables, output=tmp_path / "study", jobs=1)
+        counts.append([len(list(tmp_path.glob(pattern))) for pattern in ("search/toys/*", "study/points/*")])
+    assert counts == [[1, 2], [2, 4], [2, 4]]
 
 
 def test_a_studys_checkpoints_resume(released, monkeypatch):

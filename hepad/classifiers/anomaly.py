@@ -1,5 +1,6 @@
 """An ensemble made for an excess of a few events in a thousand. docs/explanation/anomaly.md has the recipe."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -9,24 +10,34 @@ from numpy.typing import ArrayLike
 from hepad.classifiers.base import EnsembleClassifier, shares
 from hepad.classifiers.hgbdt import HGBDT, member_trainer
 from hepad.classifiers.parameters import Rule
-from hepad.learners.bumps.island import Bumps, explore
-from hepad.learners.bumps.rows import indexed
+from hepad.core.arrays import Bytes
+from hepad.learners.bumps.island import Bumps, explore, leader
+from hepad.learners.bumps.rows import Rows, binned, indexed, membership, without
 from hepad.learners.bumps.shapes import FLAT
-from hepad.learners.bumps.trees import averaged, forest_of
+from hepad.learners.bumps.tails import tails_of
+from hepad.learners.bumps.trees import HEIGHT, averaged, forest_of
+from hepad.learners.oblique.blend import Blend
+from hepad.learners.oblique.contrast import Contrast, Scale
+from hepad.learners.oblique.fits import Excess, Seed
+from hepad.learners.oblique.portfolio import smooth_excesses
 from hepad.learners.trees.boosting import Member
 from hepad.learners.trees.forest import Forest
 
 _MEMBERS_FOR_EACH_ISLAND = 7
-_BOOSTED_SHARE = 2 / 3
+_BOOSTED, _BUMPS, _TAILS = 1.5, 1.0, 0.75  # the weights of the parts in the score
+_SMOOTH = 2.0  # the most that the smooth excesses have together
+_DOUBLING_GAIN, _MOST_GROWTH = 50.0, 6.0  # the first is in ln of the likelihood
 _PATIENCE = 5
+_CLEAR_MERIT = 8.0
 
 
 class AnomalyBDT(EnsembleClassifier):
     """Tells data (class 1) from a template, where a small part of the data is a signal that the template lacks.
 
-    Every seventh member searches for smooth bumps in which the data exceed the template, and counts by the size of the
-    excess that it finds. The others are boosted trees, rolled back to their best round, which add the details of a
-    strong signal. Both classes always get the same sum of weights.
+    Every seventh member searches for bumps, which are boxes with soft sides in which the data exceed the template. The
+    best of them are then let turn and stretch, so that they can follow a diagonal. One fit seeks a small shift of many
+    features, and each feature's tails are tried. The other members are boosted trees, which add the details of a strong
+    signal. Both classes always get the same sum of weights.
 
     Parameters
     ----------
@@ -50,7 +61,7 @@ class AnomalyBDT(EnsembleClassifier):
     Attributes
     ----------
     feature_importances_ : numpy.ndarray
-        The mean of each feature's share in the bumps and its share of the boosted trees' gain.
+        The mean of each feature's shares in the bumps, in the fitted directions and in the boosted trees' gain.
     classes_ : numpy.ndarray
         The two labels, in ascending order. The second is class 1: the data, or the signal.
     n_features_in_ : int
@@ -70,6 +81,7 @@ class AnomalyBDT(EnsembleClassifier):
     """
 
     class_weight = "balanced"
+    _revision = 2
 
     parameter_rules: ClassVar[dict[str, Rule]] = HGBDT.parameter_rules
 
@@ -113,25 +125,61 @@ class AnomalyBDT(EnsembleClassifier):
         """
         features, is_data, weights = self._training_rows(X, y, sample_weight)
         shared_seed, *member_seeds = self._seeds()
-        booster = HGBDT(**self.get_params(), roll_back=True, n_iter_no_change=_PATIENCE)
+        rng, island_seeds = np.random.default_rng(shared_seed), member_seeds[::_MEMBERS_FOR_EACH_ISLAND]
+        booster = HGBDT(**self.get_params(), n_iter_no_change=_PATIENCE)
         boost = member_trainer(booster, features, is_data, weights, shared_seed)
-        rows = indexed(features, is_data, weights, np.random.default_rng(shared_seed))
-        island_seeds = set(member_seeds[::_MEMBERS_FOR_EACH_ISLAND])
+        boosted = self._train_members(boost, [seed for seed in member_seeds if seed not in island_seeds])
+        edges, bins = binned(features, rng)
+        islands = self._islands(indexed(edges, bins, is_data, weights), island_seeds)
+        contrast = Contrast.of(features, is_data, weights, Scale.of(features))
+        excesses = smooth_excesses(contrast, _seeds_of(islands, bins), self.n_jobs)
 
-        def train(seed: int) -> Bumps | Member:
-            return explore(rows, np.random.default_rng(seed)) if seed in island_seeds else boost(seed)
-
-        members = self._train_members(train, member_seeds)
-        shapes, bump_shares, heights = averaged([member for member in members if isinstance(member, Bumps)])
-        parts = [_scaled(forest_of(rows.edges, shapes, bump_shares, heights), 1 - _BOOSTED_SHARE)]
+        shapes, bump_shares, heights = averaged(islands)
+        parts = [(_BUMPS, forest_of(edges, shapes, bump_shares, heights)), (_TAILS, tails_of(contrast, rng))]
         importances = shares(bump_shares @ (shapes != FLAT))
-        if boosted := [member for member in members if isinstance(member, Member)]:
-            parts.append(_scaled(Forest.join([member.forest for member in boosted]), _BOOSTED_SHARE))
+        if boosted:
+            parts.append(
+                (
+                    _boosted_weight(boosted, float(contrast.weight.sum())),
+                    Forest.join([member.forest for member in boosted]),
+                )
+            )
             importances += shares(np.sum([member.gains for member in boosted], axis=0))
-        self._flat, self.feature_importances_ = Forest.join(parts), shares(importances)
+        for excess, weight in excesses:
+            importances[excess.features] += weight * shares(np.square(excess.axes).sum(axis=0) ** 0.5)
+        self._flat, self.feature_importances_ = _mean_of(parts, excesses, contrast.scale), shares(importances)
         return self
 
+    def _islands(self, rows: Rows, seeds: list[int]) -> list[Bumps]:
+        """Search for bumps. If the first islands have found a clear one, it is hidden from the others."""
+        half = (len(seeds) + 1) // 2
+        first = self._train_members(lambda seed: explore(rows, np.random.default_rng(seed)), seeds[:half])
+        best = max(first, key=lambda island: island.merit.mean())
+        rest = without(rows, leader(best)[0]) if best.merit.mean() > _CLEAR_MERIT else rows
+        return first + self._train_members(lambda seed: explore(rest, np.random.default_rng(seed)), seeds[half:])
 
-def _scaled(forest: Forest, share: float) -> Forest:
-    """Return the forest with its members' weights scaled so that they sum to `share`."""
-    return replace(forest, weight=forest.weight * (share / forest.weight.sum()))
+
+def _seeds_of(islands: list[Bumps], bins: Bytes) -> Iterator[Seed]:
+    """Yield each island's best bump if it has an excess, from the best island on."""
+    for shapes, ratio in map(leader, sorted(islands, key=lambda island: -island.merit.mean())):
+        if ratio > 1 and shapes.any():
+            yield Seed(np.flatnonzero(shapes), membership(bins.T, shapes), HEIGHT * (ratio - 1))
+
+
+def _boosted_weight(members: list[Member], events: float) -> float:
+    """Return their weight in the score. It grows with what they gain on their held-out half of the `events`."""
+    gain = np.mean([losses[0] - losses.min() if len(losses) else 0 for _, _, losses in members]) * events / 2
+    return _BOOSTED * min(1 + float(gain) / _DOUBLING_GAIN, _MOST_GROWTH)
+
+
+def _mean_of(parts: list[tuple[float, Forest]], excesses: list[tuple[Excess, float]], scale: Scale) -> Forest:
+    """Return the classifier whose score is the weighted mean of these forests and smooth excesses."""
+    total = sum(weight for weight, _ in parts)
+    forest = Forest.join(
+        [replace(own, weight=own.weight * (weight / total / own.weight.sum())) for weight, own in parts]
+    )
+    if not excesses:
+        return forest
+    weights = np.array([weight for _, weight in excesses])
+    weights /= max(1, weights.sum() / _SMOOTH)
+    return Blend.of(forest, scale, [excess for excess, _ in excesses], weights / (weights.sum() + total))

@@ -49,6 +49,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
     random_state: Any
     n_jobs: int | None
     _flat: FlatClassifier | None
+    _revision: ClassVar[int] = 1  # raised when a kind's recipe changes what a fit gives
 
     parameter_rules: ClassVar[dict[str, Rule]] = {
         "class_weight": instance_of("a dict", dict) | one_of(["balanced"]) | NONE,
@@ -228,6 +229,13 @@ def tuning_rows(classifier: Classifier, X: Array, y: Array, weights: Floats) -> 
 def probability(fitted: Classifier, X: Array) -> Floats:
     """Return each row's probability of class 1, without `predict_proba`'s checks of the array `X`."""
     return fitted._probability(X)
+
+
+def revision_of(classifier: Any) -> dict[str, int]:
+    """Return what must join the key of stored work, so that none of an earlier recipe is taken for this one's."""
+    kinds = [one for one in (classifier, *classifier.get_params().values()) if isinstance(one, Classifier)]
+    newest = max((one._revision for one in kinds), default=1)
+    return {"revision": newest} if newest > 1 else {}
 
 
 def flat_form_of(fitted: Classifier) -> FlatClassifier | None:

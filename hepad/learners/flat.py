@@ -18,6 +18,7 @@ class FlatClassifier:
     """
 
     kind: ClassVar[str]
+    format: ClassVar[int] = 1  # the first version of the model file that has this kind
     task_rows: ClassVar[int] = 1 << 15
 
     n_features: int

@@ -14,7 +14,8 @@ from hepad.core.provenance import to_json
 from hepad.io.damage import Damaged, damage_reported, damaged_if
 from hepad.io.formats import MODEL_HEADER, format_of
 
-FORMAT = 1
+FORMAT = 2
+"""The newest. A file has the lowest format that can hold its classifier, so that older releases read what they can."""
 _MAX_BYTES = 2 << 30
 _MAX_HEADER_BYTES = 64 << 20
 _BOUNDED = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # zipfile unpacks the others past their stated size
@@ -23,7 +24,7 @@ _BOUNDED = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # zipfile unpacks the oth
 def write_archive(path: Path, header: dict[str, Any], arrays: dict[str, Array]) -> None:
     """Write a model's header and arrays. The archive's members carry no date, so equal models have equal bytes."""
     with zipfile.ZipFile(path, "w") as archive:
-        text = to_json({"format": FORMAT} | header, indent=1)
+        text = to_json({"format": 1} | header, indent=1)
         archive.writestr(zipfile.ZipInfo(MODEL_HEADER), text, zipfile.ZIP_DEFLATED)
         for name, array in arrays.items():
             np.save(content := io.BytesIO(), array, allow_pickle=False)

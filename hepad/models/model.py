@@ -27,6 +27,7 @@ from hepad.io.memory import MemorySource
 from hepad.io.outputs import atomic
 from hepad.learners.flat import FlatClassifier
 from hepad.learners.network import Networks
+from hepad.learners.oblique.blend import Blend
 from hepad.learners.svm.machine import Machine
 from hepad.learners.trees.forest import Forest
 from hepad.models.file import read_archive, write_archive
@@ -35,7 +36,7 @@ from hepad.models.record import ModelRecord
 from hepad.models.tmva_weights import read_weight_file
 from hepad.models.values import trained_values, unlike_training
 
-_KINDS: dict[str, type[FlatClassifier]] = {kind.kind: kind for kind in (Forest, Networks, Machine)}
+_KINDS: dict[str, type[FlatClassifier]] = {kind.kind: kind for kind in (Forest, Blend, Networks, Machine)}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -160,7 +161,8 @@ def flat_form(model: Model) -> FlatClassifier:
 def write_model(model: Model, draft: Path) -> None:
     """Write the model file straight to `draft`, for a caller that renames it when all its outputs are complete."""
     flat = flat_form(model)
-    header: Record = {"features": model.features, "classifier": {"kind": flat.kind} | flat.settings()}
+    header: Record = {"format": flat.format, "features": model.features}
+    header |= {"classifier": {"kind": flat.kind} | flat.settings()}
     header |= {"chance_match": model._fingerprints.chance, "provenance": model.provenance}
     write_archive(draft, header, flat.arrays() | {"fingerprints": model._fingerprints.hashes})
 

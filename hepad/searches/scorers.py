@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import clone
 
-from hepad.classifiers.base import Classifier, with_explicit_settings
+from hepad.classifiers.base import Classifier, revision_of, with_explicit_settings
 from hepad.classifiers.kinds import classifier_of
 from hepad.core.errors import HepadError
 from hepad.core.provenance import Record
@@ -31,7 +31,7 @@ class Scorer(NamedTuple):
 
     def to_json(self) -> Record:
         classifier = {"name": type(self.classifier).__name__, "settings": _recorded(self.parameters())}
-        return {"name": self.name, "features": self.features, "classifier": classifier}
+        return {"name": self.name, "features": self.features, "classifier": classifier | revision_of(self.classifier)}
 
 
 def _recorded(value: Any) -> Any:

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from hepad.classifiers.base import with_explicit_settings
+from hepad.classifiers.base import revision_of, with_explicit_settings
 from hepad.classifiers.kinds import KINDS, classifier_of
 from hepad.core.errors import HepadError, suggestion
 from hepad.core.regions import SIGNAL_REGION, SignalRegion
@@ -121,8 +121,10 @@ class Settings(Strict):
         return classifier_of(self.classifier, **self.parameters | members | settings)
 
     def estimator_settings(self) -> dict[str, Any]:
-        """Return all parameters of the classifier, so that spelling out a default does not change a fit's key."""
-        return {} if self.classifier in ROOT_KINDS else with_explicit_settings(self.estimator()).get_params()
+        """Return all that decides the classifier, so that spelling out a default does not change a fit's key."""
+        if self.classifier in ROOT_KINDS:
+            return {}
+        return with_explicit_settings(estimator := self.estimator()).get_params() | revision_of(estimator)
 
     def value_of(self, name: str) -> Any:
         """Return the value of a setting, or for "parameters.<name>" that of a parameter of the classifier."""

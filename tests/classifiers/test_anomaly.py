@@ -10,7 +10,7 @@ from scipy.stats import norm
 
 import hepad
 from hepad.learners.bumps.gibbs import Rules, scratch_for, sweep
-from hepad.learners.bumps.rows import indexed
+from hepad.learners.bumps.rows import binned, indexed
 from hepad.learners.bumps.shapes import FLAT, MISSING, SHAPES
 from hepad.learners.bumps.trees import forest_of
 
@@ -47,6 +47,34 @@ def test_it_finds_a_signal_that_the_papers_recipe_misses():
     assert np.median(found[hepad.AnomalyBDT]) > max(8, 1.5 * np.median(found[hepad.HGBDT]))
 
 
+def along_a_diagonal(rng, count):
+    return rng.uniform(-1.5, 1.5, (count, 1)) * [1, -0.7, 0.5, 1] + rng.normal(0.3, 0.1, (count, 4))
+
+
+def a_little_off(rng, count):
+    return rng.normal(np.resize([0.8, -0.8], 12), 1, (count, 12))
+
+
+def in_two_clusters(rng, count):
+    return rng.choice([[1, 1, 0], [-1, 0, 1]], count) + rng.normal(0, 0.15, (count, 3))
+
+
+def in_a_far_tail(rng, count):
+    return rng.normal([3.3, 0, 0, 0, 0, 0], [0.3, 1, 1, 1, 1, 1], (count, 6))
+
+
+@pytest.mark.parametrize(
+    ("drawn", "events"), [(along_a_diagonal, 150), (a_little_off, 250), (in_two_clusters, 250), (in_a_far_tail, 30)]
+)
+def test_signals_of_any_shape_are_found_whole(drawn, events):
+    rng = np.random.default_rng(0)
+    signal = drawn(rng, events + 1000)
+    X = np.r_[signal[:events], rng.normal(size=(30_000, signal.shape[1]))]
+    fitted = hepad.AnomalyBDT(members=15, random_state=0).fit(X, np.arange(len(X)) < 10_000 + events)
+    cut = np.quantile(fitted.predict_proba(rng.normal(size=(20_000, signal.shape[1])))[:, 1], 0.98)
+    assert np.mean(fitted.predict_proba(signal[events:])[:, 1] > cut) > 0.6
+
+
 def test_importances_name_the_signals_features():
     X, y, _ = with_signal(200, 0)
     importances = hepad.AnomalyBDT(members=10, random_state=0).fit(X, y).feature_importances_
@@ -73,7 +101,7 @@ def test_the_forest_scores_the_bumps(seed, features, count):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(count, features)).round(rng.integers(3))  # ties make edges coincide
     X[rng.random(X.shape) < 0.1] = rng.choice([np.nan, np.inf, -np.inf])
-    rows = indexed(X, np.arange(count) % 2 == 0, np.ones(count), rng)
+    rows = indexed(*binned(X, rng), np.arange(count) % 2 == 0, np.ones(count))
     cells, counts = np.unique(bins_of(X, rows), axis=0, return_counts=True)
     assert np.array_equal(rows.bins, cells)
     assert np.array_equal(rows.terms[:, :2].sum(axis=1), counts)
@@ -86,7 +114,7 @@ def test_the_forest_scores_the_bumps(seed, features, count):
 
 def test_a_cold_step_takes_the_shape_with_the_most_significant_excess():
     X, y, _ = with_signal(300, 0, centre=(1.0,), features=1)
-    rows = indexed(X, y, np.where(y, 1 / y.mean(), 1 / (1 - y.mean())) / 2, np.random.default_rng(0))
+    rows = indexed(*binned(X, np.random.default_rng(0)), y, np.where(y, 1 / y.mean(), 1 / (1 - y.mean())) / 2)
     bump, found = np.full((1, 1), FLAT), np.zeros((2, 1))
     rules = Rules(np.zeros(len(SHAPES)), 1e4, 0.0)
     sweep(rows, bump, np.zeros((1, 1), int), np.full((1, 2, 1), 0.5), rules, scratch_for(rows), found)

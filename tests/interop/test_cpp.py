@@ -32,6 +32,7 @@ def test_every_kind_gives_our_scores(cli, labelled):
         for name, kind in KINDS.items()
     }
     forest = models["hgbdt"]._classifier
+    assert set(models["anomaly"]._classifier.is_slope) == {True, False}
     on_thresholds = forest.threshold[forest.feature == 4][:400]
     test[ODD][: 2 * len(on_thresholds)] = np.r_[on_thresholds, np.nextafter(on_thresholds, np.inf)]
     test["light_tau1_b1"][-9:], test["heavy_mass"][-5:] = 0, np.nan

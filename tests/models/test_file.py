@@ -37,8 +37,8 @@ def test_a_loaded_model_is_the_saved_one(kind, labelled, tmp_path):
 
 
 def test_a_newer_format_asks_for_an_upgrade(model_file, tmp_path):
-    newer = {"hepad-model.json": lambda text: json.dumps(json.loads(text) | {"format": 2})}
-    with pytest.raises(HepadError, match="format 2; upgrade"):
+    newer = {"hepad-model.json": lambda text: json.dumps(json.loads(text) | {"format": 3})}
+    with pytest.raises(HepadError, match="format 3; upgrade"):
         hepad.load_model(rewritten(model_file, tmp_path / "m", newer))
 
 

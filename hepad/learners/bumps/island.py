@@ -46,6 +46,12 @@ def explore(rows: Rows, rng: np.random.Generator) -> Bumps:
     return Bumps(*map(np.concatenate, zip(*sweeps[-_KEPT_SWEEPS:], strict=True)))
 
 
+def leader(island: Bumps) -> tuple[Ints, float]:
+    """Return the shapes of a population's best bump, and its ratio of data to template."""
+    best = island.merit.argmax()
+    return island.shapes[best], float(island.ratio[best])
+
+
 def _log_prior(features: int) -> Floats:
     """Return the log of each shape's prior chance, for a table with this many features.
 

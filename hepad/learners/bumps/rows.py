@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepad.core.arrays import Array, Bytes, Floats, Mask
-from hepad.learners.bumps.shapes import BINS, MISSING, levels
+from hepad.core.arrays import Array, Bytes, Floats, Ints, Mask
+from hepad.learners.bumps.shapes import BINS, MISSING, SHAPES, levels
 from hepad.learners.trees.binning import bin_columns, edges_at
 
 _WORD = 64
+_INSIDE = 0.05  # the least membership of a row in a bump
 _FEW_FEATURES = 5  # with more, hardly any rows share all their bins
 
 
@@ -22,10 +23,27 @@ class Rows(NamedTuple):
     events: float  # the effective number of rows, were both classes of equal size
 
 
-def indexed(X: Array, is_data: Mask, weights: Floats, rng: np.random.Generator) -> Rows:
-    """Bin and index the rows × features `X`. The `weights` must have the same sum in the data and in the template."""
+def membership(bins: Bytes, bump: Ints) -> Array:
+    """Return the membership in a bump of each row of `bins`, which are by row and feature."""
+    product = np.ones(len(bins), np.float32)
+    for feature in np.flatnonzero(bump):
+        product *= SHAPES[bump[feature]].astype(np.float32)[bins[:, feature]]
+    return product
+
+
+def without(rows: Rows, bump: Ints) -> Rows:
+    """Return the rows with no weight left inside a bump, so that a search has to find another."""
+    return rows._replace(terms=rows.terms * (membership(rows.bins, bump) < _INSIDE)[:, None])
+
+
+def binned(X: Array, rng: np.random.Generator) -> tuple[Floats, Bytes]:
+    """Return the bins' edges for the rows × features `X`, and its bins by feature and row."""
     edges = edges_at(X, levels(), rng)
-    columns = np.minimum(bin_columns(X, edges)[:, : len(X)], MISSING)
+    return edges, np.minimum(bin_columns(X, edges)[:, : len(X)], MISSING)
+
+
+def indexed(edges: Floats, columns: Bytes, is_data: Mask, weights: Floats) -> Rows:
+    """Index what `binned` gives. The `weights` must have the same sum in the data and in the template."""
     # Without a signal both classes are in a bump in equal measure, so each row stands for the mean variance of both.
     typical = np.array([np.square(weights[own]).sum() / weights[own].sum() for own in (~is_data, is_data)])
     variance = weights**2 * (typical.mean() / typical)[is_data.astype(int)]

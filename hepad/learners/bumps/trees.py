@@ -15,7 +15,7 @@ from hepad.learners.bumps.shapes import BINS, FLAT, MISSING, SHAPES
 from hepad.learners.trees.forest import Forest, Tree
 
 _EVIDENCE = 0.25
-_HEIGHT = 2.0  # a bump's peak over its mean excess
+HEIGHT = 2.0  # a bump's peak over its mean excess
 _MOST_BUMPS = 160  # each costs as much to score as a boosted member
 _LOG_ZERO = -50.0
 _LOG_SHAPES = np.log(SHAPES.clip(np.exp(_LOG_ZERO)))
@@ -34,7 +34,7 @@ def averaged(islands: Sequence[Bumps]) -> tuple[Ints, Floats, Floats]:
     shapes, _, ratio = (np.concatenate(own)[resampled(chances, _MOST_BUMPS, 0.5)] for own in zip(*islands, strict=True))
     distinct, first, copies = np.unique(shapes, axis=0, return_index=True, return_counts=True)
     kept = ratio[first] > 1
-    return distinct[kept], copies[kept] / _MOST_BUMPS, _HEIGHT * (ratio[first][kept] - 1)
+    return distinct[kept], copies[kept] / _MOST_BUMPS, HEIGHT * (ratio[first][kept] - 1)
 
 
 def forest_of(edges: Floats, shapes: Ints, shares: Floats, heights: Floats) -> Forest:

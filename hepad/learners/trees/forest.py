@@ -140,8 +140,8 @@ class Forest(FlatClassifier):
         trees, splits = len(self.split_counts), len(self.parent)
         lengths_agree = (
             0 < len(self.baseline) == len(self.weight) == len(self.tree_counts)
-            and _partitions(self.tree_counts, trees)
-            and _partitions(self.split_counts, splits)
+            and partitions(self.tree_counts, trees)
+            and partitions(self.split_counts, splits)
             and len(self.feature) == len(self.threshold) == len(self.missing_left) == splits
             and len(self.value) == splits + trees
         )
@@ -159,6 +159,6 @@ class Forest(FlatClassifier):
         return None
 
 
-def _partitions(counts: Ints, total: int) -> bool:
+def partitions(counts: Ints, total: int) -> bool:
     """Return whether `counts` are valid sizes of parts that together make up `total`."""
     return bool(np.all((counts >= 0) & (counts <= total)) and counts.sum() == total)

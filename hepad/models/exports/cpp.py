@@ -13,6 +13,7 @@ from hepad.features.derived import recipe_for
 from hepad.io.source import folded
 from hepad.learners.flat import FlatClassifier
 from hepad.learners.network import Networks
+from hepad.learners.oblique.blend import Blend
 from hepad.learners.svm.machine import Machine
 from hepad.learners.trees.forest import Forest
 from hepad.models.model import Model, flat_form, identity
@@ -66,7 +67,21 @@ for (int member = 0; member < {members}; ++member) {{
   }}
   total += weight[member] * ({link});
 }}
-return total / {weights};"""
+total /= {weights};
+"""
+_BLEND = """\
+total *= {forest_share};
+for (int excess = 0; excess < {excesses}; ++excess) {{
+  double log_excess = log_height[excess];
+  for (int axis = first_axis[excess]; axis < first_axis[excess + 1]; ++axis) {{
+    double t = offsets[axis];
+    for (int f = 0; f < {count}; ++f)
+      if (!std::isnan(x[f])) t += axes[axis * {count} + f] * (std::fmin(std::fmax(x[f], low[f]), high[f]) - fill[f]);
+    log_excess += is_slope[excess] ? std::fmin(t, 0.0) - std::log1p(std::exp(-std::fabs(t))) : -t * t / 2;
+  }}
+  total += share[excess] * (1 - 1 / (2 + std::exp(log_excess)));
+}}
+"""
 _LINKS = {"logistic": "1 / (1 + std::exp(-sum))", "identity": "sum", "tanh": "std::tanh(sum)"}
 
 _NETWORKS = """\
@@ -169,6 +184,20 @@ def _body(flat: FlatClassifier) -> str:
 
 @_body.register
 def _(forest: Forest) -> str:
+    return _forest_total(forest) + "return total;"
+
+
+@_body.register
+def _(blend: Blend) -> str:
+    names = ("low", "high", "fill", "share", "log_height", "is_slope", "axes", "offsets")
+    tables = _tables(first_axis=np.r_[0, blend.axis_counts.cumsum()], **{name: getattr(blend, name) for name in names})
+    sizes = {"excesses": len(blend.share), "count": blend.n_features}
+    excesses = _BLEND.format(forest_share=_literal(float(1 - blend.share.sum())), **sizes)
+    return _forest_total(blend) + tables + excesses + "return total;"
+
+
+def _forest_total(forest: Forest) -> str:
+    """Return the statements that leave a forest's score in `total`."""
     layout = forest.layout
     roots = np.array([layout.root(tree) for tree in range(len(forest.split_counts))], int)
     tables = _tables(

@@ -6,6 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 import numpy as np
 
 from hepad.core.errors import HepadError
+from hepad.learners.oblique.blend import Blend
 from hepad.learners.trees.forest import Forest
 from hepad.learners.trees.scoring import Nodes
 from hepad.models.model import Model, flat_form
@@ -20,7 +21,7 @@ def weight_files(model: Model) -> Iterator[bytes]:
         raise HepadError("only trees can be exported for TMVA; use --to cpp")
     if model.provenance.get("classifier", {}).get("name", "").startswith("TMVA "):
         raise HepadError("this model came from TMVA; use its own weight file, or --to cpp")
-    if np.ptp(forest.weight):
+    if np.ptp(forest.weight) or isinstance(forest, Blend):
         raise HepadError("TMVA's weight files cannot hold the unequal weights of this model's members; use --to cpp")
     if unfit := [name for name in model.features if ":=" in name or not name.isprintable()]:
         raise HepadError(f"TMVA cannot have a variable named {unfit[0]!r}; use --to cpp")
