@@ -118,7 +118,30 @@ def crossing(draw):
     return _with_component(table, origin > 0.98, b=500 / draw.ratio**2 + spread)
 
 
-LATER = {kind.__name__: kind for kind in (moving_cluster, edge_over_peak, threshold, comb, crossing)}
+def moving_diagonal(draw):
+    """One event in 50 lies in a thin sheet along a diagonal of c and d, which moves sideways as the mass grows."""
+    table = draw.table()
+    sheet = 1.1 - table["c"] + 0.15 * draw.place + 0.01 * draw.normals["d"]
+    return _with_component(table, draw.uniform() < 0.02, d=sheet)
+
+
+def turning_line(draw):
+    """One event in 100 lies on a thin line through three features, which turns as the mass grows."""
+    along, angle = draw.rng.normal(size=draw.rows), np.pi / 4 + 0.5 * draw.place
+    _, b, c, d = draw.normals.values()
+    line = {"b": 300 + 60 * along + 5 * b, "c": 0.5 + 0.15 * along * np.cos(angle) + 0.01 * c}
+    return _with_component(draw.table(), draw.uniform() < 0.01, **line, d=0.5 + 0.15 * along * np.sin(angle) + 0.01 * d)
+
+
+def bending_tail(draw):
+    """One event in 20 is a little off in all features. That share is largest in the middle of the scan."""
+    shift = np.where(draw.uniform() < 0.05 * np.exp(-(draw.place**2) / 2), 1.0, 0)
+    draw.normals = {name: values + (shift if name in "ac" else -shift) for name, values in draw.normals.items()}
+    return draw.table()
+
+
+_OBLIQUE = (moving_diagonal, turning_line, bending_tail)
+LATER = {kind.__name__: kind for kind in (moving_cluster, edge_over_peak, threshold, comb, crossing, *_OBLIQUE)}
 """Those that were made up afterwards, to break it."""
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hepad.searches.candidate import Candidate
+from hepad.searches.candidate import Region, boxes_of
 from hepad.searches.result import SearchResult
 
 _DISCOVERY, _EVIDENCE = 5, 3
@@ -59,7 +59,7 @@ def candidate_rows(result: SearchResult) -> Iterator[list[str]]:
             digits(one.width),
             with_error(one.signal_events, one.signal_events_error),
             f"{one.global_z:.1f}",
-            ", ".join(name + text for name, text in ranges_of(one)) or "all events",
+            "; or ".join(", ".join(map("".join, ranges_of(box))) for box in boxes_of(one)) or "all events",
             "yes" if one.trusted else "no: " + ", ".join(one.flags),
         ]
 
@@ -71,9 +71,9 @@ def candidate_doubts(result: SearchResult) -> Iterator[str]:
             yield f"At {digits(one.mass, 4)}, {name}: {text}"
 
 
-def ranges_of(candidate: Candidate) -> Iterator[tuple[str, str]]:
-    """Yield each feature of a candidate's region, with the words that follow its name."""
-    for name, (low, high) in candidate.region.items():
+def ranges_of(region: Region) -> Iterator[tuple[str, str]]:
+    """Yield each feature of a region, with the words that follow its name."""
+    for name, (low, high) in region.items():
         if low is not None and high is not None:
             yield name, " is NaN" if math.isnan(low) else f" {digits(low)} to {digits(high)}"
         elif low is not None:

@@ -14,6 +14,7 @@ from hepad.report.distributions import MOST_PAGES, PANELS, agreement
 from hepad.report.html import Markup, image, tag, with_signs
 from hepad.report.labels import html_label
 from hepad.report.sentences import assumptions, sentences, window_rows
+from hepad.searches.candidate import boxes_of
 from hepad.searches.result import SearchResult
 from hepad.searches.views.regions import MOST_REGIONS
 
@@ -93,8 +94,8 @@ class _Page:
         if result.candidates:
             header, *rows = (list(map(with_signs, row)) for row in candidate_rows(result))
             for row, candidate in zip(rows, result.candidates, strict=True):
-                cuts = (self._range(name, text) for name, text in ranges_of(candidate))
-                row[header.index("Region")] = Markup("<br>".join(cuts) or "all events")
+                boxes = ("<br>".join(self._range(*cut) for cut in ranges_of(box)) for box in boxes_of(candidate))
+                row[header.index("Region")] = Markup("<br><b>or</b><br>".join(boxes) or "all events")
             yield html.table([[self._name(result.mass), *header[1:]], *rows])
         for doubt in candidate_doubts(result):
             yield tag("p", f"{doubt}.", "flag")
@@ -133,6 +134,7 @@ class _Page:
             "These figures take a region as a box, and fit its background anew, so their yields can differ from the"
             " candidate's. The map has the events within two widths of the peak, in the two features that reject most"
             " background and inside the ranges of the others. A region of one feature is drawn against the mass."
+            " Of two regions, the stronger is drawn."
         )
         is_cut_short = sum(bool(one.region) for one in self._result.candidates) > len(views) == MOST_REGIONS
         yield tag("p", text + f" The first {MOST_REGIONS} are shown." * is_cut_short)

@@ -9,6 +9,8 @@ from hepad.core.errors import HepadError
 
 _LEAST_P = 1e-300
 
+Region = dict[str, tuple[float | None, float | None]]
+
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Candidate:
@@ -31,6 +33,11 @@ class Candidate:
     region
         For each feature that the excess depends on, the range (low, high) that holds it at this mass. None is an open
         end. It is empty for a peak among all events.
+    other_region
+        If the peak lies in two separate regions, this is the weaker one, and the fit is that of both. Else it is empty.
+    combinations
+        A region that lies along a diagonal has ranges of weighted sums of features. Their names in `region` are their
+        formulas, and this gives each one's factor for each feature.
     flags
         The reasons to think that this excess is no resonance, or cannot be judged, as sentences under short names.
     trusted
@@ -50,7 +57,9 @@ class Candidate:
     global_p: float = np.nan
     log_p: float = np.nan
     global_z: float = field(init=False)
-    region: dict[str, tuple[float | None, float | None]] = field(default_factory=dict)
+    region: Region = field(default_factory=dict)
+    other_region: Region = field(default_factory=dict)
+    combinations: dict[str, dict[str, float]] = field(default_factory=dict)
     flags: dict[str, str] = field(default_factory=dict)
     trusted: bool = field(init=False)
     statistic: str = ""
@@ -68,6 +77,11 @@ class Candidate:
     def __repr__(self) -> str:
         verdict = "trusted" if self.trusted else f"flags={list(self.flags)}"
         return f"Candidate(mass={self.mass:.5g}, global_z={self.global_z:.2f}, region={list(self.region)}, {verdict})"
+
+
+def boxes_of(candidate: Candidate) -> list[Region]:
+    """Return the candidate's region, and its other one if it has two."""
+    return [candidate.region, *[candidate.other_region] * bool(candidate.other_region)]
 
 
 def with_trials(candidate: Candidate, share: float) -> Candidate:

@@ -20,7 +20,8 @@ from hepad.core.errors import HepadError
 from hepad.core.events import Events
 from hepad.core.regions import Window
 from hepad.features.settings import agreed_settings
-from hepad.searches.candidate import Candidate
+from hepad.searches.candidate import Candidate, boxes_of
+from hepad.searches.combined import with_sums
 from hepad.searches.settings import Settings
 from hepad.searches.tables import File, Loaded
 from hepad.stats.effective import dominance
@@ -138,7 +139,7 @@ class InputChecks:
                 return True
             columns = self._columns(self._data, slice(None))
             spiked = np.any([_equals(columns[name], doubt.value) for name in doubt.columns], axis=0)
-            ranges = [candidate.region[name] for name in doubt.columns if name in candidate.region]
+            ranges = [box[name] for box in boxes_of(candidate) for name in doubt.columns if name in box]
             is_inside = any(_within(np.array(doubt.value), *limits) for limits in ranges)
             return is_inside or self._fill(candidate, spiked)
 
@@ -232,11 +233,13 @@ def _peak(candidate: Candidate, widths: float = _PEAK_WIDTHS) -> Window:
 
 def _rows_in(events: Events, candidate: Candidate) -> int:
     """Count the events whose features lie in the candidate's region."""
-    inside = np.ones(len(events), bool)
-    for name in candidate.region.keys() & set(events.names):
-        values = events.X[:, events.names.index(name)]
-        inside &= _within(values, *candidate.region[name]) | np.isnan(values)
-    return int(inside.sum())
+    events, boxes = with_sums(events, candidate.combinations), boxes_of(candidate)
+    inside = np.ones((len(boxes), len(events)), bool)
+    for own, box in zip(inside, boxes, strict=True):
+        for name in box.keys() & set(events.names):
+            values = events.X[:, events.names.index(name)]
+            own &= _within(values, *box[name]) | np.isnan(values)
+    return int(inside.any(axis=0).sum())
 
 
 def _within(values: Array, low: float | None, high: float | None) -> Mask:

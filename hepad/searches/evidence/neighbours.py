@@ -23,13 +23,19 @@ def doubts_from_neighbours(excess: Excess, others: Sequence[Excess], stronger: S
     if _length_of_chain(excess, others) >= 3 or any(_is_beside_ridge(excess, other) for other in others):
         return {"moves_with_mass": MOVES}
     for peak in stronger:
-        is_alike = peak.shapes.shape == excess.shapes.shape and likeness(peak.shapes, excess.shapes) > ALIKE
-        if is_alike and is_same_peak(excess.peak, peak.peak, _TAIL):
+        if _may_be_alike(peak, excess) and is_same_peak(excess.peak, peak.peak, _TAIL):
             if "moves_with_mass" in peak.flags:
                 return {"moves_with_mass": MOVES}
             if excess.log_e < _COMPARABLE * peak.log_e:
                 return {"tail_of_peak": "a far stronger peak nearby has like features, so this excess may be its tail"}
     return {}
+
+
+def _may_be_alike(one: Excess, other: Excess) -> bool:
+    """Tell whether two regions may overlap. Only single boxes along the same axes can be told not to."""
+    if one.sums or other.sums or one.other_region or other.other_region:
+        return True
+    return one.shapes.shape == other.shapes.shape and likeness(one.shapes, other.shapes) > ALIKE
 
 
 def _is_beside_ridge(excess: Excess, other: Excess) -> bool:

@@ -1,7 +1,8 @@
 """The search at all sites, for all feature sets, and the peaks that it finds, from the strongest to the weakest."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,16 +12,14 @@ from hepad.core import provenance
 from hepad.searches.evidence.frames import Frame
 from hepad.searches.evidence.inclusive import InclusivePeak
 from hepad.searches.evidence.neighbours import doubts_from_neighbours, is_same_peak
+from hepad.searches.evidence.portfolio import Mapper, Place, further_samples
 from hepad.searches.evidence.sites import REACH, Site
 from hepad.searches.evidence.survey import Excess, Sample, Survey, survey
+from hepad.searches.evidence.unions import Surveyor, survey_of_union
 
 MOST_PEAKS = 30
 _SUMMED, _TAKEN = 2.0, 1.1  # in a peak's widths: the sites that give it evidence, and those that can show no other
 _BESIDE = 3.0  # in units: two sites on each side
-
-Place = tuple[int, int]
-"""The numbers of a feature set and of a site."""
-Mapper = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 
 
 class Found(NamedTuple):
@@ -41,18 +40,19 @@ class Scan:
         seed: tuple[int, ...],
         mapper: Mapper,
     ) -> None:
-        self.samples, self.sites, self._inclusive, self._seed, self._mapper = samples, sites, inclusive, seed, mapper
+        self.sites, self._inclusive, self._seed, self._mapper = sites, inclusive, seed, mapper
+        self.samples, self.sets = list(samples), len(samples)  # views and unions will follow the feature sets
         self._found: list[Found] = []
         self._ridges: dict[Place, list[Frame]] = {}
-        self.first = self._surveyed([(own, site) for site in range(len(sites)) for own in range(len(samples))])
-        # A site can miss the speed of a ridge that its neighbours have found, so it looks again with theirs.
-        self._ridges = {place: own.ridges for place, own in self.first.items() if own.ridges}
-        self.first |= self._surveyed([place for place, own in self.first.items() if own.excess and self._lent(place)])
+        self.first = self._first_look([(own, site) for site in range(len(sites)) for own in range(len(samples))])
+        further = further_samples(samples, sites, self.first, partial(self._surveyor, purpose="union"), mapper)
+        self.samples += [sample for sample, _ in further]
+        self.first |= self._first_look([(self.sets + k, site) for k, (_, own) in enumerate(further) for site in own])
         self._open = dict(self.first)  # the places that no peak has taken yet, with their latest surveys
 
     def log_e(self, place: Place, own: float) -> float:
         """Return ln of a place's part of the whole e-value, given its own ln E."""
-        return own + float(np.log(self.sites[place[1]].share / len(self.samples)))
+        return own + float(np.log(self.sites[place[1]].share) + self.samples[place[0]].log_share)
 
     def peaks(self) -> list[Found]:
         """Return the best excess however weak it is, any others with E above 1, and those that failed a check."""
@@ -67,16 +67,27 @@ class Scan:
             self._take(*self._refined(best, excess))
         return self._found + self._flagged()
 
+    def _first_look(self, places: Sequence[Place]) -> dict[Place, Survey]:
+        surveys = self._surveyed(places)
+        # A site can miss the speed of a ridge that its neighbours have found, so it looks again with theirs.
+        self._ridges |= {place: own.ridges for place, own in surveys.items() if own.ridges}
+        return surveys | self._surveyed([place for place, own in surveys.items() if own.excess and self._lent(place)])
+
     def _surveyed(self, places: Sequence[Place], **options: Any) -> dict[Place, Survey]:
         def search(place: Place) -> Survey | None:
-            sample, site = self.samples[place[0]], self.sites[place[1]]
-            known = [peak.curves for peak in self._inclusive if not peak.is_at(site)]
-            known += [found.excess.peak.curves for found in self._found]
-            key = [self._seed, sample.data.names, place[1], len(self._found), "hint" in options]
-            rng = np.random.default_rng(int(provenance.digest(key)[:12], 16))
-            return survey(sample, site, known, rng, borrowed=self._lent(place), **options)
+            sample, surveyor = self.samples[place[0]], self._surveyor(place, purpose="hint" in options)
+            return survey_of_union(sample, sample.split, surveyor) if sample.split else surveyor(**options)
 
         return {place: one for place, one in zip(places, self._mapper(search, places), strict=True) if one}
+
+    def _surveyor(self, place: Place, purpose: object) -> Surveyor:
+        """Return the function that surveys a place. Each place and `purpose` has its own random numbers."""
+        sample, site = self.samples[place[0]], self.sites[place[1]]
+        known = [peak.curves for peak in self._inclusive if not peak.is_at(site)]
+        known += [found.excess.peak.curves for found in self._found]
+        key = [self._seed, sample.data.names, place[1], len(self._found), purpose, *(sample.split or ())[:2]]
+        rng = np.random.default_rng(int(provenance.digest(key)[:12], 16))
+        return partial(survey, sample, site, known, rng, borrowed=self._lent(place))
 
     def _lent(self, place: Place) -> list[Frame]:
         """Return the frames in which the sites beside this one followed a ridge."""
@@ -112,7 +123,7 @@ class Scan:
         if any(is_same_peak(peak, found.excess.peak) for found in self._found):
             return
         others = [one for other, own in self.first.items() if other[0] == place[0] for one in _excesses(own)]
-        stronger = [found.excess for found in self._found if found.excess.region.keys() & excess.region.keys()]
+        stronger = [found.excess for found in self._found if found.excess.features & excess.features]
         flags = excess.flags | doubts_from_neighbours(excess, others, stronger)
         self._found.append(Found(replace(excess, flags=flags), float(log_e)))
         self._open |= self._surveyed([other for other, own in self._open.items() if away[other] < REACH and own.excess])

@@ -15,9 +15,10 @@ from hepad.core.events import Events, digest_of, with_features
 from hepad.core.regions import Window
 from hepad.searches.candidate import Candidate
 from hepad.searches.evidence.inclusive import InclusivePeak, inclusive_peaks
+from hepad.searches.evidence.portfolio import BOXES, Mapper
 from hepad.searches.evidence.record import Evidence
 from hepad.searches.evidence.sampler import shares_of
-from hepad.searches.evidence.scan import Found, Mapper, Scan
+from hepad.searches.evidence.scan import Found, Scan
 from hepad.searches.evidence.sensitivity import signal_for_5_sigma
 from hepad.searches.evidence.sites import Site, sites_for
 from hepad.searches.evidence.survey import Sample
@@ -30,6 +31,7 @@ from hepad.templates.drift import Drift
 from hepad.templates.toys import DrawnFromSample, ToyMaker
 
 NAME = "evidence"
+_REVISION = 2  # of the method, in the key of stored toys
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,8 @@ class _Plan:
         table, samples = experiment.template.table(experiment.data, self.windows), []
         for names in self.sets:
             data, own = with_features(experiment.data, names), table and with_features(table, names)
-            samples.append(Sample(data, own, Drift(own or data, self.sites[0].axis), shares_of(data.X)))
+            log_share = float(np.log(BOXES / len(self.sets)))
+            samples.append(Sample(data, own, Drift(own or data, self.sites[0].axis), shares_of(data.X), log_share))
         return Scan(samples, self.sites, inclusive, experiment.seed, mapper)
 
 
@@ -135,7 +138,7 @@ class EvidenceSearch(Statistic):
         return [names for names in sets if not found[names].is_fixed], flags
 
     def _expected(self, plan: _Plan, data: Events) -> Evidence:
-        features, share = max(map(len, plan.sets)), self._share / len(plan.sets)
+        features, share = max(map(len, plan.sets)), self._share * BOXES / len(plan.sets)
         return Evidence(
             masses=np.array([site.mass for site in plan.sites]),
             widths=np.array([site.unit * site.axis.stretch(site.position) for site in plan.sites]),
@@ -151,7 +154,7 @@ class EvidenceSearch(Statistic):
             record,
             log_e=np.where(np.isfinite(log_e), log_e, np.nan),
             unclosed=tuple(sorted({scan.sites[site].mass for (_, site), own in scan.first.items() if own.set_aside})),
-            moving=tuple(sorted({name for own in scan.first.values() for name in own.moving})),
+            moving=tuple(sorted({name for (k, _), own in scan.first.items() if k < scan.sets for name in own.moving})),
         )
 
     def _toys(self, plan: _Plan, experiment: Experiment) -> list[float]:
@@ -164,7 +167,7 @@ class EvidenceSearch(Statistic):
             sample = self._toy_sample.between(*used)
             maker, tables = DrawnFromSample(sample, min(len(data), len(sample)), template), [*tables, digest_of(sample)]
         searched = [plan.sets, plan.windows, [(site.position, site.unit, site.peaks) for site in plan.sites]]
-        key = provenance.key(searched, self._settings.seed, template.name, template.settings(), tables)
+        key = provenance.key(_REVISION, searched, self._settings.seed, template.name, template.settings(), tables)
         self._workers.expect(count)
         toys = _Toys(plan, maker, self._settings.seed)
         return self._workers.resumed("evidence_toys", toys, range(count), [key] * (template.settings() is not None))
@@ -200,6 +203,8 @@ def _candidate(found: Found, events: int, columns: dict[str, Array]) -> Candidat
         signal_events_error=float(peak.events_error),
         log_p=-found.log_e,
         region=excess.region,
+        other_region=excess.other_region,
+        combinations={name: dict(weights) for name, weights in excess.sums.items()},
         flags=excess.flags,
         statistic=NAME,
         column=column,

@@ -1,15 +1,18 @@
 """The search at one site: find the best region, and if the background explains it, absorb that and look again."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
-from hepad.core.arrays import Floats, Ints
+from hepad.core.arrays import Array, Floats, Ints, Mask
 from hepad.core.events import Events
 from hepad.learners.bumps.fine_shapes import FLAT, LEAST_MEMBERSHIP, MISSING, SHAPES, WIDENED, likeness
 from hepad.learners.bumps.members import framed
+from hepad.learners.trees.binning import bin_columns
+from hepad.searches.candidate import Region
+from hepad.searches.combined import Weights
 from hepad.searches.evidence.cells import Cells
 from hepad.searches.evidence.checks import doubts, repeated_events
 from hepad.searches.evidence.echoes import has_echoes
@@ -32,6 +35,15 @@ _BEND = 0.3  # the share of a ridge's ln E that its curvature may leave
 _REMNANT = 0.03  # an excess with less than this share of a flagged one's ln E may be a part of it, wherever it lies
 
 
+class Split(NamedTuple):
+    """A cut on one feature, and the shapes of a good region on each side of it."""
+
+    feature: int
+    cut: float
+    below: Ints
+    above: Ints
+
+
 class Sample(NamedTuple):
     """One feature set of the data, with the background's table if there is one."""
 
@@ -39,6 +51,25 @@ class Sample(NamedTuple):
     table: Events | None
     drift: Drift
     shares: Floats  # of the features in the prior
+    log_share: float  # ln of the sample's own share of it
+    sums: Mapping[str, Weights] = {}  # those of its columns that are combinations of features
+    split: Split | None = None  # if a union of two regions is sought
+
+
+class Best(NamedTuple):
+    """A site's best region, however weak."""
+
+    log_e: float
+    shapes: Ints
+    edges: Floats
+
+    def membership(self, X: Array) -> Array:
+        """Return the membership of each row of `X` in the region, where it lies at the site's own mass."""
+        product = np.ones(len(X))
+        for k in np.flatnonzero(self.shapes):
+            bins = bin_columns(X[:, k : k + 1], self.edges[k : k + 1])[0, : len(X)]
+            product *= SHAPES[self.shapes[k]][np.minimum(bins, MISSING)]
+        return product
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,9 +80,16 @@ class Excess:
     log_e: float
     shapes: Ints
     peak: Peak
-    region: dict[str, tuple[float | None, float | None]]
+    region: Region
     flags: dict[str, str]
     is_slice: bool  # the peak was fitted in a moving region, which shows only a slice of a signal that stands still
+    sums: Mapping[str, Weights]  # the combinations of features that the region uses
+    other_region: Region = field(default_factory=dict)  # of a union
+
+    @property
+    def features(self) -> set[str]:
+        """Those that the region depends on, alone or in a combination."""
+        return {feature for name in (*self.region, *self.other_region) for feature in self.sums.get(name, [name])}
 
 
 class Survey(NamedTuple):
@@ -62,6 +100,8 @@ class Survey(NamedTuple):
     set_aside: list[Excess]  # those that failed a check
     moving: set[str]  # the features that needed a moving frame
     ridges: list[Frame]  # the frames with a steady speed that explained an excess of the fixed frame
+    best: Best | None = None  # of the last round, if that passed
+    doubt: float = -np.inf  # the largest ln E that failed a check or that a ridge explained
 
 
 def survey(
@@ -73,23 +113,32 @@ def survey(
     hint: Ints | None = None,
     borrowed: Sequence[Frame] = (),
     described_from: float = NOTABLE,
+    is_shown: Callable[[Array], Mask] | None = None,
 ) -> Survey | None:
     """Search one site, starting from the region `hint` if there is one. A site with too few events has no result.
 
-    The `borrowed` frames are the `ridges` of the sites nearby.
+    The `borrowed` frames are the `ridges` of the sites nearby. `is_shown` tells from their features which rows a
+    region may hold.
     """
     if (cells := Cells.of(site, sample.data, sample.table)) is None:
         return None
     model, binning, names = PeakModel(cells, known), Binning(cells, sample.drift), sample.data.names
     fixed: Frame = (FIXED,) * len(names)
     frames = [fixed]
-    shown, set_aside, moving = np.ones(len(cells.cell)), list[Excess](), set[str]()
+    shown = np.ones(len(cells.cell)) if is_shown is None else is_shown(cells.X).astype(float)
+    set_aside, moving = list[Excess](), set[str]()
     explained: list[Estimate] = []  # by a frame with a steady speed
     ridges: list[Frame] = []
+
+    def result(best: Best | None, excess: Excess | None = None) -> Survey:
+        doubt = max([-np.inf, *(one.log_e for one in set_aside), *(one.log_e for one in explained)])
+        return Survey(best.log_e if best else -np.inf, excess, set_aside, moving, ridges, best, doubt)
+
     for rounds_left in reversed(range(_ROUNDS)):
         found, flags = _search(model, binning, frames, shown, sample.shares, hint, rng), {}
+        best = Best(found.log_e, found.region, binning.edges)
         if found.log_e <= described_from:
-            return Survey(found.log_e, None, set_aside, moving, ridges)
+            return result(best)
         membership, hint = shown * binning.membership(found.region, frames[-1]), None
         if found.log_e > NOTABLE:
             if (other := explaining_frame(model, binning, found.region, frames[-1], shown, borrowed)) is None:
@@ -120,12 +169,13 @@ def survey(
         flags |= repeated_events(sample.data.keys[peak.rows], peak.weights)
         limits = {names[k]: limits_of(found.region[k], binning.edges[k]) for k in used}
         region = {name: ends for name, ends in limits.items() if ends != (None, None)}
-        excess = Excess(site, found.log_e, found.region, peak, region, flags, is_slice)
+        sums = {name: weights for name, weights in sample.sums.items() if name in region}
+        excess = Excess(site, found.log_e, found.region, peak, region, flags, is_slice, sums)
         if not flags or found.log_e <= NOTABLE:
-            return Survey(found.log_e, excess, set_aside, moving, ridges)
+            return result(best, excess)
         set_aside.append(excess)
         shown = shown * (membership < LEAST_MEMBERSHIP)  # so that this structure cannot hide a peak elsewhere
-    return Survey(-np.inf, None, set_aside, moving, ridges)
+    return result(None)
 
 
 def _inherited(found: Estimate, set_aside: list[Excess]) -> dict[str, str]:

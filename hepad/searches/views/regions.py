@@ -14,6 +14,7 @@ from hepad.core.events import Events
 from hepad.core.provenance import Record
 from hepad.core.regions import Window
 from hepad.searches.candidate import Candidate
+from hepad.searches.combined import with_sums
 from hepad.searches.settings import Settings
 from hepad.searches.statistic import Experiment
 from hepad.searches.views.comparison import Comparison, clipped, edges_for, feature_distributions, pulls_of
@@ -53,6 +54,8 @@ class Plane(NamedTuple):
 @dataclass(frozen=True, repr=False, eq=False)
 class RegionView:
     """The histograms of one candidate. They take its region as a box, without the soft border that the search gives it.
+
+    Of two regions they show the stronger.
 
     Attributes
     ----------
@@ -113,13 +116,14 @@ def region_views(
     """Describe the first candidates that have a region. The `ids` are by input row, and the `columns` by event."""
     views: list[RegionView] = []
     for k, one in enumerate(candidates):
-        window = _window_of(one)
-        if len(views) < MOST_REGIONS and one.region and set(one.region) <= set(data.names):
-            rows = np.flatnonzero(window.contains(data.mass) & _passes(data, one))
+        window, needed = _window_of(one), {own for name in one.region for own in one.combinations.get(name, [name])}
+        if len(views) < MOST_REGIONS and needed and needed <= set(data.names):
+            wide = with_sums(data, one.combinations)
+            rows = np.flatnonzero(window.contains(data.mass) & _passes(wide, one))
             if len(rows) and np.ptp(data.between(*window).mass):
                 chances = columns[one.column][rows] if one.column in columns else np.full(len(rows), np.nan)
-                events = _likeliest(data[rows], chances, one, ids)
-                views.append(RegionView(k, window, _spectrum(data, one), _plane(data, one, backgrounds, mass), events))
+                events = _likeliest(wide[rows], chances, one, ids)
+                views.append(RegionView(k, window, _spectrum(wide, one), _plane(wide, one, backgrounds, mass), events))
     return tuple(views)
 
 
@@ -177,6 +181,7 @@ def _plane(data: Events, candidate: Candidate, backgrounds: Backgrounds, mass: s
     ranges = [name for name, (low, _) in candidate.region.items() if low is None or not np.isnan(low)]
     if not ranges or (template := backgrounds(window)) is None:
         return None
+    template = with_sums(template, candidate.combinations)
     names = sorted(ranges, key=lambda name: template.weights[_in_range(template, candidate, name)].sum())[:2]
     inside = data.between(*window)
     weights = template.weights * len(inside) / template.weights.sum()

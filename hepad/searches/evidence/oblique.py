@@ -1,0 +1,90 @@
+"""Learn combinations of the features in which a site's excess is a box, and make samples with them.
+
+The fits here only choose what is searched. The search of a combination pays for its prior chance, whatever chose it.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from hepad.core.events import Events
+from hepad.learners.bumps.fine_shapes import FLAT, MISSING, SHAPES
+from hepad.learners.bumps.trees import HEIGHT
+from hepad.learners.oblique.combinations import View, view_of
+from hepad.learners.oblique.contrast import Contrast, Scale
+from hepad.learners.oblique.fits import Seed, ellipsoid, slope
+from hepad.searches.combined import name_of, sum_of
+from hepad.searches.evidence.sites import Site
+from hepad.searches.evidence.survey import Best, Sample
+from hepad.templates.drift import Drift
+
+_PEAK, _SIDEBANDS = 1.5, (2.2, 8.0)  # in units from the site
+_LEAST_ROWS, _MOST_BACKGROUND = 200, 3  # the second is for each row in the peak
+_CHANCE_OF_SLOPE = 0.2
+_LEAST_HEIGHT = 0.1
+_MARGIN = 1.25  # in ln E; a plain box is easier to read, so a view must promise this much more
+_COST_OF_REGION = 10.0  # about what a view's region pays in ln E, with the peak's height and the background's freedom
+_DIGITS = 3  # of a factor
+_OTHERS_SHARE = 0.5  # a view's plain features are this much less likely to be used than in the feature set
+
+
+def proposed_view(sample: Sample, scale: Scale, site: Site, best: Best, log_share: float) -> tuple[View, float] | None:
+    """Return a view that promises more than the `best` box at this site gave, and a guess at its ln E there.
+
+    `log_share` is ln of the prior of all views over that of the boxes.
+    """
+    if (contrast := _contrast(sample, scale, site)) is None:
+        return None
+    excesses = [slope(contrast, _CHANCE_OF_SLOPE)]
+    used, membership = np.flatnonzero(best.shapes != FLAT), best.membership(contrast.X)
+    if len(used) and (data := membership @ contrast.in_data) > 0 and not SHAPES[best.shapes[used], MISSING].any():
+        ratio = data / (contrast.share * (membership @ contrast.weight))
+        excesses.append(ellipsoid(contrast, Seed(used, membership, max(HEIGHT * (ratio - 1), _LEAST_HEIGHT))))
+    cost, least = _COST_OF_REGION - log_share, _MARGIN * max(best.log_e, 0)
+    views = (view_of(one, contrast) for one in excesses if one and one.log_ratio - cost > least)
+    view, promise = max(filter(None, views), key=lambda pair: pair[1], default=(None, -np.inf))
+    return (view, promise - cost) if view and promise - cost > least else None
+
+
+def sample_in(view: View, sample: Sample, scale: Scale) -> Sample:
+    """Return the sample with the view's combinations in place of their features, and with its price paid."""
+    names, shares, sums = list(sample.data.names), _OTHERS_SHARE * sample.shares, {}
+    for one in view.combinations:
+        factors = one.multiples(view.steps) * scale.spread[one.feature] / scale.spread[list(one.partners)]
+        pairs = zip([one.feature, *one.partners], [1, *factors], strict=True)
+        sums[one.feature] = weights = {sample.data.names[k]: float(f"{value:.{_DIGITS}g}") for k, value in pairs}
+        names[one.feature], shares[one.feature] = name_of(weights), 1
+
+    def combined(events: Events) -> Events:
+        X = events.X.copy()
+        for feature, weights in sums.items():
+            with np.errstate(over="ignore"):
+                X[:, feature] = sum_of(events, weights)
+        return replace(events, X=X, names=tuple(names))
+
+    data, table = combined(sample.data), sample.table and combined(sample.table)
+    log_share = sample.log_share + view.log_prior(len(names))
+    drift = Drift(table or data, sample.drift.axis)
+    return Sample(data, table, drift, shares, log_share, {names[k]: weights for k, weights in sums.items()})
+
+
+def _contrast(sample: Sample, scale: Scale, site: Site) -> Contrast | None:
+    """Set the events at the site against the table's, or against the sidebands', which count equally on both sides."""
+
+    def between(events: Events, low: float, high: float) -> Events:
+        ends = site.axis.mass(site.position + site.unit * np.array([low, high])).clip(*site.used)
+        return events.between(*ends)
+
+    peak = between(sample.data, -_PEAK, _PEAK)
+    if sample.table:
+        parts = [between(sample.table, -_PEAK, _PEAK)]
+    else:  # the nearest rows on each side, which have drifted least
+        below, above = between(sample.data, -_SIDEBANDS[1], -_SIDEBANDS[0]), between(sample.data, *_SIDEBANDS)
+        parts = [below[-_MOST_BACKGROUND * len(peak) // 2 :], above[: _MOST_BACKGROUND * len(peak) // 2]]
+    parts = [part[:: 1 + len(part) // (2 * _MOST_BACKGROUND * len(peak) + 1)] for part in parts]
+    parts = [part if part.weights.min(initial=1) > 0 else part[part.weights > 0] for part in parts]
+    if min(map(len, [peak, *parts])) < _LEAST_ROWS:
+        return None
+    weights = np.concatenate([peak.weights, *(part.weights / part.weights.sum() for part in parts)])
+    is_data = np.arange(len(weights)) < len(peak)
+    return Contrast.of(np.concatenate([part.X for part in (peak, *parts)]), is_data, weights, scale)
