@@ -1,4 +1,4 @@
-"""What programs may rely on: names, arguments, fields, commands, flags and columns."""
+"""What programs may rely on: names, arguments, fields, commands, flags, config keys and columns."""
 
 import dataclasses
 import inspect
@@ -11,7 +11,10 @@ import hepad
 from hepad.classifiers.kinds import KINDS
 from hepad.cli.parser import parser
 from hepad.features.sets import FEATURE_SETS
+from hepad.jets import built_in
+from hepad.limits.config import LimitConfig, Sides, SignalConfig, SystematicConfig
 from hepad.pipelines.run import Written
+from hepad.searches.config_file import KEYS
 from hepad.searches.result import SearchResult
 from hepad.searches.windows.counts import WindowResult, WorkingPoint
 from hepad.searches.windows.excess import FeatureExcess
@@ -47,6 +50,12 @@ def public_names(features):
     yield from (f"setting {name}" for name in Settings.model_fields)
     yield from (f"kind {name}" for name in KINDS)
     yield from (f"features {name}" for name in FEATURE_SETS)
+    yield from (f"observable {name}" for name in built_in.names())
+    yield from (f"column {name}" for kind in ("softdrop", "ecf", "efp", "nanoaod") for name in FEATURE_SETS[kind])
+    yield from (f"hepad.SearchConfig({name}=)" for name in hepad.SearchConfig.model_fields)
+    yield from (f"search key {name}" for name in KEYS)
+    tables = {"": LimitConfig, "signal.": SignalConfig, "systematic.": SystematicConfig, "signal.varied.*.": Sides}
+    yield from (f"limit key {table}{name}" for table, config in tables.items() for name in config.model_fields)
 
 
 def test_public_names(features):
