@@ -4,8 +4,9 @@ import dataclasses
 import inspect
 import subprocess
 import sys
+import tomllib
 
-from support import SAMPLES
+from support import PROJECT, SAMPLES
 
 import hepad
 from hepad.classifiers.kinds import KINDS
@@ -70,3 +71,9 @@ def test_import_and_help_load_no_heavy_library():
     )
     assert "hepad.cli.train" in loaded
     assert not loaded & {"fastjet", "numba", "matplotlib", "sklearn", "awkward", "uproot", "requests"}
+
+
+def test_the_citation_and_the_changelog_have_the_present_version():
+    version = tomllib.loads((PROJECT / "pyproject.toml").read_text("utf-8"))["project"]["version"]
+    assert f"\nversion: {version}\n" in (PROJECT / "CITATION.cff").read_text("utf-8")
+    assert f"\n## {version}\n" in (PROJECT / "CHANGELOG.md").read_text("utf-8")
