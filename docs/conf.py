@@ -20,7 +20,9 @@ default_role = "literal"  # docstrings mark names with single backticks
 autodoc_typehints = "none"
 autodoc_member_order = "bysource"
 napoleon_google_docstring = False
-napoleon_use_ivar = True
+# In this style, names that share a description stay together.
+napoleon_custom_sections = [("Attributes", "params_style"), ("Parameters", "params_style")]
+napoleon_attr_annotations = False  # they would name private modules
 napoleon_use_rtype = False
 toc_object_entries_show_parents = "hide"
 
