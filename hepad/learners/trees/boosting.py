@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -13,7 +14,7 @@ from hepad.core.parallel import threads
 from hepad.learners.trees.binning import bin_columns, find_edges
 from hepad.learners.trees.forest import Forest, Tree
 from hepad.learners.trees.grower import grow, new_grower
-from hepad.learners.trees.histogram import MAX_ROWS, units_for
+from hepad.learners.trees.histogram import GROUP, MAX_ROWS, interleave, units_for
 from hepad.learners.trees.loss import MAX_LOG_ODDS, update_gradients, update_loss
 from hepad.learners.trees.routing import BLOCK, FEATURE, LAST_LEFT, MISSING_LEFT, PARENT
 from hepad.learners.trees.simd import padded
@@ -55,10 +56,14 @@ class BinnedSample:
             edges = find_edges(X, max_bins, np.random.default_rng(seed), mapper)
             return cls(bin_columns(X, edges, mapper), edges, weights)
 
+    @cached_property
+    def _groups(self) -> Array:
+        return interleave(self.bins).view(np.uint32)
+
     def bins_of(self, rows: Ints) -> Bytes:
         """Return a copy of the bins of some rows, shaped (features, padded rows)."""
         bins = np.zeros((len(self.bins), padded(len(rows))), np.uint8)
-        _gather(self.bins, rows, bins)
+        _gather(self._groups, rows, np.empty(BLOCK, np.uint32), bins)
         return bins
 
     def tree(self, splits: Ints, values: Floats) -> Tree:
@@ -76,14 +81,20 @@ class Member(NamedTuple):
 
 
 @kernel()
-def _gather(bins: Bytes, rows: Ints, out: Bytes) -> None:
-    """Copy the bins of these `rows` to `out`, in blocks whose row numbers stay in the cache for all features."""
+def _gather(groups: Array, rows: Ints, words: Array, out: Bytes) -> None:
+    """Copy the bins of these `rows` to `out`. One word of `groups` holds a row's bins of GROUP features.
+
+    The rows go in blocks, whose numbers stay in the cache for all features. `words` is working memory for a block.
+    """
     for start in range(0, len(rows), BLOCK):
         block = rows[start : start + BLOCK]
-        for feature in range(len(bins)):
-            source, target = bins[feature], out[feature, start:]
+        for feature in range(len(out)):
+            source, target, shift = groups[feature // GROUP], out[feature, start:], np.uint32(8 * (feature % GROUP))
+            if not shift:
+                for k in range(len(block)):
+                    words[k] = source[np.uint64(block[k])]
             for k in range(len(block)):
-                target[k] = source[np.uint64(block[k])]
+                target[k] = np.uint32(words[k] >> shift)
 
 
 def boost(sample: BinnedSample, training: Sequence[Ints], validation: Sequence[Ints], settings: Settings) -> Member:
