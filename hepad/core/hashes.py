@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from hepad.core.arrays import Array
 
@@ -42,10 +40,12 @@ def event_keys(ids: Array, contents: Array) -> Array:
     """Each row's id, but rows that are linked by an equal id or equal content all take the least of theirs."""
     if not copies_among(contents):
         return ids
+    from scipy.sparse import coo_array, csgraph  # slow to load, and most tables have no copies
+
     (distinct, by_id), (_, by_content) = (np.unique(hashes, return_inverse=True) for hashes in (ids, contents))
     nodes = len(distinct) + len(contents)
     links = coo_array((np.ones(len(ids), bool), (by_id, len(distinct) + by_content)), shape=(nodes, nodes))
-    count, groups = connected_components(links, directed=False)
+    count, groups = csgraph.connected_components(links, directed=False)
     least = np.full(count, np.iinfo(np.uint64).max, np.uint64)
     np.minimum.at(least, groups[by_id], ids)
     return least[groups[by_id]]

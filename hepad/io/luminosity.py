@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import Field, StringConstraints, TypeAdapter
 
 from hepad.core.arrays import Array, Columns, Mask
 from hepad.core.errors import HepadError
@@ -17,8 +16,15 @@ MASK = "luminosity mask"
 
 _MAX_BYTES = 16 << 20
 _BLOCKS = 1 << 32
-_Block = Annotated[int, Field(strict=True, ge=0, lt=_BLOCKS)]
-_Run = Annotated[str, StringConstraints(pattern=r"^[0-9]{1,9}$")]
+
+
+def _checked_runs(pairs: Any) -> Any:
+    """Return pairs of a run and its ranges of blocks, or raise `ValueError` if they are something else."""
+    from pydantic import Field, StringConstraints, TypeAdapter  # slow to load, and most commands read no mask
+
+    block: Any = Annotated[int, Field(strict=True, ge=0, lt=_BLOCKS)]
+    run: Any = Annotated[str, StringConstraints(pattern=r"^[0-9]{1,9}$")]
+    return TypeAdapter(tuple[tuple[run, list[tuple[block, block]]], ...]).validate_python(pairs)
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,7 @@ class LuminosityMask:
             raise HepadError(f"{path}: {error.strerror}; check the path of this {MASK}") from None
         try:
             pairs = json.loads(content, object_pairs_hook=tuple)  # which keeps a run that is there twice
-            runs = TypeAdapter(tuple[tuple[_Run, list[tuple[_Block, _Block]]], ...]).validate_python(pairs)
+            runs = _checked_runs(pairs)
         except (ValueError, RecursionError):
             raise HepadError(f'{path}: it is no {MASK}; write {{"run": [[first block, last block], ...]}}') from None
         ranges = sorted([int(run) * _BLOCKS + block for block in pair] for run, blocks in runs for pair in blocks)
