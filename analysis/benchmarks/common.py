@@ -28,6 +28,20 @@ def timed(function, *arguments, **options):
     return time.perf_counter() - start, result
 
 
+def processor_timed(function, *arguments, **options):
+    """The processor's seconds that a call and its child processes take, and its result.
+
+    On one core of an idle machine that is what `timed` gives, but other programs disturb it much less.
+    """
+
+    def used() -> float:
+        return time.process_time() + os.times().children_user + os.times().children_system
+
+    start = used()
+    result = function(*arguments, **options)
+    return used() - start, result
+
+
 def write_events(path: Path, count: int) -> Path:
     """The bundled events, turned in φ again and again, stored as the LHC Olympics file stores them."""
     with h5py.File(DATA / "events.h5") as file:
@@ -63,6 +77,13 @@ def spectrum(rows: int, feature_set: str = "baseline") -> dict[str, np.ndarray]:
     mjj, X = 2000 + rng.gamma(3, 340, rows), copula(sample[~is_signal], rows, rng).astype(np.float32)
     X[:, :2] *= (mjj[:, None] / 3500) ** 0.3
     return {"mjj": mjj} | dict(zip(FEATURE_SETS[feature_set], X.T, strict=True))
+
+
+def resonance(rows: int) -> dict[str, np.ndarray]:
+    """Signal at 3.5 TeV, with the features of extended 3."""
+    rng, (sample, is_signal) = np.random.default_rng(1), _bundled("extended3")
+    X = copula(sample[is_signal], rows, rng).astype(np.float32)
+    return {"mjj": rng.normal(3500, 100, rows)} | dict(zip(FEATURE_SETS["extended3"], X.T, strict=True))
 
 
 def weak_task(features: int, *, scale: float = 1.0, seed: int = 0):

@@ -9,12 +9,16 @@ from common import spectrum, timed, weak_task, write_events
 
 import hepad
 
+STEPS = ["features", "training", "search"]
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--events", type=int, default=200_000, help="the search has five times as many rows")
-    count = parser.parse_args().events
-    (X, y, _, _), table = weak_task(56), spectrum(5 * count)
+    parser.add_argument("--events", type=int, default=200_000, help="and rows of the search")
+    parser.add_argument("--steps", nargs="+", choices=STEPS, default=STEPS)
+    options = parser.parse_args()
+    count = options.events if "features" in options.steps else 15
+    (X, y, _, _), table = weak_task(56), spectrum(options.events)
     with tempfile.TemporaryDirectory() as name:
         events, output = write_events(Path(name) / "events.h5", count), Path(name) / "features.root"
         hepad.write_features(write_events(Path(name) / "warm.h5", 15), output, jobs=1)
@@ -24,8 +28,8 @@ def main() -> None:
             "training": lambda jobs: hepad.HGBDT(random_state=0, n_jobs=jobs).fit(X, y),
             "search": lambda jobs: hepad.search(table, jobs=jobs),
         }
-        for step, run in steps.items():
-            one, two = np.min([[timed(run, jobs)[0] for jobs in (1, 2)] for _ in range(2)], axis=0)
+        for step in options.steps:
+            one, two = np.min([[timed(steps[step], jobs)[0] for jobs in (1, 2)] for _ in range(2)], axis=0)
             print(f"{step:8} {one:6.1f} s on one core, {two:6.1f} s on two: {one / two:.2f}×", flush=True)
 
 

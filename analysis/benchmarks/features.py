@@ -11,14 +11,14 @@ import h5py
 import numpy as np
 import peer_features
 import uproot
-from common import timed, use_one_core, write_events
+from common import processor_timed, use_one_core, write_events
 
 import hepad
 from hepad.features.sets import FEATURE_SETS
 
 
 def run(*words) -> float:
-    return timed(subprocess.run, [sys.executable, *map(str, words)], check=True, stdout=subprocess.DEVNULL)[0]
+    return processor_timed(subprocess.run, [sys.executable, *map(str, words)], check=True, stdout=subprocess.DEVNULL)[0]
 
 
 def features(path: Path) -> float:
@@ -56,7 +56,7 @@ def main() -> None:
             "FastJet + contrib, HDF5": run(Path(__file__).with_name("peer_features.py"), events, folder / "taus.npy"),
             "hepad, HDF5": features(events),
             "hepad, ROOT TTree": features(as_ttree(events)),
-            "Reading and jets alone": timed(read_and_cluster, events)[0],
+            "Reading and jets alone": processor_timed(read_and_cluster, events)[0],
         }
         table = hepad.read_table(f"{events}.out.root")
         ours = np.column_stack([table[column].to_numpy() for column in FEATURE_SETS["extended3"][2:]])

@@ -4,7 +4,7 @@ import argparse
 
 import lightgbm
 import numpy as np
-from common import max_sic, timed, use_one_core, weak_task
+from common import max_sic, processor_timed, use_one_core, weak_task
 
 import hepad
 
@@ -43,13 +43,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--members", type=int, default=50)
     parser.add_argument("--scale", type=float, default=1.0, help="of the paper's sample sizes")
+    parser.add_argument("--features", type=int, nargs="+", choices=[4, 14, 56], default=[4, 14, 56])
     options = parser.parse_args()
     use_one_core()
     with_hepad(*weak_task(4, scale=0.01)[:3], 1)  # compiles the kernels, if that is still to do
     print("features  library   seconds  trees a member  max SIC  speed-up")
-    for features in (4, 14, 56):
+    for features in options.features:
         X, y, test, is_signal = weak_task(features, scale=options.scale)
-        results = {run: timed(run, X, y, test, options.members) for run in (with_lightgbm, with_hepad)}
+        results = {run: processor_timed(run, X, y, test, options.members) for run in (with_lightgbm, with_hepad)}
         for run, (seconds, (scores, trees)) in results.items():
             name, ratio = run.__name__.removeprefix("with_"), results[with_lightgbm][0] / seconds
             print(
