@@ -37,15 +37,15 @@ _TAUS = {_FEW: "--n 1 2 3 --beta 1", _MANY: ""}  # 6 and 54 of them
 _COMMANDS = [
     "features --input events.h5 --output features.root {taus} --jobs 1",
     "inspect labelled.parquet",
-    "split --input labelled.parquet --inject 100 --no-window --output parts",
-    "train --data parts/data.root --template parts/template.root --no-window --features {names} --output m.hepad --jobs 1",
+    "split --input labelled.parquet --inject 100 --no-window --output .",
+    "train --data data.root --template template.root --no-window --features {names} --output m.hepad --jobs 1",
     "score --model m.hepad --input labelled.parquet --output scores.root --jobs 1",
     "evaluate --input scores.root --no-window --output sic.png",
     "export --model m.hepad --to cpp --output exported",
     "search search.toml --output search --jobs 1",
-    "limit limit.toml --output limit --jobs 1",
+    "limit limit.toml --output limit --repeats 3 --jobs 1",
 ]
-_SEARCH = 'input = ["data.parquet"]\nfeatures = "{names}"\nwindow = [3300, 3700]\n'
+_SEARCH = 'input = ["data.parquet"]\nfeatures = "{names}"\nwindow = [3300, 3700]\nmembers = 10\n'
 _LIMIT = (
     'search = "search.toml"\nluminosity = 138\n[[signal]]\ntable = "signal.parquet"\nmass = 3500\ngenerated = 5000\n'
 )
@@ -63,7 +63,7 @@ def measure(folder: str, *words: str) -> tuple[float, float]:
 
 
 def write_inputs(folder: Path, rows: int, features: int) -> str:
-    """Write tables of independent rows, a tenth as many events of particles, and configs. Return the features' names."""
+    """Write tables of independent rows, a tenth as many events, and configs. Return the features' names."""
     write_events(folder / "events.h5", rows // 10)
     names = ["mjj", *(f"x{k}" for k in range(features))]
     data, signal = (
@@ -83,32 +83,38 @@ def run_commands(rows: int, features: int) -> list[tuple[float, float]]:
     with tempfile.TemporaryDirectory() as folder:
         with ProcessPoolExecutor(1) as apart:  # a child's peak memory starts at its parent's
             names = apart.submit(write_inputs, Path(folder), rows, features).result()
-        lines = (command.format(names=names, taus=_TAUS[features]) for command in _COMMANDS)
-        return [measure(folder, "-m", "hepad", *line.split()) for line in lines]
+        used = []
+        for command in _COMMANDS:
+            words = command.format(names=names, taus=_TAUS[features]).split()
+            used.append(measure(folder, "-m", "hepad", *words))
+            print(f"{words[0]}, {rows:,} × {features}: {_cell(*used[-1])}", file=sys.stderr, flush=True)
+        return used
+
+
+def _cell(seconds: float, memory: float) -> str:
+    return f"{seconds:.1f} s, {memory:,.0f} MB"
 
 
 def growth(rows: int) -> None:
-    """Print a table in Markdown. Run it twice after a change of the code, as the first run compiles the kernels."""
+    """Print a table in Markdown. On the first run after an install, its first column includes compilation."""
     sizes = [(rows, _FEW), (10 * rows, _FEW), (rows, _MANY)]
     columns = [run_commands(*size) for size in sizes]
     print("| Command |", " | ".join(f"{rows:,} rows, {features} features" for rows, features in sizes), "|")
     print("|---" * (1 + len(sizes)) + "|")
     for command, *cells in zip(_COMMANDS, *columns, strict=True):
-        print(
-            f"| `{command.split()[0]}` |", " | ".join(f"{time:.1f} s, {memory:,.0f} MB" for time, memory in cells), "|"
-        )
+        print(f"| `{command.split()[0]}` |", " | ".join(_cell(*cell) for cell in cells), "|")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("case", choices=["growth", *_FITS])
-    parser.add_argument("rows", type=int, nargs="?", default=50_000)
+    parser.add_argument("rows", type=int, nargs="?", default=20_000)
     options = parser.parse_args()
     if options.case == "growth":
         growth(options.rows)
     else:
         seconds, memory = measure(".", "-c", _FITS[options.case].format(rows=options.rows))
-        print(f"{options.case}, {options.rows:,} rows: {seconds:.1f} s, {memory:,.0f} MB")
+        print(f"{options.case}, {options.rows:,} rows: {_cell(seconds, memory)}")
 
 
 if __name__ == "__main__":
