@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import sklearn
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -10,6 +11,8 @@ from hepad.learners.trees.binning import MISSING, bin_columns, find_edges
 
 @pytest.mark.parametrize("max_bins", [2, 16, 255])
 def test_bins_are_scikit_learns(max_bins):
+    if tuple(map(int, sklearn.__version__.split(".")[:2])) < (1, 9):
+        pytest.skip("scikit-learn placed its edges in another way before 1.9")
     rng = np.random.default_rng(0)
     X = np.column_stack([rng.normal(size=3001), rng.poisson(3, 3001), rng.normal(size=3001).clip(0), np.ones(3001)])
     X[:2, 0] = np.nan  # 2999 rows remain: no quantile falls between two, where rounding would decide
