@@ -91,6 +91,8 @@ def _shift(
     for (hits, trials, offset), membership in zip(shells, MEMBERSHIPS, strict=True):
         ratio = membership * height * cells.gaussian(centre, width)
         signal += trials * expit(fitted(hits, trials, offset + np.log1p(ratio), model.curves)[1]) * ratio / (1 + ratio)
+    if not signal.any():  # the region has no rows under the peak, as can happen in a toy
+        return 0.0
     # The end of the data cuts a peak off on a flat background too, and that must not move it.
     flat = np.linspace(cells.grid[0], cells.grid[-1], 400)
     on_flat = np.average(flat, weights=np.exp(-0.5 * ((flat - centre) / width) ** 2))

@@ -5,6 +5,7 @@ import pytest
 
 from hepad.core.events import Events
 from hepad.core.regions import Window
+from hepad.learners.bumps.fine_shapes import SHELLS
 from hepad.searches.evidence.cells import Cells
 from hepad.searches.evidence.fit import fit_peak
 from hepad.searches.evidence.model import PeakModel
@@ -25,3 +26,15 @@ def test_signal_just_outside_the_region_counts_in_the_error_of_the_yield():
     assert with_rim.events == alone.events == pytest.approx(150, abs=40)
     assert alone.events_error < 25
     assert with_rim.events_error == pytest.approx(150, abs=40)
+
+
+def test_a_region_without_rows_has_a_peak_without_events():
+    mass = np.random.default_rng(0).uniform(2500, 4500, 2000)
+    data = Events(*[np.empty(0)] * 5, ("x",)).generated(mass, mass[:, None])
+    cells = Cells.of(min(sites_for(Window(3250, 3750), [], 0.04), key=lambda one: abs(one.mass - 3500)), data, None)
+    model, nothing = PeakModel(cells), np.zeros(len(cells.X))
+    model.shells = lambda _: [np.zeros((3, cells.count))] * SHELLS  # as with a template that has no rows there either
+
+    peak = fit_peak(model, nothing, nothing)
+
+    assert (peak.events, peak.mean) == (0, peak.position)
