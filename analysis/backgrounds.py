@@ -125,6 +125,18 @@ def moving_diagonal(draw):
     return _with_component(table, draw.uniform() < 0.02, d=sheet)
 
 
+def curved_sheet(draw, bend=0.5):
+    """One event in 20 lies in such a sheet, which moves one way and turns back in the middle of the scan."""
+    table = draw.table()
+    sheet = 1 - table["c"] + bend * draw.place**2 + 0.01 * draw.normals["d"]
+    return _with_component(table, draw.uniform() < 0.05, d=sheet)
+
+
+def fast_sheet(draw):
+    """The same, but its arms are three times as fast, and sweep out of the range of the other events."""
+    return curved_sheet(draw, 1.5)
+
+
 def turning_line(draw):
     """One event in 100 lies on a thin line through three features, which turns as the mass grows."""
     along, angle = draw.rng.normal(size=draw.rows), np.pi / 4 + 0.5 * draw.place
@@ -140,7 +152,7 @@ def bending_tail(draw):
     return draw.table()
 
 
-_OBLIQUE = (moving_diagonal, turning_line, bending_tail)
+_OBLIQUE = (moving_diagonal, curved_sheet, fast_sheet, turning_line, bending_tail)
 LATER = {kind.__name__: kind for kind in (moving_cluster, edge_over_peak, threshold, comb, crossing, *_OBLIQUE)}
 """Those that were made up afterwards, to break it."""
 

@@ -1,7 +1,7 @@
 """AnomalyBDT against HGBDT on each signal of the zoo, near that signal's threshold.
 
-The threshold is the signal at which HGBDT's mean maximum SIC is a quarter of a supervised classifier's. It does not
-depend on AnomalyBDT. `--calibrate` finds it.
+The threshold is the signal at which HGBDT's mean maximum SIC is a quarter of a supervised classifier's, and at least 2.
+It does not depend on AnomalyBDT. `--calibrate` finds it.
 """
 
 import argparse
@@ -24,6 +24,11 @@ THRESHOLDS = {
     "shift": 1.5,
     "integers": 0.24,
     "rotated": 0.69,
+    "corner": 0.09,
+    "slanted_line": 2.64,
+    "arc": 0.84,
+    "wide_shift": 1.61,
+    "rotated_three_prong": 2.62,
 }
 """In S/√B, as `--calibrate` gives them."""
 
@@ -54,11 +59,11 @@ def calibrate(name, options):
     """Climb a ladder of strengths until HGBDT passes the mark, and interpolate. It has seeds of its own."""
     samples = pools(name, options.folder)
     supervised, ladder = max_sic(hepad.HGBDT, samples, None, 0, options.jobs, members=5), {}
-    strength = 3 / supervised
-    while len(ladder) < 2 or max(ladder.values()) < supervised / 4:
+    strength, mark = 3 / supervised, max(supervised / 4, 2)
+    while len(ladder) < 2 or max(ladder.values()) < mark:
         ladder[strength] = np.mean([max_sic(hepad.HGBDT, samples, strength, 500 + k, options.jobs) for k in range(4)])
         strength *= 1.4
-    threshold = np.interp(supervised / 4, np.maximum.accumulate(list(ladder.values())), list(ladder))
+    threshold = np.interp(mark, np.maximum.accumulate(list(ladder.values())), list(ladder))
     print(f'"{name}": {threshold:.2f},  # supervised {supervised:.1f}', flush=True)
 
 

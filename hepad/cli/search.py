@@ -39,8 +39,15 @@ def configure(parser: ArgumentParser) -> None:
     group.add_argument(
         "--classifier", **FILES, choices=kinds, metavar="KIND", help=f"{', '.join(kinds)} (default: anomaly)"
     )
-    group.add_argument("--members", type=at_least(1), metavar="N", help="(default: that of the kind)")
-    group.add_argument("--folds", type=at_least(2), metavar="K", help="(default: 5)")
+    group.add_argument(
+        "--members", type=at_least(1), metavar="N", help="the size of each ensemble (default: that of the kind)"
+    )
+    group.add_argument(
+        "--folds",
+        type=at_least(2),
+        metavar="K",
+        help="parts of the rows, each scored by a classifier trained on the others (default: 5)",
+    )
     group.add_argument(
         "--efficiencies",
         **FILES,
@@ -68,7 +75,14 @@ def configure(parser: ArgumentParser) -> None:
         metavar=("FIRST", "LAST", "STEP", "WIDTH"),
         help="the windows' centres and their width (default for mjj: 3100 3900 100 400)",
     )
-    either.add_argument("--window", type=float, nargs=2, action="append", metavar=("LOW", "HIGH"), help="may repeat")
+    either.add_argument(
+        "--window",
+        type=float,
+        nargs=2,
+        action="append",
+        metavar=("LOW", "HIGH"),
+        help="a range of mass in which to count events; may repeat",
+    )
     group.add_argument("--sideband", type=float, metavar="WIDTH", help="on each side (default: half a window)")
     group.add_argument(
         "--template", **FILES, metavar="KIND|TABLE", help="morph (default), sidebands, or your own table or histogram"

@@ -59,7 +59,10 @@ def configure(parser: ArgumentParser) -> None:
         "--classifier", choices=KINDS, default="hgbdt", metavar="KIND", help=f"{', '.join(KINDS)} (default: hgbdt)"
     )
     group.add_argument(
-        "--members", type=at_least(1), metavar="N", help="(default: 50; forest and adaboost 10; tmva kinds 1)"
+        "--members",
+        type=at_least(1),
+        metavar="N",
+        help="the size of the ensemble (default: 50; forest and adaboost 10; tmva kinds 1)",
     )
     group.add_argument(
         "--options", metavar="STRING", help="tmva kinds: an option string, such as NTrees=850:MaxDepth=3"

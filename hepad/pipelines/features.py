@@ -75,8 +75,6 @@ def write_features(
     """Write one row of dijet features for each event, from files of particles or of an experiment's own jets.
 
     This is `hepad features`. An event that comes twice, with the same ids and the same jets, is written once.
-    With more than one job it may start processes, so a script needs the guard `if __name__ ==
-    "__main__":`.
 
     Parameters
     ----------

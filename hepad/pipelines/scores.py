@@ -71,7 +71,6 @@ def write_scores(
 
     This is `hepad score`. Particles are clustered, and stored jets taken, as for the models' training tables. The
     options from `labels` to `observables`, other than `tree`, concern particles.
-    With more than one job it may start processes, so a script needs the guard `if __name__ == "__main__":`.
 
     Parameters
     ----------

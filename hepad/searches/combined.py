@@ -15,10 +15,12 @@ Weights = Mapping[str, float]
 def name_of(weights: Weights) -> str:
     """Return the sum as a formula.
 
-    >>> name_of({"light_mass": 1, "delta_mass": -0.5, "light_tau21": 120})
-    'light_mass - 0.5*delta_mass + 120*light_tau21'
+    >>> name_of({"light_mass": 1, "delta_mass": -0.5, "a-b": 120})
+    'light_mass - 0.5*delta_mass + 120*(a-b)'
     """
-    terms = (f" {'+-'[value < 0]} {f'{abs(value):g}*' * (abs(value) != 1)}{name}" for name, value in weights.items())
+    names = (name if name.isidentifier() else f"({name})" for name in weights)
+    pairs = zip(names, weights.values(), strict=True)
+    terms = (f" {'+-'[value < 0]} {f'{abs(value):g}*' * (abs(value) != 1)}{name}" for name, value in pairs)
     return "".join(terms).removeprefix(" + ").lstrip()
 
 

@@ -35,8 +35,6 @@ def study(
 ) -> StudyResult:
     """Run an experiment on labelled simulation, as a TOML file describes it. `hepad.plot.sic` draws the result.
 
-    With more than one job it may start processes, so a script needs the guard `if __name__ == "__main__":`.
-
     Parameters
     ----------
     config : path

@@ -2,6 +2,7 @@
 
 No frame holds both of them still, so each frame shows a peak at the crossing. But the ridge goes on: a little to one
 side of the region it gives a peak at a lower mass, and to the other side a peak at a higher one. Those are its echoes.
+A ridge that turns round dwells in one region too, and has both its echoes on one side.
 """
 
 from itertools import product
@@ -19,7 +20,7 @@ from hepad.stats.peak_odds import fitted
 _AWAY = 3.0  # of the peak's widths, between it and each echo
 _WIDTH = 0.9  # of an echo, in the site's units
 _SHIFTS = 0.7 * 1.3 ** np.arange(7)  # in widths of the region's shape
-_BENDS = (1.0, 1.3, 1 / 1.3)  # the ratio of the two shifts, since a ridge need not be straight
+_BENDS = (-1.0, -1.3, -1 / 1.3, 1.0)  # the ratio of the two shifts, since a ridge need not be straight
 _NARROWINGS = (1.0, 2.5)  # of the shifted shape, since the region may be wider than the ridge
 _INSIDE = 0.3  # the least membership of a row that is counted
 _SIZE = 2.0  # the prior's standard deviation for a peak, in the log of the odds
@@ -46,7 +47,7 @@ def has_echoes(model: PeakModel, binning: Binning, region: Ints, frame: Frame, s
         values = binning.values(feature, frame[feature], rows) - middle
 
         def is_echo(side: int, shift: float, narrowing: float) -> bool:
-            membership = others[rows] * shape[binning.binned(feature, middle + narrowing * (values - side * shift))]
+            membership = others[rows] * shape[binning.binned(feature, middle + narrowing * (values - shift))]
             evidence, height = _peak_in(model, membership, rows, echoes[side], [own, echoes[-side]])
             return evidence > clear and height > least
 

@@ -10,7 +10,8 @@ _OWN = 1.2  # units between a site and a peak that it has fitted freely
 _LINK = (0.6, 3.2)  # units between successive excesses of a ridge
 _COMPARABLE = 0.25  # as a ratio of ln E
 _AS_STRONG = 0.7  # the same
-_CORE, _TAIL = 2.5, 8.0  # widths
+_MUCH_STRONGER = 1.5  # the same
+_CORE, _BESIDE, _TAIL = 2.5, 4.0, 8.0  # widths
 
 
 def is_same_peak(one: Peak, other: Peak, widths: float = 1.5) -> bool:
@@ -22,6 +23,8 @@ def doubts_from_neighbours(excess: Excess, others: Sequence[Excess], stronger: S
     """Return the flags of an excess, given those of all sites and the `stronger` peaks that are already found."""
     if _length_of_chain(excess, others) >= 3 or any(_is_beside_ridge(excess, other) for other in others):
         return {"moves_with_mass": MOVES}
+    if failed := next((other for other in others if _is_flank_of(excess, other)), None):
+        return dict(failed.flags)
     for peak in stronger:
         if _may_be_alike(peak, excess) and is_same_peak(excess.peak, peak.peak, _TAIL):
             if "moves_with_mass" in peak.flags:
@@ -48,6 +51,16 @@ def _is_beside_ridge(excess: Excess, other: Excess) -> bool:
         and other.log_e > _AS_STRONG * excess.log_e
         and excess.region.keys() <= other.region.keys()
         and is_same_peak(excess.peak, other.peak, _TAIL)
+    )
+
+
+def _is_flank_of(excess: Excess, other: Excess) -> bool:
+    """Tell whether the other is a much stronger excess next to it, which has all its features and failed a check."""
+    return (
+        bool(other.flags)
+        and other.log_e > _MUCH_STRONGER * excess.log_e
+        and excess.region.keys() <= other.region.keys()
+        and is_same_peak(excess.peak, other.peak, _BESIDE)
     )
 
 

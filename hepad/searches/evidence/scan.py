@@ -12,9 +12,18 @@ from hepad.core import provenance
 from hepad.searches.evidence.frames import Frame
 from hepad.searches.evidence.inclusive import InclusivePeak
 from hepad.searches.evidence.neighbours import doubts_from_neighbours, is_same_peak
-from hepad.searches.evidence.portfolio import Mapper, Place, further_samples
+from hepad.searches.evidence.portfolio import (
+    Further,
+    Mapper,
+    Place,
+    Ridge,
+    excesses_of,
+    further_samples,
+    sites_around,
+    stands_alone,
+)
 from hepad.searches.evidence.sites import REACH, Site
-from hepad.searches.evidence.survey import Excess, Sample, Survey, survey
+from hepad.searches.evidence.survey import MOVES, Excess, Sample, Survey, survey
 from hepad.searches.evidence.unions import Surveyor, survey_of_union
 
 MOST_PEAKS = 30
@@ -46,8 +55,9 @@ class Scan:
         self._ridges: dict[Place, list[Frame]] = {}
         self.first = self._first_look([(own, site) for site in range(len(sites)) for own in range(len(samples))])
         further = further_samples(samples, sites, self.first, partial(self._surveyor, purpose="union"), mapper)
-        self.samples += [sample for sample, _ in further]
-        self.first |= self._first_look([(self.sets + k, site) for k, (_, own) in enumerate(further) for site in own])
+        self.samples += [one.sample for one in further]
+        self._oblique_ridges: list[Ridge] = []
+        self.first |= self._kept(further)
         self._open = dict(self.first)  # the places that no peak has taken yet, with their latest surveys
 
     def log_e(self, place: Place, own: float) -> float:
@@ -66,6 +76,30 @@ class Scan:
                 assert excess is not None
             self._take(*self._refined(best, excess))
         return self._found + self._flagged()
+
+    def _kept(self, further: Sequence[Further]) -> dict[Place, Survey]:
+        """Search the views and unions. Return the surveys of those whose best excess has E above 1 and stands alone."""
+        parents = [*range(self.sets), *(one.parent for one in further)]
+        tried = self._first_look([(self.sets + k, site) for k, one in enumerate(further) for site in sorted(one.sites)])
+        ranked = ((place, tried[place].excess) for place in sorted(tried, key=lambda place: tried[place].log_e))
+        leading = {place[0]: (place[1], one) for place, one in ranked if one and self.log_e(place, one.log_e) > 0}
+        # A view is searched further out, for rivals. The boxes of a union have been searched there already.
+        views = {number: site for number, (site, _) in leading.items() if not self.samples[number].split}
+        wider = [(number, site) for number, best in views.items() for site in sites_around(self.sites, best, REACH)]
+        tried |= self._first_look([place for place in wider if place not in tried])
+        self._oblique_ridges += [
+            Ridge(self.sites[site], own.doubt, set().union(*self.samples[number].sums.values()))
+            for (number, site), own in tried.items()
+            if own.ridges
+        ]
+        kept: dict[Place, Survey] = {}
+        for number, (_, excess) in leading.items():
+            own = {place: one for place, one in tried.items() if place[0] == number}
+            family = (self.first | tried).items()
+            others = [(self.sites[site], one) for (other, site), one in family if parents[other] == parents[number]]
+            if not any(one.ridges for one in own.values()) and stands_alone(excess, others):
+                kept |= own
+        return kept
 
     def _first_look(self, places: Sequence[Place]) -> dict[Place, Survey]:
         surveys = self._surveyed(places)
@@ -122,9 +156,11 @@ class Scan:
         self._open = {other: own for other, own in self._open.items() if away[other] >= _TAKEN}
         if any(is_same_peak(peak, found.excess.peak) for found in self._found):
             return
-        others = [one for other, own in self.first.items() if other[0] == place[0] for one in _excesses(own)]
+        others = excesses_of(self.first, place[0])
         stronger = [found.excess for found in self._found if found.excess.features & excess.features]
         flags = excess.flags | doubts_from_neighbours(excess, others, stronger)
+        if any(ridge.explains(excess) for ridge in self._oblique_ridges):
+            flags["moves_with_mass"] = MOVES
         self._found.append(Found(replace(excess, flags=flags), float(log_e)))
         self._open |= self._surveyed([other for other, own in self._open.items() if away[other] < REACH and own.excess])
 
@@ -140,7 +176,3 @@ class Scan:
             if one.log_e > 0 and not is_flank:
                 kept.append(one)
         return kept[:MOST_PEAKS]
-
-
-def _excesses(own: Survey) -> list[Excess]:
-    return [*own.set_aside, *filter(None, [own.excess])]

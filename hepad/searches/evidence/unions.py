@@ -31,7 +31,7 @@ def proposed_union(sample: Sample, site: Site, first: Best, surveyor: Surveyor) 
     if first.log_e < _WORTH:
         return None
     rest = surveyor(is_shown=lambda X: first.membership(X) < LEAST_MEMBERSHIP, described_from=np.inf)
-    if not (rest and rest.best) or rest.log_e < max(_WORTH, _COMPARABLE * first.log_e):
+    if not (rest and rest.best) or rest.doubt > -np.inf or rest.log_e < max(_WORTH, _COMPARABLE * first.log_e):
         return None
     X, near = sample.data.X, sample.data.between(*site.axis.mass(site.position + site.unit * _NEAR * np.r_[-1, 1])).X
     with np.errstate(invalid="ignore"):
@@ -61,7 +61,7 @@ def survey_of_union(sample: Sample, split: Split, surveyor: Surveyor) -> Survey:
     sides = surveyor(is_shown=lambda X: ~is_above(X), hint=split.below), surveyor(is_shown=is_above, hint=split.above)
     passed = [own.excess for own in sides if own and own.excess and own.doubt == -np.inf]
     if len(passed) < len(sides):
-        return Survey(-np.inf, None, [], set(), [])
+        return Survey(-np.inf, None, [], set(), [], doubt=max((own.doubt for own in sides if own), default=-np.inf))
     name = sample.data.names[split.feature]
     below, above = _within(passed[0], name, None, split.cut), _within(passed[1], name, split.cut, None)
     strong, weak = sorted((below, above), key=lambda one: -one.log_e)

@@ -1,10 +1,12 @@
 """Regions along combinations of features, and unions of two regions, through `hepad.search`."""
 
 import json
+from argparse import Namespace
 
 import numpy as np
 import pytest
 from backgrounds import FEATURES, background
+from evidence_checks import candidates
 
 import hepad
 from hepad.searches.evidence import scan
@@ -70,6 +72,8 @@ def test_two_clusters_add_their_evidence(tmp_path, monkeypatch):
     assert best.global_z > with_boxes_alone(table, monkeypatch).global_z + 1
 
 
-def test_a_ridge_that_moves_along_a_diagonal_is_no_discovery():
-    result = search(background("moving_diagonal", 60_000, 0))
-    assert all(one.global_z < 3 for one in result.candidates if one.trusted)
+@pytest.mark.parametrize(("name", "seed"), [("curved_sheet", 0), ("fast_sheet", 2)])
+def test_a_sheet_that_moves_is_no_discovery(name, seed):
+    """The first looks like a peak along a combination where it turns back, and the second where it crosses a box."""
+    found = candidates(background(name, 100_000, seed), FEATURES, Namespace(jobs=1))
+    assert all(one.global_z < 3 for one in found if one.trusted)
