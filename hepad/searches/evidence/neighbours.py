@@ -55,11 +55,11 @@ def _is_beside_ridge(excess: Excess, other: Excess) -> bool:
 
 
 def _is_flank_of(excess: Excess, other: Excess) -> bool:
-    """Tell whether the other is a much stronger excess next to it, which has all its features and failed a check."""
+    """Tell whether the other is a much stronger excess next to it that failed a check, in nested features."""
     return (
         bool(other.flags)
         and other.log_e > _MUCH_STRONGER * excess.log_e
-        and excess.region.keys() <= other.region.keys()
+        and (excess.features <= other.features or other.features <= excess.features)
         and is_same_peak(excess.peak, other.peak, _BESIDE)
     )
 

@@ -4,6 +4,7 @@ The fits here only choose what is searched. The search of a combination pays for
 """
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,22 +29,28 @@ _DIGITS = 3  # of a factor
 _OTHERS_SHARE = 0.5  # a view's plain features are this much less likely to be used than in the feature set
 
 
-def proposed_view(sample: Sample, scale: Scale, site: Site, best: Best, log_share: float) -> tuple[View, float] | None:
-    """Return a view that promises more than the `best` box at this site gave, and a guess at its ln E there.
+class Proposal(NamedTuple):
+    """A view, and a guess at its ln E at the site that proposes it."""
+
+    view: View
+    promise: float
+
+
+def proposed_views(sample: Sample, scale: Scale, site: Site, best: Best, log_share: float) -> dict[bool, Proposal]:
+    """Return the views that promise more than the `best` box at this site gave, by whether they follow a slope.
 
     `log_share` is ln of the prior of all views over that of the boxes.
     """
     if (contrast := _contrast(sample, scale, site)) is None:
-        return None
+        return {}
     excesses = [slope(contrast, _CHANCE_OF_SLOPE)]
     used, membership = np.flatnonzero(best.shapes != FLAT), best.membership(contrast.X)
     if len(used) and (data := membership @ contrast.in_data) > 0 and not SHAPES[best.shapes[used], MISSING].any():
         ratio = data / (contrast.share * (membership @ contrast.weight))
         excesses.append(ellipsoid(contrast, Seed(used, membership, max(HEIGHT * (ratio - 1), _LEAST_HEIGHT))))
     cost, least = _COST_OF_REGION - log_share, _MARGIN * max(best.log_e, 0)
-    views = (view_of(one, contrast) for one in excesses if one and one.log_ratio - cost > least)
-    view, promise = max(filter(None, views), key=lambda pair: pair[1], default=(None, -np.inf))
-    return (view, promise - cost) if view and promise - cost > least else None
+    views = {one.is_slope: view_of(one, contrast) for one in excesses if one and one.log_ratio - cost > least}
+    return {kind: Proposal(one[0], one[1] - cost) for kind, one in views.items() if one and one[1] - cost > least}
 
 
 def sample_in(view: View, sample: Sample, scale: Scale) -> Sample:

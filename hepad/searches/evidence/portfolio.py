@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hepad.learners.oblique.combinations import View
 from hepad.learners.oblique.contrast import Scale
 from hepad.searches.evidence.neighbours import doubts_from_neighbours
-from hepad.searches.evidence.oblique import proposed_view, sample_in
+from hepad.searches.evidence.oblique import Proposal, proposed_views, sample_in
 from hepad.searches.evidence.sites import REACH, Site
 from hepad.searches.evidence.survey import Excess, Sample, Survey
 from hepad.searches.evidence.unions import Surveyor, proposed_union
@@ -73,8 +72,10 @@ def further_samples(
     def with_share(place: Place, share: float) -> Sample:
         return samples[place[0]]._replace(log_share=samples[place[0]].log_share + np.log(share / BOXES))
 
-    def view_at(place: Place) -> tuple[View, float] | None:
-        return proposed_view(samples[place[0]], scales[place[0]], sites[place[1]], bests[place], np.log(_VIEWS / BOXES))
+    def views_at(place: Place) -> dict[bool, Proposal]:
+        return proposed_views(
+            samples[place[0]], scales[place[0]], sites[place[1]], bests[place], np.log(_VIEWS / BOXES)
+        )
 
     def union_at(place: Place) -> Sample | None:
         return proposed_union(with_share(place, _UNIONS), sites[place[1]], bests[place], surveyor_at(place))
@@ -85,9 +86,11 @@ def further_samples(
         own = further.setdefault((place[0], name), Further(sample, place[0], set()))
         own.sites.update(sites_around(sites, place[1], _AROUND))
 
-    views = {place: one for place, one in zip(bests, mapper(view_at, list(bests)), strict=True) if one}
-    for place in _leading({place: promise for place, (_, promise) in views.items()}, sites):
-        add(place, views[place][0], sample_in(views[place][0], with_share(place, _VIEWS), scales[place[0]]))
+    proposals = dict(zip(bests, mapper(views_at, list(bests)), strict=True))
+    for is_slope in (False, True):
+        views = {place: own[is_slope] for place, own in proposals.items() if is_slope in own}
+        for place in _leading({place: one.promise for place, one in views.items()}, sites):
+            add(place, view := views[place].view, sample_in(view, with_share(place, _VIEWS), scales[place[0]]))
     strongest = _leading({place: best.log_e for place, best in bests.items()}, sites)
     for place, union in zip(strongest, mapper(union_at, strongest), strict=True):
         if union:
