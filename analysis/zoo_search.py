@@ -62,14 +62,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="of the simulated tables")
     parser.add_argument("--names", nargs="+", default=list(SIGNALS), help="of the signals")
-    parser.add_argument("--searches", type=int, default=9, help="for each signal")
+    parser.add_argument("--searches", type=int, default=8, help="for each signal")
     parser.add_argument("--first-seed", type=int, default=1000)
     parser.add_argument("--jobs", type=int)
     options = parser.parse_args()
     for name in options.names:
         case = case_of(name, options.folder)
         knowing = knowing_threshold(case, options.jobs)
-        needed, error = search_threshold(case, 2.5 * knowing, options)
+        needed, error = search_threshold(case, 3 * knowing, options)
         print(f"| {name} | {needed:.2f} ± {error:.2f} | {knowing:.2f} | {needed / knowing:.1f} |", flush=True)
 
 
