@@ -4,6 +4,8 @@ import numpy as np
 from scipy.special import expit, logsumexp
 
 from hepad.core.arrays import Array, Floats
+from hepad.searches.evidence.cells import Cells
+from hepad.searches.evidence.fit import Peak
 from hepad.searches.evidence.model import PeakModel
 
 _ROUGH_DRIFT = (10.0, 4.0, 2.0, 1.5, 1.0, 0.5)
@@ -13,6 +15,7 @@ _STEP_PLACES, _STEP_SOFTNESSES, _STEP_SIZE = np.arange(-3.5, 3.75, 0.5), (0.1, 0
 _STEPS_TRIED, _LEFT_BY_STEP = 3, 0.08
 _SPARE = 1.0  # in ln(Bayes factor), which must be left beyond that share, and matters to a weak excess alone
 _MOST_REPEATS = 1.3  # the factor by which copies may raise the variance of an excess
+_WIDE, _LEAST_ROOM = 1.5, 2.0  # in units, and in widths of the peak
 _CLEAR = 2.0  # in ln(Bayes factor)
 
 
@@ -49,6 +52,15 @@ def doubts(model: PeakModel, sums: Floats) -> dict[str, str]:
         cause = "a step in the region's share of the events would explain this excess, as at a threshold or a turn-on"
         return {"edge": f"{cause}; look for a trigger or a cut there, or search a range that reaches past it"}
     return {}
+
+
+def cut_off(cells: Cells, peak: Peak) -> dict[str, str]:
+    """Flag a peak that is wider than any that is sought, if the data end before it has fallen on one side."""
+    room = min(peak.position - cells.position.min(), cells.position.max() - peak.position)
+    if peak.width < _WIDE * cells.site.unit or room > _LEAST_ROOM * peak.width:
+        return {}
+    cause = "this excess is wide and lies at an end of the data that were searched, so it may be a slope or a step"
+    return {"edge": f"{cause}; search a range that reaches past it"}
 
 
 def repeated_events(keys: Array, weights: Floats) -> dict[str, str]:

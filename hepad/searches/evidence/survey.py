@@ -14,7 +14,7 @@ from hepad.learners.trees.binning import bin_columns
 from hepad.searches.candidate import Region
 from hepad.searches.combined import Weights
 from hepad.searches.evidence.cells import Cells
-from hepad.searches.evidence.checks import doubts, repeated_events
+from hepad.searches.evidence.checks import cut_off, doubts, repeated_events
 from hepad.searches.evidence.echoes import has_echoes
 from hepad.searches.evidence.fit import Peak, fit_peak, limits_of
 from hepad.searches.evidence.frames import FIXED, Binning, Frame, explaining_frame, sums_of, without_moving
@@ -164,6 +164,8 @@ def survey(
             _is_bend(found, explained) or has_echoes(model, binning, found.region, frames[-1], shown, peak)
         ):
             flags = {"moves_with_mass": MOVES}
+        if found.log_e > NOTABLE and not flags:
+            flags = cut_off(cells, peak)
         if missing := [names[k] for k in used if SHAPES[found.region[k], MISSING]]:
             flags["missing_values"] = f"the excess is among the events whose {missing[0]} is NaN; find out why it is"
         flags |= repeated_events(sample.data.keys[peak.rows], peak.weights)

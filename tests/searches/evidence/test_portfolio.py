@@ -77,3 +77,9 @@ def test_a_sheet_that_moves_is_no_discovery(name, seed):
     """The first looks like a peak along a combination where it turns back, and the second where it crosses a box."""
     found = candidates(background(name, 100_000, seed), FEATURES, Namespace(jobs=1))
     assert all(one.global_z < 3 for one in found if one.trusted)
+
+
+def test_a_wide_excess_at_the_end_of_the_range_is_not_trusted():
+    """The sheet leaves a region just below the range, where the search cannot see its share fall again."""
+    first = candidates(background("fast_sheet", 200_000, 3002), FEATURES, Namespace(jobs=1), 3002)[0]
+    assert (first.global_z > 5, first.trusted) == (True, False)
