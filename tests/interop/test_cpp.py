@@ -1,6 +1,7 @@
 """The exported header, in RDataFrame and in a strict compiler."""
 
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -32,7 +33,13 @@ def test_every_kind_gives_our_scores(cli, labelled):
         for name, kind in KINDS.items()
     }
     forest = models["hgbdt"]._classifier
-    assert set(models["anomaly"]._classifier.is_slope) == {True, False}
+    # A fit keeps only one of two excesses that overlap, so a slope is added, and the export must hold both kinds.
+    blend = models["anomaly"]._classifier
+    more = {"share": 0.1, "log_height": 1.0, "is_slope": True, "axis_counts": 1, "offsets": -0.5}
+    arrays = {name: np.append(getattr(blend, name), value) for name, value in more.items()}
+    blend = replace(blend, axes=np.r_[blend.axes, blend.axes[:1]], **arrays)
+    models["anomaly"] = replace(models["anomaly"], _classifier=blend)
+    assert set(blend.is_slope) == {True, False}
     on_thresholds = forest.threshold[forest.feature == 4][:400]
     test[ODD][: 2 * len(on_thresholds)] = np.r_[on_thresholds, np.nextafter(on_thresholds, np.inf)]
     test["light_tau1_b1"][-9:], test["heavy_mass"][-5:] = 0, np.nan
