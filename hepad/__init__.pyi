@@ -1,5 +1,9 @@
 # The public names. To export another, add a line `from .its.module import name as name`.
 from . import plot as plot
+from .api.limit import limit as limit
+from .api.results import LimitResult as LimitResult
+from .api.results import SearchResult as SearchResult
+from .api.search import search as search
 from .classifiers.anomaly import AnomalyBDT as AnomalyBDT
 from .classifiers.ensemble import Ensemble as Ensemble
 from .classifiers.hgbdt import HGBDT as HGBDT
@@ -19,8 +23,6 @@ from .jets.subjettiness import nsubjettiness as nsubjettiness
 from .limits.folds import Folds as Folds
 from .limits.folds import load_folds as load_folds
 from .limits.point import LimitPoint as LimitPoint
-from .limits.result import LimitResult as LimitResult
-from .limits.run import limit as limit
 from .models.model import Model as Model
 from .models.model import load_model as load_model
 from .models.training import train as train
@@ -30,8 +32,6 @@ from .pipelines.scores import write_scores as write_scores
 from .searches.candidate import Candidate as Candidate
 from .searches.config import SearchConfig as SearchConfig
 from .searches.evidence.record import Evidence as Evidence
-from .searches.result import SearchResult as SearchResult
-from .searches.run import search as search
 from .searches.spectrum.record import FittedPeak as FittedPeak
 from .searches.spectrum.record import SpectrumFit as SpectrumFit
 from .searches.statistic import Experiment as Experiment

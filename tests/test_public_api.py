@@ -9,6 +9,7 @@ import tomllib
 from support import PROJECT, SAMPLES
 
 import hepad
+from hepad.api.results import SearchResult
 from hepad.classifiers.kinds import KINDS
 from hepad.cli.parser import parser
 from hepad.features.sets import FEATURE_SETS
@@ -16,7 +17,6 @@ from hepad.jets import built_in
 from hepad.limits.config import LimitConfig, Sides, SignalConfig, SystematicConfig
 from hepad.pipelines.run import Written
 from hepad.searches.config_file import KEYS
-from hepad.searches.result import SearchResult
 from hepad.searches.windows.counts import WindowResult, WorkingPoint
 from hepad.searches.windows.excess import FeatureExcess
 from hepad.searches.windows.injection import Injection, Limit
@@ -31,7 +31,7 @@ def described(name, thing):
         yield from (f"{name}({k}: {p.name})" for k, p in enumerate(parameters) if p.kind == p.POSITIONAL_OR_KEYWORD)
         yield from (f"{name}({p.name}=)" for p in parameters if p.kind == p.KEYWORD_ONLY)
     if dataclasses.is_dataclass(thing):
-        for member in {*vars(thing), *thing.__dataclass_fields__} - {"of"}:
+        for member in {*dir(thing), *thing.__dataclass_fields__} - {"of"}:
             if not member.startswith("_"):
                 yield from described(f"{name}.{member}", getattr(thing, member, None))
     yield name

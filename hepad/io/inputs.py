@@ -51,6 +51,12 @@ def several(items: Any) -> tuple[Any, ...]:
     return (items,) if isinstance(items, str | os.PathLike) else tuple(items)
 
 
+def is_paths(given: Any) -> bool:
+    """Tell whether a table was given as files, and not in memory."""
+    items = given if isinstance(given, list | tuple) else [given]
+    return all(isinstance(item, str | os.PathLike) for item in items)
+
+
 def expand(arguments: Paths, tree: str | None = None) -> list[Input]:
     """Return the files that paths, patterns, lists and filesets mean, in the order given and sorted within a pattern.
 

@@ -11,10 +11,10 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from hepad.core.errors import HepadError
 from hepad.core.regions import Window
 from hepad.core.toml import beside, naming, read_toml, toml_text, validated
-from hepad.io.inputs import expand
+from hepad.io.inputs import expand, is_paths
 from hepad.searches import config_file
 from hepad.searches.config import Number, Numbers, SearchConfig, Whole
-from hepad.searches.config_file import IN_MEMORY, is_paths
+from hepad.searches.config_file import IN_MEMORY
 from hepad.stats.fit_inputs import TEMPLATE
 
 FORMAT = 1

@@ -24,8 +24,9 @@ from hepad.models.model import Model, load_model, score_matrix, settings_of, wri
 from hepad.searches import preparation
 from hepad.searches.config import SearchConfig
 from hepad.searches.settings import MAX_FOLDS, Settings
-from hepad.searches.tables import load, tables_of, with_copies_together
+from hepad.searches.tables import load, with_copies_together
 from hepad.searches.windows.crossfit import CrossFit, tail_among
+from hepad.tables.files import tables_of
 
 INDEX = "folds.zip"
 _READING = ("mass", *preparation.KEYS)  # with the features, the settings of a search that decide how a table is read

@@ -8,7 +8,7 @@ import yaml
 
 from hepad.core.provenance import Record, plain
 from hepad.limits.point import LimitPoint
-from hepad.limits.result import LimitResult, title_of
+from hepad.limits.result import LimitRecord, title_of
 
 _LIMIT = "95% CL upper limit on cross-section times branching fraction"
 
@@ -21,7 +21,7 @@ class _Table(NamedTuple):
     dependent: list[Record]
 
 
-def submission(result: LimitResult) -> dict[str, str]:
+def submission(result: LimitRecord) -> dict[str, str]:
     """Return the text of each file of the submission, by name."""
     tables = list(_tables(result))
     files = {f"table_{k + 1}.yaml": table for k, table in enumerate(tables)}
@@ -48,7 +48,7 @@ def _yaml(*documents: Record) -> str:
     return yaml.safe_dump_all(map(plain, documents), allow_unicode=True, sort_keys=False, explicit_start=True)
 
 
-def _tables(result: LimitResult) -> Iterator[_Table]:
+def _tables(result: LimitRecord) -> Iterator[_Table]:
     unit = result.labels.unit_of(result.mass)
     luminosity = result.provenance["settings"]["luminosity"]
     for family, points in result.families.items():

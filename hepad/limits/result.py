@@ -1,50 +1,20 @@
 """The limits on all signals, and the masses that they exclude."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 
 from hepad.core.cutflow import CutFlow
 from hepad.core.provenance import Record, plain
-from hepad.io.outputs import claimed
 from hepad.limits.point import LimitPoint
 from hepad.searches.labels import Labels
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class LimitResult:
-    """What `limit` returns.
-
-    Attributes
-    ----------
-    points
-        The `LimitPoint` of each signal, by family and then by mass.
-    families
-        The same, under the name of each family. Signals that name none are under "".
-    excluded, expected_excluded
-        For each family with theory cross-sections, the ranges of mass (low, high) in which they exceed the observed
-        limit, or the median one. A blind limit has none in `excluded`.
-    mass
-        The name of the column that was searched.
-    blind
-        Whether the limit is blind.
-    flags
-        The reasons not to trust the tables, each as a sentence under a short name. Each point has its own as well.
-    warnings
-        All those flags, as a list of lines.
-    labels
-        What the figures say about the experiment and the columns.
-    cutflow
-        How many rows of the data remain after each cut.
-    config, search_config
-        The texts of the TOML files that repeat this limit.
-    provenance
-        The settings, the inputs and the libraries' versions.
-    """
+class LimitRecord:
+    """The numbers of a finished limit. `hepad.LimitResult` describes each field."""
 
     points: tuple[LimitPoint, ...]
     mass: str
@@ -57,7 +27,7 @@ class LimitResult:
     provenance: Record
 
     def __repr__(self) -> str:
-        return f"LimitResult(points={list(self.points)})"
+        return f"{type(self).__name__}(points={list(self.points)})"
 
     @property
     def families(self) -> dict[str, list[LimitPoint]]:
@@ -88,25 +58,6 @@ class LimitResult:
             ]:
                 ranges[family] = ranges_above_zero(known)
         return ranges
-
-    def write(self, folder: str | os.PathLike[str], *, force: bool = False) -> list[Path]:
-        """Write all that `hepad limit` writes: the report, its figures, the numbers, the exports and the models.
-
-        Parameters
-        ----------
-        folder
-            Where the files go. It is made if need be.
-        force
-            Replace the files of an earlier result there. An input is never replaced.
-
-        Returns
-        -------
-        The paths of the files.
-        """
-        from hepad.report.limit_folder import write_limit  # a layer above this one, and slow to load
-
-        with claimed(Path(folder)):
-            return write_limit(self, Path(folder), force=force)
 
     def to_json(self) -> Record:
         """Return the content of `limit.json`."""

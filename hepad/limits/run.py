@@ -1,10 +1,8 @@
 """From a search's config and simulated signals to limits: the stages, in order."""
 
 import logging
-import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -13,13 +11,13 @@ from hepad.core.errors import HepadError
 from hepad.core.provenance import Record
 from hepad.core.regions import Window
 from hepad.io.histogram import histogram_of
-from hepad.limits.config import LimitConfig, config_of, config_text
+from hepad.limits.config import LimitConfig, config_text
 from hepad.limits.cuts import LEAST_BACKGROUND
 from hepad.limits.folds import folds_of
 from hepad.limits.inclusive import Inclusive
 from hepad.limits.injections import Runner, Task
 from hepad.limits.ladder import Ladder, usable_cuts
-from hepad.limits.result import LimitResult
+from hepad.limits.result import LimitRecord
 from hepad.limits.scans import Trained, train_windows, window_for
 from hepad.limits.signals import Signal, read_signal
 from hepad.limits.solve import Problem, solved
@@ -34,81 +32,7 @@ from hepad.searches.workers import Progress, Workers
 _log = logging.getLogger(__name__)
 
 
-def limit(
-    config: str | os.PathLike[str] | None = None,
-    *,
-    search: SearchConfig | str | os.PathLike[str] | None = None,
-    luminosity: float | None = None,
-    signal: Iterable[Mapping[str, Any]] | None = None,
-    systematic: Iterable[Mapping[str, Any]] | None = None,
-    repeats: int | None = None,
-    blind: bool | None = None,
-    seed: int | None = None,
-    output: str | os.PathLike[str] | None = None,
-    jobs: int | None = None,
-    scheduler: Any = None,
-    progress: Progress | None = None,
-) -> LimitResult:
-    """Set 95% CLs limits on the cross-sections of simulated signals, from a search's data and settings.
-
-    A classifier that learns from the data is as good as the signal that they hold. So each signal is injected in
-    several amounts, and its limit is the cross-section that is just excluded at the efficiency that it would have.
-
-    Parameters
-    ----------
-    config
-        A limit's TOML file, whose keys are the names of the keywords below. Those that are given replace its values.
-    search
-        The search, as a `SearchConfig` or its TOML file. It supplies the data, features, template and classifier.
-    luminosity
-        The integrated luminosity of the data, per fb.
-    signal
-        A dict for each simulated signal. It needs `table` and `mass`. `generated` is its number of events, or its
-        sum of weights, before any cut: a number, or the NanoAOD files whose tree Runs holds it, which by default are
-        the table's own. It may have a `theory` cross-section in fb, a `family`, the name of a `weight` column (by
-        default weight or genWeight, if there is one; or "none"), a `window` (low, high), and `varied`, which maps the
-        names of systematics to the tables `down` and `up`.
-    systematic
-        A dict for each uncertainty that all signals share. It has a `name`, and either a `rate` (a share, or the
-        factors `down` and `up`) or a `weight` (the columns `down` and `up`).
-    repeats
-        The number of trainings at each injected amount, 5 by default.
-    blind
-        Give the expected limits only. The default is the search's.
-    seed
-        The seed of all random choices. The default is the search's.
-    output
-        A folder in which each finished injection is kept, so that no later run repeats it.
-    jobs
-        The number of cores to use, by default all. The result does not depend on it.
-    scheduler
-        A Dask scheduler's address or a `dask.distributed.Client`, on which the injections run.
-    progress
-        A function that is called with the number of finished steps and their total so far.
-
-    Returns
-    -------
-    The `LimitResult`. Its method `write` makes the report and the exports.
-
-    Examples
-    --------
-    The signal differs from the background in one feature, which lets the limit exclude a far smaller cross-section.
-
-    >>> import hepad, numpy as np
-    >>> rng = np.random.default_rng(0)
-    >>> data = {"mjj": 2900 + rng.exponential(700, 8000), "x": rng.normal(0, 1, 8000)}
-    >>> peak = {"mjj": rng.normal(3500, 100, 1000), "x": rng.normal(3, 0.1, 1000)}
-    >>> search = hepad.SearchConfig(table=data, features="x", windows=[(3300, 3700)], members=1, folds=2)
-    >>> signal = {"table": peak, "mass": 3500, "generated": 1000}
-    >>> (point,) = hepad.limit(search=search, luminosity=10, signal=[signal], repeats=3, jobs=1).points
-    >>> point.expected[2] < point.inclusive_expected / 2
-    True
-    """
-    keywords = {name: value for name, value in locals().items() if name not in ("config", "progress")}
-    return run_limit(*config_of(config, keywords), progress)
-
-
-def run_limit(config: LimitConfig, config_files: Sequence[str], progress: Progress | None = None) -> LimitResult:
+def run_limit(config: LimitConfig, config_files: Sequence[str], progress: Progress | None = None) -> LimitRecord:
     """Read the tables, measure what each signal needs, and solve for its limits."""
     search = search_of(config)
     settings, workers = Settings(search), Workers(search.jobs, progress=progress)
@@ -119,7 +43,7 @@ def run_limit(config: LimitConfig, config_files: Sequence[str], progress: Progre
     for problem in problems:
         points.append(solved(problem, blind=settings.blind))
         workers.advance(1)
-    return LimitResult(
+    return LimitRecord(
         points=tuple(points),
         mass=settings.mass,
         blind=settings.blind,

@@ -20,11 +20,11 @@ from hepad.core.regions import Window
 from hepad.features.settings import agreed_settings
 from hepad.features.table import WEIGHTS, open_table
 from hepad.io.formats import format_of
-from hepad.io.inputs import Input, expand, is_url
+from hepad.io.inputs import Input, expand, is_paths, is_url
 from hepad.limits.config import LimitConfig, SignalConfig
-from hepad.searches.config_file import is_paths
 from hepad.searches.settings import Settings
-from hepad.searches.tables import Loaded, load, signal_weight, tables_of
+from hepad.searches.tables import Loaded, load, signal_weight
+from hepad.tables.files import tables_of
 
 _log = logging.getLogger(__name__)
 _SAMPLE_ROWS = 1 << 15

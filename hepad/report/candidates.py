@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from hepad.searches.candidate import Region, boxes_of
-from hepad.searches.result import SearchResult
+from hepad.searches.result import SearchRecord
 
 _DISCOVERY, _EVIDENCE = 5, 3
 
@@ -34,7 +34,7 @@ def with_error(value: float, error: float | None) -> str:
     return f"{value:.{decimals}f} +- {error:.{decimals}f}"
 
 
-def verdict(result: SearchResult, mass: str = "", unit: str = "") -> str:
+def verdict(result: SearchRecord, mass: str = "", unit: str = "") -> str:
     """Say in one sentence whether anything was found, and where it was sought. `mass` replaces the column's name."""
     low, high = (digits(edge, 4) for edge in result.range)
     searched = f"{mass or result.mass} from {low} to {high} {unit}".rstrip()
@@ -49,7 +49,7 @@ def verdict(result: SearchResult, mass: str = "", unit: str = "") -> str:
     return f"No trusted candidate reaches 3 sigma global in {searched}" + (", but a flagged one does" * flagged)
 
 
-def candidate_rows(result: SearchResult) -> Iterator[list[str]]:
+def candidate_rows(result: SearchRecord) -> Iterator[list[str]]:
     """Yield a header and then a row for each candidate, or nothing if there is none."""
     if result.candidates:
         yield ["Mass", "Width", "Events", "Global Z", "Region", "Trusted"]
@@ -64,7 +64,7 @@ def candidate_rows(result: SearchResult) -> Iterator[list[str]]:
         ]
 
 
-def candidate_doubts(result: SearchResult) -> Iterator[str]:
+def candidate_doubts(result: SearchRecord) -> Iterator[str]:
     """Yield a sentence for each flag of each candidate."""
     for one in result.candidates:
         for name, text in one.flags.items():

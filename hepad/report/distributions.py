@@ -27,7 +27,7 @@ from hepad.searches.labels import Labels
 from hepad.searches.views.comparison import Distribution
 
 if TYPE_CHECKING:
-    from hepad.searches.result import SearchResult
+    from hepad.searches.result import SearchRecord
 
 PANELS, MOST_PAGES = 4, 15
 _AFTER_THE_CUT = 4
@@ -90,7 +90,7 @@ def scores(labels: Labels, score: Distribution) -> Figure:
     return figure
 
 
-def after_the_cut(result: "SearchResult") -> Figure:
+def after_the_cut(result: "SearchRecord") -> Figure:
     """Draw the most important features, and the jet masses, of the events that pass the best window's cut."""
     shown = [f for k, f in enumerate(result.features) if k < _AFTER_THE_CUT or f.name in JET_MASSES]
     figure, places = _grid(len(shown), 4.2)

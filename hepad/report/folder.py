@@ -14,7 +14,7 @@ from hepad.report.histograms import histograms
 from hepad.report.page import html_report
 from hepad.report.searches import NAMES, search
 from hepad.report.style import save_pdf
-from hepad.searches.result import SearchResult
+from hepad.searches.result import SearchRecord
 
 _FILES = (
     "result.json",
@@ -33,7 +33,7 @@ def possible_files(folder: Path) -> list[Path]:
     return [folder / name for name in (*_FILES, *(f"{name}.pdf" for name in NAMES))]
 
 
-def write_search(result: SearchResult, folder: Path, *, force: bool) -> list[Path]:
+def write_search(result: SearchRecord, folder: Path, *, force: bool) -> list[Path]:
     """Write a result's files all at once, remove those of the result that they replace, and return their paths."""
     sources = [result.provenance["sources"], *result.provenance["other_sources"].values()]
     inputs = [source["path"] for own in sources for source in own if "path" in source]
@@ -49,7 +49,7 @@ def write_search(result: SearchResult, folder: Path, *, force: bool) -> list[Pat
     return list(writers)
 
 
-def _writers(result: SearchResult) -> dict[str, Callable[[Path], object]]:
+def _writers(result: SearchRecord) -> dict[str, Callable[[Path], object]]:
     figures = search(result)
     texts = {"result.json": provenance.to_json(result.to_json(), 1) + "\n", "search.toml": result.config}
     texts["report.html"] = html_report(result, figures)
@@ -65,12 +65,12 @@ def _writers(result: SearchResult) -> dict[str, Callable[[Path], object]]:
     }
 
 
-def _write_histograms(result: SearchResult, path: Path) -> None:
+def _write_histograms(result: SearchRecord, path: Path) -> None:
     with create(path) as file:
         file.update(histograms(result) | {"provenance": provenance.to_json(result.provenance)})
 
 
-def _write_scores(result: SearchResult, path: Path) -> None:
+def _write_scores(result: SearchRecord, path: Path) -> None:
     columns = result.scores or {}
     with table_writer(path, ".root", {name: values[:0] for name, values in columns.items()}) as writer:
         for start in range(0, len(columns["entry"]), CHUNK_ROWS):

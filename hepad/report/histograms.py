@@ -6,12 +6,12 @@ import hist
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hepad.searches.result import SearchResult
+from hepad.searches.result import SearchRecord
 from hepad.searches.windows.sculpting import Spectrum
 from hepad.searches.windows.statistic import suffix
 
 
-def histograms(result: SearchResult) -> dict[str, Any]:
+def histograms(result: SearchRecord) -> dict[str, Any]:
     """By their paths in the file. A window's have a bin for each working point, from the loosest."""
     found = _of_windows(result, result.spectrum) if result.spectrum else {}
     if fit := result.spectrum_fit:
@@ -29,7 +29,7 @@ def histograms(result: SearchResult) -> dict[str, Any]:
     return found
 
 
-def _of_windows(result: SearchResult, spectrum: Spectrum) -> dict[str, Any]:
+def _of_windows(result: SearchRecord, spectrum: Spectrum) -> dict[str, Any]:
     mass = hist.axis.Variable(spectrum.edges, name="mass", label=result.mass)
     found = {"spectrum/before": _filled(mass, spectrum.before, spectrum.before)}
     if spectrum.after is not None:

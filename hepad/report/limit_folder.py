@@ -13,7 +13,7 @@ from hepad.io.root import create
 from hepad.limits.folds import INDEX, writers_of
 from hepad.limits.hepdata import submission
 from hepad.limits.point import SHAPES, datacard_of
-from hepad.limits.result import LimitResult
+from hepad.limits.result import LimitRecord
 from hepad.report.limit_page import limit_page
 from hepad.report.limits import limit
 from hepad.report.style import save_pdf
@@ -34,7 +34,7 @@ def present_files(folder: Path) -> list[Path]:
     return [path for pattern in _PATTERNS for path in sorted(folder.glob(pattern))]
 
 
-def write_limit(result: LimitResult, folder: Path, *, force: bool) -> list[Path]:
+def write_limit(result: LimitRecord, folder: Path, *, force: bool) -> list[Path]:
     """Write a result's files all at once, remove those of the result that they replace, and return their paths."""
     sources = [result.provenance["sources"], *result.provenance["other_sources"].values()]
     inputs = [source["path"] for own in sources for source in own if "path" in source]
@@ -50,7 +50,7 @@ def write_limit(result: LimitResult, folder: Path, *, force: bool) -> list[Path]
     return list(writers)
 
 
-def _writers(result: LimitResult) -> dict[str, Callable[[Path], object]]:
+def _writers(result: LimitRecord) -> dict[str, Callable[[Path], object]]:
     figures, hepdata = limit(result), submission(result)
     texts = {"limit.json": provenance.to_json(result.to_json(), 1) + "\n", "report.html": limit_page(result, figures)}
     texts |= {"limit.toml": result.config, "search.toml": result.search_config}

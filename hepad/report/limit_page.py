@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from hepad.limits.config import NON_CLOSURE, SIGNAL_SIZE, SLOPE, TRAINING
 from hepad.limits.point import LimitPoint
-from hepad.limits.result import LimitResult, title_of
+from hepad.limits.result import LimitRecord, title_of
 from hepad.report import html
 from hepad.report.candidates import digits
 from hepad.report.html import Markup, image, tag
@@ -23,11 +23,11 @@ _MEANINGS = {
 }
 
 
-def limit_page(result: LimitResult, figures: Mapping[str, Figure]) -> str:
+def limit_page(result: LimitRecord, figures: Mapping[str, Figure]) -> str:
     return html.page("hepad limit", _body(result, figures))
 
 
-def _body(result: LimitResult, figures: Mapping[str, Figure]) -> Iterator[str]:
+def _body(result: LimitRecord, figures: Mapping[str, Figure]) -> Iterator[str]:
     yield tag("h1", Markup(f"Limits on resonances in {html_label(result.labels, result.mass, with_unit=False)}"))
     yield tag("p", html.with_signs(verdict(result)) + ".", "verdict")
     yield from (tag("p", Markup(html_text(f"{sentence}."))) for sentence in exclusions(result))

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 from hepad.core.errors import listing
 from hepad.limits.config import LOPSIDED
-from hepad.limits.result import LimitResult, title_of
+from hepad.limits.result import LimitRecord, title_of
 from hepad.report.candidates import digits
 
 _NOTABLE = 3.0
 
 
-def verdict(result: LimitResult) -> str:
+def verdict(result: LimitRecord) -> str:
     """Say in one sentence what is excluded."""
     limits = [point.observed or point.expected[2] for point in result.points]
     masses = [point.mass for point in result.points]
@@ -24,7 +24,7 @@ def verdict(result: LimitResult) -> str:
     return text
 
 
-def exclusions(result: LimitResult) -> Iterator[str]:
+def exclusions(result: LimitRecord) -> Iterator[str]:
     """Yield a sentence for each family that has theory cross-sections."""
 
     def listed(ranges: list[tuple[float, float]]) -> str:
@@ -38,7 +38,7 @@ def exclusions(result: LimitResult) -> Iterator[str]:
             yield f"{theory} is excluded at {listed(result.excluded[family])} (expected: {listed(expected)})"
 
 
-def assumptions(result: LimitResult) -> Iterator[str]:
+def assumptions(result: LimitRecord) -> Iterator[str]:
     """Yield what the limits take for granted."""
     settings = result.provenance["settings"]
     yield (
@@ -60,7 +60,7 @@ def assumptions(result: LimitResult) -> Iterator[str]:
     yield "For an inclusive limit, the background is smooth in the mass over up to four windows"
 
 
-def limit_rows(result: LimitResult) -> Iterator[list[str]]:
+def limit_rows(result: LimitRecord) -> Iterator[list[str]]:
     """Yield a header, then a row for each signal. Cross-sections are in fb."""
     has_family, has_theory = (any(getattr(point, name) for point in result.points) for name in ("family", "theory"))
     seen = not result.blind
@@ -73,7 +73,7 @@ def limit_rows(result: LimitResult) -> Iterator[list[str]]:
         yield row + [f"{p.local_z or 0:.1f}"] * seen + ["none" if p.cut is None else f"{p.cut:g}"]
 
 
-def doubts(result: LimitResult) -> Iterator[tuple[str, str]]:
+def doubts(result: LimitRecord) -> Iterator[tuple[str, str]]:
     """Yield each flag's name, with its signal if it has one, and its text."""
     yield from result.flags.items()
     for point in result.points:
@@ -84,5 +84,5 @@ def _span(low: float, high: float, count: int) -> str:
     return " to ".join(dict.fromkeys(digits(value, count) for value in (low, high)))
 
 
-def _masses(result: LimitResult, low: float, high: float) -> str:
+def _masses(result: LimitRecord, low: float, high: float) -> str:
     return " ".join(filter(None, [_span(low, high, 4), result.labels.unit_of(result.mass)]))

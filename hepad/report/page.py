@@ -15,7 +15,7 @@ from hepad.report.html import Markup, image, tag, with_signs
 from hepad.report.labels import html_label
 from hepad.report.sentences import assumptions, sentences, window_rows
 from hepad.searches.candidate import boxes_of
-from hepad.searches.result import SearchResult
+from hepad.searches.result import SearchRecord
 from hepad.searches.views.regions import MOST_REGIONS
 
 _MOST_COLUMNS = 12  # of features, in a table of events
@@ -40,12 +40,12 @@ _CAPTIONS = {
 }
 
 
-def html_report(result: SearchResult, figures: Mapping[str, Figure]) -> str:
+def html_report(result: SearchRecord, figures: Mapping[str, Figure]) -> str:
     return html.page("hepad search", _Page(result, figures).parts())
 
 
 class _Page:
-    def __init__(self, result: SearchResult, figures: Mapping[str, Figure]) -> None:
+    def __init__(self, result: SearchRecord, figures: Mapping[str, Figure]) -> None:
         self._result, self._figures = result, figures
 
     def parts(self) -> Iterator[str]:

@@ -6,17 +6,17 @@ from pathlib import Path
 
 from hepad.core import provenance
 from hepad.core.errors import HepadWarning
-from hepad.searches.result import SearchResult
+from hepad.searches.result import SearchRecord
 
 FILE = "prediction.json"
 
 
-def prediction_text(result: SearchResult) -> str:
+def prediction_text(result: SearchRecord) -> str:
     """Return the content of the file."""
     return provenance.to_json({"prediction": _predicted(result)} | result.provenance, 1) + "\n"
 
 
-def compare_with_prediction(result: SearchResult, folder: Path) -> None:
+def compare_with_prediction(result: SearchRecord, folder: Path) -> None:
     """Warn if a blind search left a prediction in the folder that this result does not repeat."""
     if not (path := folder / FILE).is_file():
         return
@@ -29,7 +29,7 @@ def compare_with_prediction(result: SearchResult, folder: Path) -> None:
         warnings.warn(f"{path}: {cause}", HepadWarning, stacklevel=2)
 
 
-def _predicted(result: SearchResult) -> provenance.Record:
+def _predicted(result: SearchRecord) -> provenance.Record:
     """Six digits are kept, since the last ones may depend on the processor."""
     counts = [
         {"low": window.low, "high": window.high, "efficiency": point.efficiency}

@@ -11,7 +11,7 @@ from hepad.report.style import style
 from hepad.searches.views.regions import MOST_REGIONS
 
 if TYPE_CHECKING:
-    from hepad.searches.result import SearchResult
+    from hepad.searches.result import SearchRecord
     from hepad.searches.spectrum.record import SpectrumFit
 
 NAMES = (
@@ -24,7 +24,7 @@ NAMES = (
 _TALLER = 1.05
 
 
-def search(result: "SearchResult") -> dict[str, Figure]:
+def search(result: "SearchRecord") -> dict[str, Figure]:
     """Draw the figures of a search.
 
     Parameters
@@ -67,7 +67,7 @@ def search(result: "SearchResult") -> dict[str, Figure]:
     return figures
 
 
-def _inclusive(result: "SearchResult", fit: "SpectrumFit") -> Figure:
+def _inclusive(result: "SearchRecord", fit: "SpectrumFit") -> Figure:
     """The spectrum's figure, with the unit on its axis and a line for the experiment's labels below its legend."""
     labels = result.labels
     top = (figure := spectrum_figure(result, fit, axis_label(labels, result.mass))).axes[0]

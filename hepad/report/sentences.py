@@ -8,13 +8,13 @@ from hepad.core.errors import listing
 from hepad.features.kinematics import JET_MASSES
 from hepad.report.candidates import digits
 from hepad.searches.evidence.record import Evidence
-from hepad.searches.result import SearchResult
+from hepad.searches.result import SearchRecord
 from hepad.searches.windows.injection import Injection
 from hepad.searches.windows.sculpting import Spectrum
 from hepad.templates.kinds import TEMPLATES
 
 
-def assumptions(result: SearchResult) -> Iterator[str]:
+def assumptions(result: SearchRecord) -> Iterator[str]:
     """Yield what the verdict takes for granted."""
     settings = result.provenance["settings"]
     yield "The spectrum of the background is smooth, or has steps, kinks and humps that are wider than a peak"
@@ -25,7 +25,7 @@ def assumptions(result: SearchResult) -> Iterator[str]:
     yield "The events are independent, and this is the only search of them: other cuts that were tried are not paid for"
 
 
-def sentences(result: SearchResult) -> Iterator[str]:
+def sentences(result: SearchRecord) -> Iterator[str]:
     """Yield what there is to say beyond the candidates."""
     if not result.provenance["settings"]["candidates"]:
         yield "The spectrum alone was searched, with no features"
@@ -64,7 +64,7 @@ def _of_evidence(evidence: Evidence, *, blind: bool) -> Iterator[str]:
         yield f"Second opinion from {toys:,} toys on the best trusted region: p = {evidence.toy_p:.3g}{bound}"
 
 
-def _of_windows(result: SearchResult, spectrum: Spectrum) -> Iterator[str]:
+def _of_windows(result: SearchRecord, spectrum: Spectrum) -> Iterator[str]:
     if best := result.best:
         point, chosen = best.best_point, f", by {best.candidate}" if len(best.argos or ()) > 1 else ""
         yield (
@@ -110,7 +110,7 @@ def _of_injection(injection: Injection, *, blind: bool) -> Iterator[str]:
     yield f"95% CLs limit on its events in that window, before the cut: {observed}{band}"
 
 
-def window_rows(result: SearchResult) -> Iterator[list[str]]:
+def window_rows(result: SearchRecord) -> Iterator[list[str]]:
     """A header, then a row for each window and working point. There is nothing without windows."""
     if not result.windows:
         return

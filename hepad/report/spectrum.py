@@ -16,7 +16,7 @@ from hepad.searches.spectrum.fit import deviances
 from hepad.searches.spectrum.record import SpectrumFit
 
 if TYPE_CHECKING:
-    from hepad.searches.result import SearchResult
+    from hepad.searches.result import SearchRecord
 
 _POINTS, _LEAST_MARKED_Z = 130, 2
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -24,7 +24,7 @@ _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _MARGINS = {"left": 0.095, "right": 0.975, "bottom": 0.115, "top": 0.925, "hspace": 0.04}
 
 
-def spectrum_figure(result: "SearchResult", fit: SpectrumFit, mass_label: str) -> Figure:
+def spectrum_figure(result: "SearchRecord", fit: SpectrumFit, mass_label: str) -> Figure:
     """Draw the events for each unit of mass with the fit above, and the pulls below."""
     figure = StyledFigure(figsize=(12, 7.5))
     top, bottom = figure.subplots(2, sharex=True, height_ratios=(3.2, 1), gridspec_kw=_MARGINS)
@@ -73,7 +73,7 @@ def _joined_bins(fit: SpectrumFit) -> Ints:
     return np.unique(np.r_[np.searchsorted(steps, np.arange(0, steps[-1] - 0.5)), len(centres)])
 
 
-def _mark_candidates(axes: Axes, result: "SearchResult", masses: Floats, heights: Floats) -> None:
+def _mark_candidates(axes: Axes, result: "SearchRecord", masses: Floats, heights: Floats) -> None:
     marked = sorted((one for one in result.candidates if one.global_z >= _LEAST_MARKED_Z), key=lambda one: one.mass)
     span, last = np.log(masses[-1] / masses[0]), -np.inf
     for one in marked:

@@ -1,6 +1,5 @@
 """A search's flags and its TOML file, which use the same names, to and from the keywords of `SearchConfig`."""
 
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,7 +13,7 @@ from hepad.core.regions import scan_windows
 from hepad.core.toml import beside, read_toml, toml_text
 from hepad.features.preparation import cut_texts, is_mask_path
 from hepad.features.sets import FEATURE_SETS
-from hepad.io.inputs import expand, several
+from hepad.io.inputs import expand, is_paths, several
 from hepad.searches import preparation
 from hepad.searches.labels import label_texts
 from hepad.searches.scorers import feature_sets
@@ -166,12 +165,6 @@ def config_text(config: "SearchConfig", settings: Settings | None = None, *, for
     if config.statistics:
         flags["statistics"] = IN_MEMORY
     return "# To repeat this search: hepad search THIS_FILE --output NEW_FOLDER\n" + toml_text(flags)
-
-
-def is_paths(given: Any) -> bool:
-    """Tell whether a table was given as files, and not in memory."""
-    items = given if isinstance(given, list | tuple) else [given]
-    return all(isinstance(item, str | os.PathLike) for item in items)
 
 
 def files_read(config: "SearchConfig") -> list[str]:

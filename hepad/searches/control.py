@@ -1,9 +1,7 @@
-"""A control region: rows of the data that hold no signal, as the template or as a check of the whole search."""
+"""A control region: rows of the data that hold no signal, and the template that they give."""
 
 import logging
-from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -13,20 +11,13 @@ from hepad.features.cuts import Cut, cut_masks
 from hepad.features.preparation import Preparation
 from hepad.features.selection import as_flag
 from hepad.io.luminosity import LuminosityMask
-from hepad.searches.candidate import Candidate
 from hepad.searches.config import SearchConfig
 from hepad.searches.settings import Settings
-from hepad.searches.tables import CONTROL, Loaded, load, tables_of
+from hepad.searches.tables import CONTROL, Loaded, load
+from hepad.tables.files import tables_of
 from hepad.templates.control import reweighted
 
-if TYPE_CHECKING:
-    from hepad.searches.result import SearchResult
-
-ALARM = 3.0
-"""The global significance from which an excess in the control region is a fault of the search."""
-
 _LEAST_ROWS = 100
-_SAME_PEAK = 2  # widths
 _log = logging.getLogger(__name__)
 
 
@@ -72,30 +63,3 @@ def control_table(config: SearchConfig, settings: Settings, data: Loaded) -> Loa
     # That the two regions have other cuts is meant, and so is nothing to warn of.
     alike = [own._replace(settings=other.settings) for own, other in zip(table.files, data.files, strict=True)]
     return table._replace(name=name, events=reweighted(table.events, data.events.mass), files=alike)
-
-
-def checked(
-    result: "SearchResult", config: SearchConfig, run: Callable[[SearchConfig], "SearchResult"]
-) -> "SearchResult":
-    """Run the search again on the control region, and flag the `result` if that finds an excess where none can be."""
-    cuts = control_preparation(config, Settings(config)).cuts
-    changes = dict.fromkeys(("control", "control_check", "signal", "strengths", "repeats", "blind", "output"))
-    texts = [cut.path if isinstance(cut, LuminosityMask) else cut.text for cut in cuts]
-    idle = {} if config.toys else {"toy_sample": None, "scheduler": None}
-    try:
-        control = run(SearchConfig(**dict(config) | changes | idle | {"cut": texts}))
-    except HepadError as error:
-        raise HepadError(f"in the control region, {error}") from None
-    alarms = [one for one in control.candidates if one.global_z >= ALARM]
-
-    def flags(excesses: list[Candidate]) -> dict[str, str]:
-        cause = "the same search finds {0.global_z:.1f} sigma at {0.mass:.5g} in the control region"
-        remedy = "either the background is not modelled there, or the region holds signal too"
-        return {"excess_in_control_region": f"{cause.format(excesses[0])}; {remedy}"} if excesses else {}
-
-    def judged(candidate: Candidate) -> Candidate:
-        near = [one for one in alarms if abs(one.mass - candidate.mass) < _SAME_PEAK * max(one.width, candidate.width)]
-        return replace(candidate, flags=candidate.flags | flags(near))
-
-    candidates = tuple(map(judged, result.candidates))
-    return replace(result, control=control, candidates=candidates, flags=result.flags | flags(alarms))

@@ -7,7 +7,7 @@ from hepad.features.sets import FEATURE_SETS, STORED_BASELINE
 from hepad.searches.config import SearchConfig
 from hepad.searches.preparation import preparation_of
 from hepad.searches.settings import NO_FEATURES, Settings, idle_settings, is_dijet_mass
-from hepad.searches.tables import shared_columns, tables_of
+from hepad.tables.files import shared_columns, tables_of
 
 
 def with_default_features(config: SearchConfig) -> SearchConfig:

@@ -12,11 +12,12 @@ from hepad.searches.config_file import config_text
 from hepad.searches.defaults import check_effects
 from hepad.searches.labels import labels_of
 from hepad.searches.preparation import recorded
-from hepad.searches.result import SearchResult
+from hepad.searches.result import SearchRecord
 from hepad.searches.settings import NO_FEATURES, Settings, template_table
 from hepad.searches.spectrum.statistic import SpectrumSearch
 from hepad.searches.statistic import Findings
-from hepad.searches.tables import load, tables_of
+from hepad.searches.tables import load
+from hepad.tables.files import tables_of
 
 
 def without_features(config: SearchConfig, histogram: Histogram) -> SearchConfig:
@@ -28,7 +29,7 @@ def without_features(config: SearchConfig, histogram: Histogram) -> SearchConfig
     return SearchConfig(**dict(config) | {"features": NO_FEATURES})
 
 
-def search_histogram(config: SearchConfig, data: Histogram, reference: Histogram | None) -> SearchResult:
+def search_histogram(config: SearchConfig, data: Histogram, reference: Histogram | None) -> SearchRecord:
     """Search the spectrum in a histogram. The template may be the `reference` histogram, or a table."""
     if given := recorded(config):
         raise HepadError(f"{data.name}: a histogram has no rows, so `{next(iter(given))}=` cannot apply; give a table")
@@ -49,7 +50,7 @@ def search_histogram(config: SearchConfig, data: Histogram, reference: Histogram
     more = {"range": settings.range, "resolution": settings.resolution, "weight": config.weight}
     events = Count(round(data.values.sum() ** 2 / data.variances.sum()), data.values.sum(), data.variances.sum())
     mass = (data.label or "mass") if config.mass == SearchConfig.model_fields["mass"].default else config.mass
-    return SearchResult(
+    return SearchRecord(
         mass=mass,
         range=settings.range,
         blind=settings.blind,

@@ -16,7 +16,8 @@ from hepad.searches.config import SearchConfig
 from hepad.searches.control import control_table
 from hepad.searches.input_checks import InputChecks
 from hepad.searches.settings import Settings, template_table
-from hepad.searches.tables import Loaded, load, shared_columns, signal_weight, tables_of, with_copies_together
+from hepad.searches.tables import Loaded, load, signal_weight, with_copies_together
+from hepad.tables.files import shared_columns, tables_of
 from hepad.templates.control import ControlRegion
 from hepad.templates.kinds import TEMPLATES
 from hepad.templates.table import BackgroundTable

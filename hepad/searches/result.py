@@ -1,8 +1,6 @@
 """What a search found."""
 
-import os
 from dataclasses import dataclass, field, fields, is_dataclass
-from pathlib import Path
 from typing import Any
 
 from hepad.core.arrays import Columns
@@ -10,7 +8,6 @@ from hepad.core.cutflow import CutFlow
 from hepad.core.errors import HepadError
 from hepad.core.provenance import Record, plain
 from hepad.core.regions import Window
-from hepad.io.outputs import claimed
 from hepad.searches.candidate import Candidate
 from hepad.searches.evidence.record import Evidence
 from hepad.searches.labels import Labels
@@ -26,64 +23,8 @@ from hepad.stats import fit_inputs
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class SearchResult:
-    """What `search` returns. A blind search has no `candidates`, `spectrum_fit`, `best`, `features` or `scores`.
-
-    Attributes
-    ----------
-    mass
-        The name of the column that was searched.
-    range
-        The masses at which peaks were sought.
-    blind
-        Whether the search was blind.
-    candidates
-        The excesses that may be resonances, the most significant first.
-    flags
-        The reasons not to trust the search, each as a sentence under a short name.
-    warnings
-        The same, as a list of lines.
-    spectrum_fit
-        The spectrum of all events with its fitted background and peaks, or None if that was not searched.
-    evidence
-        The evidence for a peak in a region of the features, against mass. It is None if no features were searched.
-    comparison
-        Histograms of the data and the template before any cut, for each feature and the score. They are those of the
-        best window, or else of the first candidate's masses. It is None without features, and in a blind search.
-    regions
-        For the first ten candidates that have a region, its histograms and its likeliest events.
-    windows
-        The counts in each window of mass. A search may have none.
-    best
-        The window with the largest local significance, or None without windows.
-    toys
-        How that significance compares with those of the toys, if there were any.
-    global_p
-        The share of the toys whose best window is as significant, or None without toys. `toys` says whether it is only
-        a bound, and what it assumes.
-    spectrum
-        The mass spectrum before and after the best window's cut, or None without windows.
-    features
-        How the events that pass that cut differ from the template, for each feature.
-    most_anomalous
-        The ids, scores and `features` of the best window's 25 most anomalous events.
-    injection
-        The sensitivity to the given signal and a limit on it, if one was given.
-    control
-        The result of the same search in the control region, if `control_check` was given.
-    scores
-        Columns with a row for each input row: the ids, the `fold`, and for each window `score_<low>_<high>` and
-        `tail_<low>_<high>`, the share of the template that scores higher. `score` and `tail` are the best window's.
-        Each candidate's `column`, `weight_<mass>` or `region_weight_<mass>`, is the event's chance of belonging to it.
-    cutflow
-        How many rows of the data remain after each cut.
-    labels
-        What the figures say about the experiment and the columns.
-    config
-        The text of the TOML file that repeats this search.
-    provenance
-        The settings, the inputs and the libraries' versions.
-    """
+class SearchRecord:
+    """The numbers of a finished search. `hepad.SearchResult` describes each field."""
 
     mass: str
     range: Window
@@ -101,7 +42,7 @@ class SearchResult:
     features: tuple[FeatureExcess, ...] = ()
     most_anomalous: tuple[Record, ...] = ()
     injection: Injection | None = None
-    control: "SearchResult | None" = None
+    control: "SearchRecord | None" = None
     scores: Columns | None
     cutflow: CutFlow
     labels: Labels = field(default_factory=Labels)
@@ -114,7 +55,7 @@ class SearchResult:
             parts.append(f"best={tuple(self.best.window)}, local_z={self.best.local_z:.2f}")
         if self.windows:
             parts.append(f"global_p={self.global_p}")
-        return f"SearchResult({', '.join(parts)}, flags={list(self.flags)})"
+        return f"{type(self).__name__}({', '.join(parts)}, flags={list(self.flags)})"
 
     @property
     def global_p(self) -> float | None:
@@ -143,25 +84,6 @@ class SearchResult:
         window, point = (best := self._unblinded()).window, best.best_point
         title = f"Window {window}, efficiency {point.efficiency:g}. r is in events after the cut."
         return fit_inputs.datacard(model_of(point), title)
-
-    def write(self, folder: str | os.PathLike[str], *, force: bool = False) -> list[Path]:
-        """Write all that `hepad search` writes: the report, its figures, the numbers, the scores and the config.
-
-        Parameters
-        ----------
-        folder
-            Where the files go. It is made if need be.
-        force
-            Replace the files of an earlier result there. An input is never replaced.
-
-        Returns
-        -------
-        The paths of the files.
-        """
-        from hepad.report.folder import write_search  # a layer above this one, and slow to load
-
-        with claimed(Path(folder)):
-            return write_search(self, Path(folder), force=force)
 
     def to_json(self) -> Record:
         """Give the numbers in JSON's types.

@@ -1,8 +1,6 @@
 """From an unlabelled table to a result: the stages of a search, in order."""
 
-import inspect
-import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,21 +10,19 @@ from hepad.core.arrays import Columns
 from hepad.core.errors import HepadError
 from hepad.core.events import with_features
 from hepad.core.provenance import Record
-from hepad.features.preparation import Cuts, Definitions
 from hepad.io.histogram import Histogram, histogram_of
 from hepad.searches.candidate import Candidate
 from hepad.searches.config import SearchConfig
 from hepad.searches.config_file import config_text
-from hepad.searches.control import checked
 from hepad.searches.defaults import check_effects, with_default_features
 from hepad.searches.histogram import search_histogram, without_features
 from hepad.searches.inputs import Inputs, read_inputs
 from hepad.searches.labels import labels_of
 from hepad.searches.peaks import find_peaks
 from hepad.searches.preparation import recorded
-from hepad.searches.result import SearchResult
+from hepad.searches.result import SearchRecord
 from hepad.searches.settings import Settings, template_table
-from hepad.searches.statistic import Experiment, Findings, Statistic
+from hepad.searches.statistic import Experiment, Findings
 from hepad.searches.views.regions import backgrounds_of, comparison_near, region_views
 from hepad.searches.windows.flags import unconfirmed_windows
 from hepad.searches.windows.plan import without_thin_windows
@@ -37,87 +33,7 @@ from hepad.templates.control import ControlRegion
 _OTHER_ROLES = {"template": "template", "sample for toys": "toy_sample", "signal": "signal"}  # with their JSON keys
 
 
-def search(
-    table: Any,
-    *,
-    features: str | Iterable[Any] | None = None,
-    classifier: Any = None,
-    members: int | None = None,
-    template: Any = None,
-    weight: str | None = None,
-    control: str | None = None,
-    control_check: bool | None = None,
-    cut: Cuts | None = None,
-    define: Definitions | None = None,
-    jets: str | None = None,
-    jet_mass: str | None = None,
-    jet_cut: Cuts | None = None,
-    unit: str | None = None,
-    mass: str | None = None,
-    range: Sequence[float] | None = None,
-    resolution: float | None = None,
-    windows: Iterable[Sequence[float]] | None = None,
-    sideband: float | None = None,
-    folds: int | None = None,
-    efficiencies: Iterable[float] | None = None,
-    statistics: Iterable[Statistic] | None = None,
-    toys: int | None = None,
-    toy_sample: Any = None,
-    signal: Any = None,
-    strengths: Iterable[float] | None = None,
-    repeats: int | None = None,
-    blind: bool | None = None,
-    sqrt_s: float | None = None,
-    experiment: str | None = None,
-    luminosity: float | None = None,
-    labels: Mapping[str, str] | Iterable[str] | None = None,
-    tree: str | None = None,
-    seed: int | None = None,
-    output: str | os.PathLike[str] | None = None,
-    jobs: int | None = None,
-    scheduler: Any = None,
-    progress: Progress | None = None,
-) -> SearchResult:
-    """Search a table for a resonance: a peak in `mass` whose events may differ from the background in `features`.
-
-    A table is a path, a glob, a list of those, awkward records, a dict of arrays or a DataFrame. In place of the data
-    you can give a `SearchConfig`, and the keywords then replace its settings. A keyword that is None keeps the
-    config's value, or the default.
-
-    Parameters
-    ----------
-    {settings}
-    progress
-        A function that is called with the number of finished steps and their total so far.
-
-    Returns
-    -------
-    The `SearchResult`. Its method `write` makes the report and the other files.
-
-    Examples
-    --------
-    A hundred events peak at 3500 GeV, and all have a feature near 2.
-
-    >>> import hepad, numpy as np
-    >>> rng = np.random.default_rng(0)
-    >>> mjj = np.r_[2600 + rng.exponential(700, 10_000), rng.normal(3500, 100, 100)]
-    >>> x = np.r_[rng.normal(0, 1, 10_000), rng.normal(2.5, 0.1, 100)]
-    >>> result = hepad.search({"mjj": mjj, "x": x}, features="x", windows=[(3300, 3700)], members=3)
-    >>> result.best.local_z > 5
-    True
-    """
-    keywords = {name: value for name, value in locals().items() if name not in ("table", "progress")}
-    given = dict(table) if isinstance(table, SearchConfig) else {"table": table}
-    config = SearchConfig(**given | {name: value for name, value in keywords.items() if value is not None})
-    result = run_search(config, progress)
-    return checked(result, config, lambda own: run_search(own, progress)) if config.control_check else result
-
-
-_SETTINGS = inspect.cleandoc(SearchConfig.__doc__ or "").partition("----------\n")[2]
-search.__doc__ = inspect.cleandoc(search.__doc__ or "").replace("{settings}", _SETTINGS)
-
-
-def run_search(config: SearchConfig, progress: Progress | None = None) -> SearchResult:
+def run_search(config: SearchConfig, progress: Progress | None = None) -> SearchRecord:
     """Read the inputs, let each statistic search them, and gather what they found."""
     table = template_table(config)
     reference = None if table is None else histogram_of(table, config.tree, "template")
@@ -143,7 +59,7 @@ def run_search(config: SearchConfig, progress: Progress | None = None) -> Search
     candidates.sort(key=lambda candidate: candidate.log_p)
     if settings.features:
         details = _views(experiment, settings, inputs, candidates, findings, compare=not counted.windows) | details
-    return SearchResult(
+    return SearchRecord(
         mass=settings.mass,
         range=settings.range,
         blind=settings.blind,

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hepad.checks.inputs import without_empty_files
 from hepad.checks.stream import columns_to_check
 from hepad.core.arrays import Array, Columns, Floats, Ints
 from hepad.core.cutflow import Count, CutFlow
@@ -22,10 +21,10 @@ from hepad.features.preparation import Preparation
 from hepad.features.selection import check_not_empty, cuts_of, passing, weights_of, whole_columns
 from hepad.features.settings import FeatureSettings
 from hepad.features.table import IDS, WEIGHTS, Table, as_matrix
-from hepad.io.inputs import Input, expand
+from hepad.io.inputs import Input
 from hepad.io.joining import joined_tables
-from hepad.searches.config_file import is_paths
 from hepad.searches.settings import Settings
+from hepad.tables.files import shared_columns
 
 CONTROL = "control region"
 """The role in which the data's files are read for their control region."""
@@ -59,19 +58,6 @@ class Loaded(NamedTuple):
     def jets(self) -> Record | None:
         """The radius and axes of the jets, if a file records them."""
         return next(filter(None, (file.settings.jet_definition for file in self.files)), None)
-
-
-def tables_of(given: Any, tree: str | None) -> list[Any]:
-    """Return the files that paths, globs or lists name, or else the one table in memory."""
-    return without_empty_files(expand(given, tree)) if is_paths(given) else [given]
-
-
-def shared_columns(tables: Sequence[Any], names: Sequence[str], preparation: Preparation) -> list[str]:
-    """Return those of the names that are columns of numbers in all the tables."""
-    for given in tables:
-        with preparation.open(given) as table:
-            names = [name for name in names if table.has(name) and table.column(name).is_number]
-    return list(names)
 
 
 def signal_weight(tables: Sequence[Any], preparation: Preparation, names: Sequence[str] = WEIGHTS) -> str | None:

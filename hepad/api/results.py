@@ -1,0 +1,151 @@
+"""The results that users get: a record of numbers, which can also write its report."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from hepad.io.outputs import claimed
+from hepad.limits.result import LimitRecord
+from hepad.searches.result import SearchRecord
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class SearchResult(SearchRecord):
+    """What `search` returns. A blind search has no `candidates`, `spectrum_fit`, `best`, `features` or `scores`.
+
+    Attributes
+    ----------
+    mass
+        The name of the column that was searched.
+    range
+        The masses at which peaks were sought.
+    blind
+        Whether the search was blind.
+    candidates
+        The excesses that may be resonances, the most significant first.
+    flags
+        The reasons not to trust the search, each as a sentence under a short name.
+    warnings
+        The same, as a list of lines.
+    spectrum_fit
+        The spectrum of all events with its fitted background and peaks, or None if that was not searched.
+    evidence
+        The evidence for a peak in a region of the features, against mass. It is None if no features were searched.
+    comparison
+        Histograms of the data and the template before any cut, for each feature and the score. They are those of the
+        best window, or else of the first candidate's masses. It is None without features, and in a blind search.
+    regions
+        For the first ten candidates that have a region, its histograms and its likeliest events.
+    windows
+        The counts in each window of mass. A search may have none.
+    best
+        The window with the largest local significance, or None without windows.
+    toys
+        How that significance compares with those of the toys, if there were any.
+    global_p
+        The share of the toys whose best window is as significant, or None without toys. `toys` says whether it is only
+        a bound, and what it assumes.
+    spectrum
+        The mass spectrum before and after the best window's cut, or None without windows.
+    features
+        How the events that pass that cut differ from the template, for each feature.
+    most_anomalous
+        The ids, scores and `features` of the best window's 25 most anomalous events.
+    injection
+        The sensitivity to the given signal and a limit on it, if one was given.
+    control
+        The result of the same search in the control region, if `control_check` was given.
+    scores
+        Columns with a row for each input row: the ids, the `fold`, and for each window `score_<low>_<high>` and
+        `tail_<low>_<high>`, the share of the template that scores higher. `score` and `tail` are the best window's.
+        Each candidate's `column`, `weight_<mass>` or `region_weight_<mass>`, is the event's chance of belonging to it.
+    cutflow
+        How many rows of the data remain after each cut.
+    labels
+        What the figures say about the experiment and the columns.
+    config
+        The text of the TOML file that repeats this search.
+    provenance
+        The settings, the inputs and the libraries' versions.
+    """
+
+    def write(self, folder: str | os.PathLike[str], *, force: bool = False) -> list[Path]:
+        """Write all that `hepad search` writes: the report, its figures, the numbers, the scores and the config.
+
+        Parameters
+        ----------
+        folder
+            Where the files go. It is made if need be.
+        force
+            Replace the files of an earlier result there. An input is never replaced.
+
+        Returns
+        -------
+        The paths of the files.
+        """
+        from hepad.report.folder import write_search  # matplotlib is slow to load
+
+        with claimed(Path(folder)):
+            return write_search(self, Path(folder), force=force)
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class LimitResult(LimitRecord):
+    """What `limit` returns.
+
+    Attributes
+    ----------
+    points
+        The `LimitPoint` of each signal, by family and then by mass.
+    families
+        The same, under the name of each family. Signals that name none are under "".
+    excluded, expected_excluded
+        For each family with theory cross-sections, the ranges of mass (low, high) in which they exceed the observed
+        limit, or the median one. A blind limit has none in `excluded`.
+    mass
+        The name of the column that was searched.
+    blind
+        Whether the limit is blind.
+    flags
+        The reasons not to trust the tables, each as a sentence under a short name. Each point has its own as well.
+    warnings
+        All those flags, as a list of lines.
+    labels
+        What the figures say about the experiment and the columns.
+    cutflow
+        How many rows of the data remain after each cut.
+    config, search_config
+        The texts of the TOML files that repeat this limit.
+    provenance
+        The settings, the inputs and the libraries' versions.
+    """
+
+    def write(self, folder: str | os.PathLike[str], *, force: bool = False) -> list[Path]:
+        """Write all that `hepad limit` writes: the report, its figures, the numbers, the exports and the models.
+
+        Parameters
+        ----------
+        folder
+            Where the files go. It is made if need be.
+        force
+            Replace the files of an earlier result there. An input is never replaced.
+
+        Returns
+        -------
+        The paths of the files.
+        """
+        from hepad.report.limit_folder import write_limit  # matplotlib is slow to load
+
+        with claimed(Path(folder)):
+            return write_limit(self, Path(folder), force=force)
+
+
+def search_result(record: SearchRecord) -> SearchResult:
+    """Return a search's record, and that of its control region, as the public result."""
+    control = None if record.control is None else search_result(record.control)
+    return SearchResult(**vars(record) | {"control": control})
+
+
+def limit_result(record: LimitRecord) -> LimitResult:
+    """Return a limit's record as the public result."""
+    return LimitResult(**vars(record))
