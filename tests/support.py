@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import warnings
 from pathlib import Path
 
 import awkward as ak
@@ -85,6 +86,17 @@ def write_pfnano(path, events):
 def write_rows(path, rows):
     with h5py.File(path, "w") as file:
         file["events"] = rows
+    return path
+
+
+def write_with_pandas(path, frame, key="df", **options):
+    """Save a DataFrame as users do. pandas pickles its column names into the file, and PyTables warns of that.
+
+    The warning is expected only here, so a test still fails if hepad itself makes PyTables pickle or unpickle.
+    """
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "serializing objects with pickle")
+        frame.to_hdf(path, key=key, **options)
     return path
 
 

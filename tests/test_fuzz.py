@@ -18,7 +18,7 @@ import pytest
 import tomli_w
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
-from support import DATA, assert_same_columns, jagged, write_rows
+from support import DATA, assert_same_columns, jagged, write_rows, write_with_pandas
 
 import hepad
 from hepad.cli.main import run
@@ -186,7 +186,7 @@ def saved(table, folder, data):
         write_rows(path, table)
     else:
         frame = pd.DataFrame(table.astype(table.dtype.newbyteorder("=")))
-        frame.to_csv(path, index=data.draw(st.booleans())) if form == "csv" else frame.to_hdf(path, key="df")
+        frame.to_csv(path, index=data.draw(st.booleans())) if form == "csv" else write_with_pandas(path, frame)
     return path
 
 

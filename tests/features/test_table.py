@@ -5,7 +5,7 @@ import awkward as ak
 import numpy as np
 import pandas as pd
 import pytest
-from support import DATA, assert_same_columns, reference
+from support import DATA, assert_same_columns, reference, write_with_pandas
 
 from hepad import HepadError, read_table
 from hepad.features.sets import TAU_SETS, feature_names
@@ -75,7 +75,7 @@ def published(features, suffixes):
 def test_published_layouts_come_back_under_our_names(features, tmp_path, suffixes):
     frame = published(features, suffixes)
     frame.loc[len(frame)] = frame.iloc[0].where(~frame.columns.str.contains("j2"), 0)  # an event of one jet
-    frame.to_hdf(tmp_path / "t.h5", key="df")
+    write_with_pandas(tmp_path / "t.h5", frame)
     table = read_table(tmp_path / "t.h5")
     assert len(table.fields) == 14 + 6 * len(suffixes)
     assert_same_columns(table[:-1], features, table.fields, rtol=1e-9, atol=1e-9)

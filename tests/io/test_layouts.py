@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 import uproot
 import vector
-from support import DATA, SAMPLES, assert_same_columns, reference, write_rows, write_tree
+from support import DATA, SAMPLES, assert_same_columns, reference, write_rows, write_tree, write_with_pandas
 
 import hepad
 from hepad import HepadError, read_table
@@ -57,11 +57,11 @@ def cartesian(events):
 
 
 WRITERS = {
-    "pandas fixed": lambda p, r, e: pd.DataFrame(r).to_hdf(p, key="a/b", complib="blosc", complevel=5),
-    "pandas table": lambda p, r, e: pd.DataFrame(r).astype({2100: int}).to_hdf(p, key="df", format="table"),
-    "pandas mixed names": lambda p, r, e: pd.DataFrame(r).rename(columns={2100: "Label"}).to_hdf(p, key="df"),
-    "pandas named, sorted": lambda p, r, e: named(r, "{}_{}").sort_index(axis=1).to_hdf(p, key="df"),
-    "misnamed": lambda p, r, e: named(r, "{}{}", ("px", "py", "pz")).to_hdf(p, key="df"),
+    "pandas fixed": lambda p, r, e: write_with_pandas(p, pd.DataFrame(r), key="a/b", complib="blosc", complevel=5),
+    "pandas table": lambda p, r, e: write_with_pandas(p, pd.DataFrame(r).astype({2100: int}), format="table"),
+    "pandas mixed names": lambda p, r, e: write_with_pandas(p, pd.DataFrame(r).rename(columns={2100: "Label"})),
+    "pandas named, sorted": lambda p, r, e: write_with_pandas(p, named(r, "{}_{}").sort_index(axis=1)),
+    "misnamed": lambda p, r, e: write_with_pandas(p, named(r, "{}{}", ("px", "py", "pz"))),
     "matrix": lambda p, r, e: datasets(p, events=r.astype(">f4"), names=["a", "b"]),
     "slots": lambda p, r, e: datasets(p, x=r[:, :-1].reshape(-1, 700, 3), label=r[:, -1:]),
     "padded lists": lambda p, r, e: datasets(p, pt=r[:, 0:-1:3], eta=r[:, 1::3], phi=r[:, 2::3], label=r[:, -1]),
@@ -95,7 +95,7 @@ def test_layouts(layout, rows, events, features, features_of, tmp_path, monkeypa
 
 def test_padded_columns_bring_their_masses(rows, events, features_of, tmp_path):
     masses = pd.DataFrame(np.full((5, 700), 5.0), columns=[f"mass_{k}" for k in range(700)])
-    pd.concat([named(rows[:5], "{}_{}"), masses], axis=1).to_hdf(tmp_path / "in.h5", key="df")
+    write_with_pandas(tmp_path / "in.h5", pd.concat([named(rows[:5], "{}_{}"), masses], axis=1))
     expected = hepad.dijet_features(ak.with_field(events[:5], 5.0, "mass"))
     assert_same_columns(features_of(tmp_path / "in.h5"), expected, rtol=1e-6)
 
@@ -154,7 +154,7 @@ def test_black_box_labels(rows, features_of, tmp_path, text):
 
 
 def test_no_pickle_in_a_pandas_file_is_run(rows, features_of, tmp_path):
-    pd.DataFrame(rows).to_hdf(path := tmp_path / "in.h5", key="df", format="table")
+    write_with_pandas(path := tmp_path / "in.h5", pd.DataFrame(rows), format="table")
     with h5py.File(path, "r+") as file:
         file["df/table"].attrs["values_block_0_kind"] = np.bytes_(f"(lcos\nmkdir\n(V{tmp_path / 'ran'}\ntRa.".encode())
     with pytest.raises(HepadError, match="Python objects"):

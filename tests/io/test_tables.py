@@ -7,6 +7,7 @@ import pytest
 import uproot
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support import write_with_pandas
 
 from hepad import HepadError, HepadWarning, read_table
 from hepad.core import provenance
@@ -91,7 +92,7 @@ def test_a_dataframe_with_text_gaps_and_an_index(tmp_path, save):
         with pytest.raises(HepadError, match="gaps among 64-bit integers"):
             read_table(tmp_path / "u")
     else:
-        frame.to_hdf(tmp_path / "t", key="df", format=save)
+        write_with_pandas(tmp_path / "t", frame, format=save)
         with pytest.warns(HepadWarning, match="left out: sample"):
             assert read_table(tmp_path / "t").fields == ["x", "n"]
     assert read_table(tmp_path / "t", columns=["x", "n"]).tolist() == [{"x": 1.5, "n": 7}, {"x": 2.5, "n": 8}]

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from servers import web_server
-from support import DATA, PROJECT, lhco_rows
+from support import DATA, PROJECT, lhco_rows, write_with_pandas
 
 import hepad
 from hepad.io import download
@@ -50,7 +50,7 @@ def public_files():
         "extra-qcd": pd.DataFrame(extra, columns=slots + jets),
     }
     for name, frame in frames.items():
-        frame.to_hdf("frame.h5", key="df", mode="w", complib="blosc", complevel=1)
+        write_with_pandas("frame.h5", frame, mode="w", complib="blosc", complevel=1)
         yield name, Path("frame.h5").read_bytes()
 
 
