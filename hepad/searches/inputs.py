@@ -20,8 +20,7 @@ from hepad.searches.tables import Loaded, load, signal_weight, with_copies_toget
 from hepad.tables.files import shared_columns, tables_of
 from hepad.templates.control import ControlRegion
 from hepad.templates.kinds import TEMPLATES
-from hepad.templates.table import BackgroundTable
-from hepad.templates.template import Template
+from hepad.templates.template import BackgroundTable, Template
 
 _log = logging.getLogger(__name__)
 

@@ -185,7 +185,8 @@ class BinnedModel:
 
     @cached_property
     def _likelihood(self) -> Likelihood:
-        return Likelihood(self)
+        yields = self.observed, self.signal, self.background, self.background_error
+        return Likelihood(*yields, self.systematics, self.template_events, self.free_shares)
 
     @cached_property
     def _without_signal(self) -> Fit:

@@ -1,17 +1,14 @@
 """The numerical fit of a binned model whose bins share nuisance parameters."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import kl_div
 
 from hepad.core.arrays import Floats
-from hepad.stats.systematic import Effect, smooth_size
-
-if TYPE_CHECKING:
-    from hepad.stats.binned import BinnedModel
+from hepad.stats.systematic import Effect, Systematic, smooth_size
 
 RATE_RANGE, SHAPE_RANGE = 7.0, 4.0  # of θ, as in Combine
 _LEAST_YIELD = 1e-10
@@ -48,20 +45,32 @@ class _Process:
 
 
 class Likelihood:
-    """Its parameters are μ, each θ, the logarithm of each factor that a control count measures, and free factors."""
+    """The likelihood of the yields and uncertainties that `BinnedModel` describes under the same names.
 
-    def __init__(self, model: "BinnedModel") -> None:
-        signal, background, bins = model.signal, model.background, len(model.signal)
-        effects = [[Effect.of(signal, one.signal), Effect.of(background, one.background)] for one in model.systematics]
+    Its parameters are μ, each θ, the logarithm of each factor that a control count measures, and free factors.
+    """
+
+    def __init__(
+        self,
+        observed: Floats,
+        signal: Floats,
+        background: Floats,
+        background_error: Floats,
+        systematics: Sequence[Systematic],
+        template_events: int | None,
+        free_shares: Floats | None,
+    ) -> None:
+        bins = len(signal)
+        effects = [[Effect.of(signal, one.signal), Effect.of(background, one.background)] for one in systematics]
         self._signal = _Process(signal, [pair[0] for pair in effects])
         self._background = _Process(background, [pair[1] for pair in effects])
-        has_error = model.background_error > 0
-        sizes, covered = (background[has_error] / model.background_error[has_error]) ** 2, np.eye(bins)[has_error]
-        if model.template_events is not None:
-            sizes, covered = np.r_[sizes, model.template_events], np.r_[covered, np.ones((1, bins))]
+        has_error = background_error > 0
+        sizes, covered = (background[has_error] / background_error[has_error]) ** 2, np.eye(bins)[has_error]
+        if template_events is not None:
+            sizes, covered = np.r_[sizes, template_events], np.r_[covered, np.ones((1, bins))]
         self._sizes, self._covered = sizes, covered
-        self._shares = np.empty((0, bins)) if model.free_shares is None else model.free_shares
-        self.observed = Counts(model.observed, np.zeros(len(effects)), sizes)
+        self._shares = np.empty((0, bins)) if free_shares is None else free_shares
+        self.observed = Counts(observed, np.zeros(len(effects)), sizes)
 
         ends = np.cumsum([1, len(effects), len(sizes), len(self._shares)])
         self._thetas, self._controls, self._free = map(slice, ends[:-1], ends[1:])

@@ -10,7 +10,7 @@ from scipy.special import expit, xlogy
 
 from hepad.core.arrays import Floats
 from hepad.core.events import Events
-from hepad.templates.table import BackgroundTable
+from hepad.templates.template import BackgroundTable
 
 MAX_DEGREE = 3
 _BINS = 60

@@ -1,14 +1,46 @@
-"""What a search asks of a model of the background."""
+"""What a search asks of a model of the background, and the table of events that gives the default answers."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
+from typing import Any, Protocol
 
 import numpy as np
 
-from hepad.core.events import Events
-from hepad.core.regions import Window
-from hepad.templates.toys import PermutedMasses, ToyMaker
+from hepad.core.errors import HepadError
+from hepad.core.events import Events, digest_of, with_features
+from hepad.core.regions import Window, span_of
+from hepad.templates.toys import ExchangedRows, PermutedMasses
+
+
+class ToyMaker(Protocol):
+    """What `Template.toys` returns.
+
+    Attributes
+    ----------
+    method
+        A few words that name how the toys are made.
+    assumes
+        Sentences for the report that say what a p-value from these toys takes for granted.
+    """
+
+    method: str
+    assumes: str
+
+    def draw(self, rng: np.random.Generator) -> tuple[Events, "Template"]:
+        """Make one toy.
+
+        Parameters
+        ----------
+        rng
+            The source of all random choices.
+
+        Returns
+        -------
+        The toy's events, and the template to search them with.
+        """
 
 
 class Template(ABC):
@@ -78,8 +110,6 @@ class Template(ABC):
         The maker of toys. By default it calls `background` once over the windows, and each toy exchanges rows between
         those events and the data. If you fit a model to the data, toys that fit it anew give a truer p-value.
         """
-        from hepad.templates.table import BackgroundTable  # which builds on this module
-
         table = self.table(data, windows)
         return PermutedMasses(data, self) if table is None else BackgroundTable(table).toys(data, windows)
 
@@ -96,8 +126,6 @@ class Template(ABC):
         Weighted events. By default they are those of `background` in the windows. None means that the data at other
         masses are the only model of the background.
         """
-        from hepad.templates.table import tabulated  # which builds on this module
-
         return tabulated(self, data, windows, np.random.default_rng(0))
 
     def settings(self) -> dict[str, Any] | None:
@@ -137,3 +165,45 @@ class Template(ABC):
         A sentence with the cause and the remedy under the name of each flag. There are none by default.
         """
         return {}
+
+
+@dataclass(frozen=True)
+class BackgroundTable(Template):
+    """The background in a window is the rows of `events` that lie in it. Toys use those up to `margin` beyond."""
+
+    events: Events
+    margin: float = 0.0
+
+    name = "table"
+    keeps_other_columns = True
+
+    def background(self, data: Events, window: Window, rng: np.random.Generator) -> Events:
+        return with_features(self.events.between(*window), data.names)
+
+    def toys(self, data: Events, windows: Sequence[Window]) -> ToyMaker:
+        near = self.events.between(*span_of(windows).widened(self.margin))
+        return ExchangedRows(data, with_features(near, data.names), windows, BackgroundTable)
+
+    def table(self, data: Events, windows: Sequence[Window]) -> Events:
+        return with_features(self.events, data.names)
+
+    def settings(self) -> dict[str, Any]:
+        return {"table": digest_of(self.events)}
+
+    def sources(self, data: Events, window: Window) -> dict[str, Events]:
+        return {"the template in": self.events.between(*window)}
+
+
+def tabulated(template: Template, data: Events, windows: Sequence[Window], rng: np.random.Generator) -> Events:
+    """Ask a template for the background in the fewest windows that cover all of these, and join the parts."""
+    parts, edge = [], min(window.low for window in windows)
+    while ahead := [window for window in windows if window.high > edge]:
+        edge = max(edge, min(window.low for window in ahead))
+        window = max((window for window in ahead if window.low <= edge), key=lambda window: window.high)
+        events = template.background(data, window, rng).between(edge, window.high)
+        if not events.weights.sum() > 0:
+            raise HepadError(f"the template gave no event with a mass from {window}; give its events such masses")
+        scale = len(data.between(edge, window.high)) / events.weights.sum()
+        parts.append(replace(events, weights=events.weights * scale))
+        edge = window.high
+    return reduce(add, parts)

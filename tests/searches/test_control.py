@@ -12,7 +12,7 @@ from hepad.core.events import Events
 from hepad.searches.inputs import read_inputs
 from hepad.searches.settings import Settings
 from hepad.templates.control import reweighted
-from hepad.templates.table import BackgroundTable
+from hepad.templates.template import BackgroundTable
 
 
 def pairs(rows=12_000, peak=0, control_peak=0, seed=0):

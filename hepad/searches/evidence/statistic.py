@@ -28,7 +28,8 @@ from hepad.searches.spectrum.record import SpectrumFit
 from hepad.searches.statistic import Experiment, Findings, Statistic
 from hepad.searches.workers import Workers
 from hepad.templates.drift import Drift
-from hepad.templates.toys import DrawnFromSample, ToyMaker
+from hepad.templates.template import ToyMaker
+from hepad.templates.toys import DrawnFromSample
 
 NAME = "evidence"
 _REVISION = 2  # of the method, in the key of stored toys

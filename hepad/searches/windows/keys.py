@@ -8,7 +8,7 @@ from hepad.core.regions import Window, span_of
 from hepad.searches.scorers import UNKNOWN
 from hepad.searches.settings import Settings
 from hepad.searches.statistic import Experiment
-from hepad.templates.table import BackgroundTable
+from hepad.templates.template import BackgroundTable
 
 
 def toy_keys(

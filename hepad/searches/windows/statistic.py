@@ -28,7 +28,8 @@ from hepad.searches.windows.sculpting import Spectrum
 from hepad.searches.windows.tally import Tally, chosen, tallies_of
 from hepad.searches.windows.toys import Calibration, Toys
 from hepad.searches.workers import Workers
-from hepad.templates.toys import DrawnFromSample, ToyMaker
+from hepad.templates.template import ToyMaker
+from hepad.templates.toys import DrawnFromSample
 
 
 class WindowCounts(Statistic):

@@ -14,7 +14,7 @@ from hepad.searches.statistic import Experiment
 from hepad.searches.windows.counts import summarise
 from hepad.searches.windows.crossfit import fit_window
 from hepad.searches.windows.tally import tallies_of
-from hepad.templates.toys import ToyMaker
+from hepad.templates.template import ToyMaker
 
 _TOYS_TO_EXTRAPOLATE = 19
 
