@@ -77,7 +77,8 @@ def windows(options):
     """The whole search on each made-up background: its largest local Z, and its flags."""
     for name in options.names:
         for seed in seeds(options):
-            result = hepad.search(background(name, options.rows, seed), features=FEATURES, jobs=options.jobs, seed=seed)
+            table = background(name, options.rows, seed)
+            result = hepad.search(table, features=FEATURES, classifier="anomaly", jobs=options.jobs, seed=seed)
             print(f"{name}: local Z {result.best.local_z:.1f}, flags {list(result.flags)}", flush=True)
 
 

@@ -26,7 +26,7 @@ def main() -> None:
         steps = {
             "features": lambda jobs: hepad.write_features(events, output, jobs=jobs, force=True),
             "training": lambda jobs: hepad.HGBDT(random_state=0, n_jobs=jobs).fit(X, y),
-            "search": lambda jobs: hepad.search(table, jobs=jobs),
+            "search": lambda jobs: hepad.search(table, classifier="anomaly", jobs=jobs),
         }
         for step in options.steps:
             one, two = np.min([[timed(steps[step], jobs)[0] for jobs in (1, 2)] for _ in range(2)], axis=0)

@@ -84,8 +84,8 @@ def search(
     True
     """
     keywords = {name: value for name, value in locals().items() if name not in ("table", "progress")}
-    given = dict(table) if isinstance(table, SearchConfig) else {"table": table}
-    config = SearchConfig(**given | {name: value for name, value in keywords.items() if value is not None})
+    given = {name: value for name, value in keywords.items() if value is not None}
+    config = table.changed(**given) if isinstance(table, SearchConfig) else SearchConfig(table=table, **given)
     result = run_search(config, progress)
     if config.control_check:
         result = checked(result, config, lambda own: run_search(own, progress))

@@ -73,7 +73,7 @@ def configure(parser: ArgumentParser) -> None:
         type=float,
         nargs=4,
         metavar=("FIRST", "LAST", "STEP", "WIDTH"),
-        help="the windows' centres and their width (default for mjj: 3100 3900 100 400)",
+        help="count events in windows with these centres and this width, such as 3100 3900 100 400",
     )
     either.add_argument(
         "--window",

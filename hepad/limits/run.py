@@ -95,6 +95,7 @@ def search_of(config: LimitConfig) -> SearchConfig:
     if idle := [name for name, is_given in given.items() if is_given]:
         _log.info("a limit does not use these settings of its search: %s", ", ".join(idle))
     own = {name: value for name in ("blind", "seed", "jobs") if (value := getattr(config, name)) is not None}
+    own["classifier"] = search.classifier  # a limit always trains, and naming a classifier switches the windows on
     return with_default_features(search).model_copy(update=own | {"statistics": ()})
 
 

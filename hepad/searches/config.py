@@ -77,8 +77,8 @@ class SearchConfig(BaseModel):
     resolution
         A peak's standard deviation over its mass, such as 0.04. By default many widths are searched, and paid for.
     windows
-        Pairs (low, high) of masses to count in. A search of mjj with features and no `range` has nine of 400 GeV by
-        default, centred at 3100 to 3900 GeV. Any other has none.
+        Pairs (low, high) of masses to count in. By default none are counted. In a search of mjj with features and no
+        `range`, any option that only windows use switches on nine of 400 GeV, centred at 3100 to 3900 GeV.
     sideband
         The width of the bands on each side of a window. The default is half the narrowest window.
     folds
@@ -182,6 +182,35 @@ class SearchConfig(BaseModel):
             if lacking := [value for value in settings.values() if isinstance(value, Unwritten)]:
                 raise HepadError(f"its {lacking[0]} was a Python object, which no file can hold; give that again")
             return cls(**settings)
+
+    def has(self, name: str) -> bool:
+        """Tell whether a setting was given, even with its default value.
+
+        Parameters
+        ----------
+        name
+            The setting's name.
+
+        Returns
+        -------
+        False if it was left out.
+        """
+        return name in self.model_fields_set and getattr(self, name) is not None
+
+    def changed(self, **changes: Any) -> Self:
+        """Make a checked copy with other settings.
+
+        Parameters
+        ----------
+        **changes
+            The new values. None takes a setting back to its default.
+
+        Returns
+        -------
+        The new config.
+        """
+        given = {name: getattr(self, name) for name in self.model_fields_set}
+        return type(self)(**given | changes)
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -151,7 +151,8 @@ def config_text(config: "SearchConfig", settings: Settings | None = None, *, for
     elif for_limit and settings.features:
         flags["efficiencies"] = list(settings.efficiencies)
     else:
-        flags |= dict.fromkeys([*_OF_COUNTS, "classifier", *idle_settings(config, settings)])
+        flags |= dict.fromkeys(["folds", "classifier", *idle_settings(config, settings)])
+        flags["toys"] = config.toys or None
         flags["range"] = config.range or (config.windows and plain(settings.range))
     if len(flags["features"] or ()) > 1:  # a set of one column would otherwise pass for a column of another set
         flags["features"] = [[text] for text in flags["features"]]

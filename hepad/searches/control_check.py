@@ -24,7 +24,7 @@ def checked(result: SearchRecord, config: SearchConfig, run: Callable[[SearchCon
     texts = [cut.path if isinstance(cut, LuminosityMask) else cut.text for cut in cuts]
     idle = {} if config.toys else {"toy_sample": None, "scheduler": None}
     try:
-        control = run(SearchConfig(**dict(config) | changes | idle | {"cut": texts}))
+        control = run(config.changed(**changes, **idle, cut=texts))
     except HepadError as error:
         raise HepadError(f"in the control region, {error}") from None
     alarms = [one for one in control.candidates if one.global_z >= ALARM]

@@ -22,12 +22,18 @@ def with_default_features(config: SearchConfig) -> SearchConfig:
             # One file that has them decides, so that another which lacks one is refused by name.
             tables = tables_of(config.table, config.tree)
             if any(shared_columns([one], columns, preparation) == columns for one in tables):
-                return SearchConfig(**dict(config) | {"features": name})
-    return SearchConfig(**dict(config) | {"features": "baseline" if wanted else NO_FEATURES})
+                return config.changed(features=name)
+    return config.changed(features="baseline" if wanted else NO_FEATURES)
 
 
 def check_effects(config: SearchConfig, settings: Settings) -> None:
     """Refuse a setting that asks for a result which this search cannot give, and warn of any other that is idle."""
+    if settings.blind and settings.toys and settings.features and not settings.windows:
+        cause = "a blind search runs toys only for its windows, and none are counted, so `toys=` has no effect"
+        warnings.warn(f"{cause}; for some, give `scan=`", HepadWarning, stacklevel=2)
+    if settings.features and not settings.windows and (config.has("sideband") or config.template == "sidebands"):
+        cause = "no windows are counted, so the choice of sidebands changes no candidate's significance"
+        warnings.warn(f"{cause}; for some, give `scan=`", HepadWarning, stacklevel=2)
     if not (idle := idle_settings(config, settings)):
         return
     cause = "no windows are counted" if settings.features else "the spectrum alone is searched"

@@ -26,7 +26,7 @@ def without_features(config: SearchConfig, histogram: Histogram) -> SearchConfig
         raise HepadError(f"{histogram.name}: a histogram has no features; leave out `features=`, or give a table")
     if config.statistics:
         raise HepadError(f"{histogram.name}: your own statistics need events, which a histogram has not; give a table")
-    return SearchConfig(**dict(config) | {"features": NO_FEATURES})
+    return config.changed(features=NO_FEATURES)
 
 
 def search_histogram(config: SearchConfig, data: Histogram, reference: Histogram | None) -> SearchRecord:

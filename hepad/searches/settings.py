@@ -36,7 +36,10 @@ class Settings:
     """It holds no table, so it is cheap to send to a worker. Making it refuses a config that cannot be run.
 
     `range` holds the masses at which peaks are sought. Where the config leaves it to the data, it is open until
-    `adapt_to` has seen them. `windows` is empty if none are counted, and `features` if the spectrum alone is searched.
+    `adapt_to` has seen them. `features` is empty if the spectrum alone is searched.
+
+    `scan` holds the given windows, or the default ones. They set the range, the sidebands and the widths of the peaks.
+    `windows` holds those in which events are also counted. That is a cross-check, so it is empty unless asked for.
     """
 
     def __init__(self, config: "SearchConfig") -> None:
@@ -46,7 +49,9 @@ class Settings:
         given = None if config.windows is None else _checked_windows(config.windows)
         self._has_default_scan = not given and not config.range and bool(self.features) and is_dijet_mass(config.mass)
         scan = DEFAULT_SCAN if self._has_default_scan else given or ()
-        self.windows = scan if self.features else ()
+        self.scan = scan if self.features else ()
+        asks_for_windows = given or any(config.has(name) for name in _OF_WINDOWS)
+        self.windows = self.scan if asks_for_windows else ()
         self.range = span_of(scan) if scan else Window(0, math.inf)
         if config.range is not None:
             self.range = _checked_range(config.range)
@@ -69,27 +74,28 @@ class Settings:
         """The width of a sideband. By default it is half the narrowest window, or without one a sixth of the range."""
         if self._given_sideband is not None:
             return float(self._given_sideband)
-        widths = [window.high - window.low for window in self.windows]
+        widths = [window.high - window.low for window in self.scan]
         return min(widths) / 2 if widths else (self.range.high - self.range.low) / 6
 
     def adapt_to(self, mass: Floats, table: str) -> None:
         """Settle what the config leaves to the data. `mass` is ascending, and `table` names the data in messages."""
         span = f"{self.mass} runs from {mass[0]:.5g} to {mass[-1]:.5g}"
         if self._has_default_scan and not self.range.contains(mass).any():
-            message = f"{table}: {span}, outside the default scan, so no windows are counted; for some, give `scan=`"
-            warnings.warn(message, HepadWarning, stacklevel=2)
-            self.windows, self.range, self._has_default_scan = (), Window(0, math.inf), False
+            cause = f"{span}, outside the default scan of {self.range}, so all of it is searched, without windows"
+            warnings.warn(f"{table}: {cause}; to choose, give `range=` or `scan=`", HepadWarning, stacklevel=2)
+            self.scan = self.windows = ()
+            self.range, self._has_default_scan = Window(0, math.inf), False
         if self.range.high == math.inf:
             if not len(positive := mass[mass > 0]) or positive[0] == positive[-1]:
                 raise HepadError(f"{table}: {span}, but a spectrum needs different masses above 0; check `mass=`")
             self.range = Window(float(positive[0]), float(np.nextafter(positive[-1], math.inf)))
-        elif not self.windows and not self.range.contains(mass).any():
+        elif not self.scan and not self.range.contains(mass).any():
             raise HepadError(f"{table}: no event is in the range {self.range}; {span}, so choose another `range=`")
 
     def with_windows(self, windows: tuple[Window, ...]) -> "Settings":
         """Return a copy that counts only these windows, with the same sidebands."""
         fewer = copy.copy(self)
-        vars(fewer).update(windows=windows, _given_sideband=self.sideband)
+        fewer.windows = windows
         return fewer
 
     def deciding(self) -> Record:
@@ -156,13 +162,13 @@ def _checked_range(limits: tuple[float, ...]) -> Window:
 
 
 def idle_settings(config: "SearchConfig", settings: Settings) -> list[str]:
-    """Return the names of the config's settings that differ from their defaults, but have no effect in this search."""
-    names = [] if settings.windows else list(_OF_WINDOWS)
+    """Return the names of the config's settings that were given, but have no effect in this search."""
+    idle = [] if settings.windows else [name for name in _OF_WINDOWS if config.has(name)]
     if not settings.features:
-        names += [*_OF_FEATURES, *["template"] * (template_table(config) is None)]
-    defaults = {name: type(config).model_fields[name].default for name in names}
-    values = {name: getattr(config, name) for name in names}
-    return [name for name in names if type(values[name]) is not type(defaults[name]) or values[name] != defaults[name]]
+        idle += [name for name in _OF_FEATURES if config.has(name) and (name != "toys" or config.toys)]
+        if template_table(config) is None and config.template != "morph":
+            idle.append("template")
+    return idle
 
 
 def template_table(config: "SearchConfig") -> Any:

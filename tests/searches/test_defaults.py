@@ -5,10 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import write_tree
+from support import DATA, write_tree
 
 import hepad
 from hepad.features.sets import FEATURE_SETS
+from hepad.limits.config import LimitConfig
+from hepad.limits.run import search_of
 from hepad.searches.defaults import with_default_features
 from hepad.searches.settings import Settings
 
@@ -21,7 +23,14 @@ ALL = (MASS[2:].min(), MASS.max())
 @pytest.mark.parametrize(
     ("table", "given", "features", "windows", "span"),
     [
-        (DIJETS, {}, 4, 9, (2900, 4100)),
+        (DIJETS, {}, 4, 0, (2900, 4100)),
+        (DIJETS, {"toys": 3}, 4, 0, (2900, 4100)),
+        (DIJETS, {"classifier": "anomaly"}, 4, 9, (2900, 4100)),
+        (DIJETS, {"members": 2}, 4, 9, (2900, 4100)),
+        (DIJETS, {"folds": 5}, 4, 9, (2900, 4100)),
+        (DIJETS, {"efficiencies": [0.1]}, 4, 9, (2900, 4100)),
+        (DIJETS, {"signal": DIJETS}, 4, 9, (2900, 4100)),
+        (DIJETS, {"range": (2500, 5000), "members": 2}, 4, 0, (2500, 5000)),
         (DIJETS, {"range": (2500, 5000)}, 4, 0, (2500, 5000)),
         (DIJETS, {"range": (2500, 5000), "windows": [(3300, 3700)]}, 4, 1, (2500, 5000)),
         (DIJETS, {"features": "None"}, 0, 0, (1000 * ALL[0], 1000 * ALL[1])),
@@ -35,6 +44,38 @@ def test_what_is_searched(table, given, features, windows, span):
     settings = Settings(with_default_features(hepad.SearchConfig(table=table, **given)))
     settings.adapt_to(np.sort(table[settings.mass]), "the data")
     assert (len(settings.features), len(settings.windows), settings.range) == (features, windows, pytest.approx(span))
+
+
+@pytest.mark.slow
+def test_windows_change_no_candidate_and_each_written_config_repeats_its_search(cli):
+    words = ["search", "--input", DATA / "spectrum.parquet", "--jobs", 1, "--output"]
+    default = cli.json(*words, "default", "--toys", 1)
+    counted = cli.json(*words, "counted", "--members", 1, "--folds", 2)
+    assert (len(default["windows"]), len(counted["windows"])) == (0, 9)
+    assert default["candidates"]
+    assert default["candidates"] == counted["candidates"]
+    assert cli.json("search", "default/search.toml", "--output", "default_again") == default
+    assert cli.json("search", "counted/search.toml", "--output", "counted_again") == counted
+
+
+def test_a_limit_keeps_the_default_scan():
+    signal = {"table": DIJETS, "mass": 3500}
+    config = LimitConfig(search=hepad.SearchConfig(table=DIJETS), luminosity=1, signal=[signal])
+    assert len(Settings(search_of(config)).windows) == 9
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ({"toys": 2}, "`toys=` has no effect"),
+        ({"folds": 5}, "no effect: `folds=`"),
+        ({"sideband": 1}, "the choice of sidebands"),
+        ({"template": "sidebands"}, "the choice of sidebands"),
+    ],
+)
+def test_what_needs_windows_is_not_dropped_in_silence(given, cause):
+    with pytest.warns(hepad.HepadWarning, match=cause):
+        hepad.search(PLAIN, mass="M", features="x", range=(3, 6), blind=True, **given)
 
 
 def test_mjj_in_another_unit_has_no_default_scan():

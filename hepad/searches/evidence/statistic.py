@@ -92,11 +92,11 @@ class EvidenceSearch(Statistic):
 
     def _find(self, experiment: Experiment) -> Findings:
         settings, data = self._settings, experiment.data
-        sites = sites_for(_covered(settings.range, data.mass), settings.windows, settings.resolution)
+        sites = sites_for(_covered(settings.range, data.mass), settings.scan, settings.resolution)
         sets, flags = self._searchable(data, sites)
         if not sets:
             return Findings(flags=flags)
-        plan = _Plan(sets, sites, settings.windows or [settings.range])
+        plan = _Plan(sets, sites, settings.scan or [settings.range])
         record = self._expected(plan, data)
         if settings.blind:
             return Findings(flags=flags, details={"evidence": record})

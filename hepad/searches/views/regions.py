@@ -85,7 +85,7 @@ class RegionView:
 def backgrounds_of(experiment: Experiment, settings: Settings) -> Backgrounds:
     """Return a function that gives the background in any range of mass, or None if there is none."""
     data, template = experiment.data, experiment.template
-    table = cache(lambda: template.table(data, settings.windows or [settings.range]))
+    table = cache(lambda: template.table(data, settings.scan or [settings.range]))
 
     def background(window: Window) -> Events | None:
         if (rows := table()) is not None:
