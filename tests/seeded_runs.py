@@ -33,16 +33,9 @@ def peak(rows):
     return background(rows, 2) | {name: rng.normal(*shape, rows) for name, shape in shapes.items()}
 
 
-def rounded(table):
-    return {name: values.round(4) for name, values in table.items()} if isinstance(table, dict) else table
-
-
-def search(folder, is_rounded=False, **more):
-    """Checkpoints are named after every bit of the data, and the last bit of np.exp differs between processors."""
+def search(folder, **more):
     table = {name: np.r_[values, peak(60)[name]] for name, values in background(9000, 0).items()}
     settings = {"features": FEATURES, "windows": WINDOWS, "classifier": "hgbdt", "members": 2, "folds": 3, "jobs": 1}
-    if is_rounded:
-        table, more = rounded(table), {name: rounded(value) for name, value in more.items()}
     result = hepad.search(table, output=folder, **settings | more)
     kept = ("best", "global_p", "windows", "toys", "spectrum", "features", "most_anomalous", "injection", "cutflow")
     found = {name: result.to_json()[name] for name in kept} | {"flags": sorted(result.flags)}

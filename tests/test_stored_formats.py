@@ -56,7 +56,7 @@ def test_configs(frozen):
 
 def test_checkpoints(frozen):
     (path,) = (frozen / "points").iterdir()
-    assert Checkpoints(path.parent).get(path.stem) == json.loads(path.read_text())["result"]
+    assert Checkpoints(path.parent).load(path.stem) == json.loads(path.read_text())["result"]
 
 
 @pytest.fixture(scope="module")
@@ -116,7 +116,7 @@ def test_the_checkpoints_of_0_2(later):
     folders = [*later.glob("*/*toys"), *later.glob("*/injections")]
     assert len(folders) == 4
     for path in (path for folder in folders for path in folder.iterdir()):
-        assert Checkpoints(path.parent).get(path.stem) == read_json(path)["result"]
+        assert Checkpoints(path.parent).load(path.stem) == read_json(path)["result"]
 
 
 def test_the_folds_of_0_2(later):
@@ -181,7 +181,7 @@ def test_a_folder_of_0_2_is_written_again_with_all_that_it_had(cli, later, verb,
     old, new = later / verb, Path(verb)
     cli(verb, old / f"{verb}.toml", "--output", new, "--jobs", 1)
     missing = {path.relative_to(old) for path in old.rglob("*")} - {path.relative_to(new) for path in new.rglob("*")}
-    # A checkpoint's name changes with the libraries, and only a blind search leaves a prediction.
+    # A checkpoint's name changes with the code, and only a blind search leaves a prediction.
     assert {path.name for path in missing if len(path.stem) != 32} <= {"prediction.json"}
     assert keys_of(read_json(old / numbers)) <= keys_of(read_json(new / numbers))
     assert all(format_of(path) >= 1 for path in files_in(new))

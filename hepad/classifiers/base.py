@@ -232,7 +232,7 @@ def probability(fitted: Classifier, X: Array) -> Floats:
 
 
 def revision_of(classifier: Any) -> dict[str, int]:
-    """Return what must join the key of stored work, so that none of an earlier recipe is taken for this one's."""
+    """Return the revision of the classifier's recipe, which a search records and from which a study takes seeds."""
     kinds = [one for one in (classifier, *classifier.get_params().values()) if isinstance(one, Classifier)]
     newest = max((one._revision for one in kinds), default=1)
     return {"revision": newest} if newest > 1 else {}

@@ -1,7 +1,6 @@
 """Ordered maps over threads, processes or a Dask cluster, and seeds that do not depend on how many there are."""
 
 import logging
-import operator
 import os
 import pickle
 import signal
@@ -9,7 +8,7 @@ import threading
 import time
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -22,6 +21,7 @@ import numpy as np
 from loky.process_executor import TerminatedWorkerError
 
 from hepad.core.errors import HepadError
+from hepad.core.provenance import source_digest
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -43,7 +43,8 @@ def worker_count(jobs: int | None) -> int:
     """
     if jobs == 0:
         raise HepadError("the number of jobs is 0; give 1 or more, or -1 for all cores")
-    jobs = -1 if jobs is None else jobs
+    if jobs is None:
+        jobs = -1
     return jobs if jobs > 0 else max(1, loky.cpu_count() + 1 + jobs)
 
 
@@ -52,6 +53,16 @@ def seeds(random_state: int | np.random.RandomState | np.random.Generator | None
     if isinstance(random_state, np.random.RandomState | np.random.Generator):
         random_state = int.from_bytes(random_state.bytes(16))
     return [int(seed) for seed in np.random.SeedSequence(random_state).generate_state(count)]
+
+
+def map_on_workers(
+    function: Callable[[Item], Result], items: Sequence[Item], *, jobs: int | None, scheduler: Any
+) -> Generator[Result, None, None]:
+    """Yield `function` of each of the `items`, from a Dask `scheduler` if one is given, else from `jobs` processes."""
+    workers = min(worker_count(jobs), len(items))
+    pool = processes(workers) if scheduler is None else cluster(scheduler)
+    with pool as mapper:
+        yield from mapper(function, items)
 
 
 @contextmanager
@@ -112,11 +123,13 @@ def _interruptions_put_off() -> Iterator[None]:
     A mask is not enough, since another thread can take the signal, and Python then still interrupts this one.
     """
     caught: list[int] = []
-    numbers = [number for number in (signal.SIGINT, signal.SIGTERM) if callable(signal.getsignal(number))]
+    is_main_thread = threading.current_thread() is threading.main_thread()
     try:
         with ExitStack() as stack:
-            for number in numbers if threading.current_thread() is threading.main_thread() else ():
-                stack.callback(signal.signal, number, signal.signal(number, lambda own, _: caught.append(own)))
+            for number in (signal.SIGINT, signal.SIGTERM):
+                if is_main_thread and callable(signal.getsignal(number)):
+                    usual_handler = signal.signal(number, lambda received, frame: caught.append(received))
+                    stack.callback(signal.signal, number, usual_handler)
             yield
     finally:
         if caught:
@@ -141,7 +154,8 @@ def cluster(scheduler: Any) -> Iterator[Mapper]:
                 client = stack.enter_context(Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False))
         except (OSError, ValueError):
             raise HepadError(f"{scheduler}: no Dask scheduler answers there; check the address") from None
-        if not (slots := sum(client.nthreads().values())):
+        slots = sum(client.nthreads().values())
+        if not slots:
             logging.getLogger(__name__).info("waiting for the cluster's first worker")
         try:
             # Batch workers may be yet to come, and an adaptive cluster grows only when tasks wait.
@@ -159,7 +173,18 @@ def _map_on(client: Any, ahead: int, function: Callable[[Item], Result], items: 
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         shared = client.submit(pickle.loads, cloudpickle.dumps(function), pure=False)
-    return ordered(lambda _, item: client.submit(operator.call, shared, item, pure=False), ahead)(function, items)
+
+    def submit(_: Any, item: Item) -> Any:
+        return client.submit(_call_with_same_source, source_digest(), shared, item, pure=False)
+
+    return ordered(submit, ahead)(function, items)
+
+
+def _call_with_same_source(client_source: str, function: Callable[[Item], Result], item: Item) -> Result:
+    """Run one task on a Dask worker. The client would store what other code computes as if it were its own."""
+    if source_digest() != client_source:
+        raise HepadError("a Dask worker has another hepad than this one; install the same there, and start it again")
+    return function(item)
 
 
 def ordered(submit: Callable[..., Any], ahead: int) -> Mapper:

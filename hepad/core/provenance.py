@@ -5,6 +5,7 @@ import json
 import math
 from functools import cache
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,12 +21,12 @@ Record = dict[str, Any]
 
 
 def record(kind: str, **details: Any) -> Record:
-    """It holds no time and no host, so that equal work gives equal records."""
-    return plain({"format": FORMAT, "kind": kind, **details, "versions": _versions()})
+    """Return the record of a file of this `kind`. It holds no time and no host, so equal work gives equal records."""
+    return plain({"format": FORMAT, "kind": kind, **details, "versions": versions()})
 
 
 def parse(text: str | bytes, file: str) -> Record | None:
-    """The record in a file's metadata, or None if that text is not one of hepad's."""
+    """Return the record in the `text` of a `file`'s metadata, or None if hepad did not write that text."""
     try:
         found = json.loads(text)
         if "hepad" not in found["versions"]:
@@ -39,7 +40,7 @@ def parse(text: str | bytes, file: str) -> Record | None:
 
 
 def plain(value: Any) -> Any:
-    """`value` in JSON's types. NaN and infinity become None, and what has no such form becomes its text."""
+    """Return `value` in JSON's types. NaN and infinity become None, and what has no such form becomes its text."""
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, dict):
@@ -48,26 +49,31 @@ def plain(value: Any) -> Any:
         return [plain(item) for item in value]
     if isinstance(value, float):
         return value if math.isfinite(value) else None
-    return value if value is None or isinstance(value, str | int) else str(value)
+    if value is None or isinstance(value, str | int):
+        return value
+    return str(value)
 
 
 def to_json(value: Any, indent: int | None = None) -> str:
+    """Return `value` as JSON, on one line unless an `indent` is given."""
     return json.dumps(plain(value), indent=indent)
 
 
-def key(*decisive: Any) -> str:
-    """Return a name for stored work, which changes with what decides the work and with the libraries that do it.
-
-    A new release of hepad keeps the name, so that finished work survives an upgrade. Code that changes a stored result
-    must therefore add something to `decisive`, such as a revision number.
-    """
-    return digest([decisive, _versions() | {"hepad": "0.1.0"}])
+def digest(value: Any) -> str:
+    """Return a hash of the JSON form of `value`."""
+    return hashlib.sha256(to_json(value).encode()).hexdigest()[:32]
 
 
 @cache
-def _versions() -> dict[str, str]:
+def versions() -> dict[str, str]:
+    """Return the versions of hepad and of its main libraries."""
     return {name: version(name) for name in _LIBRARIES}
 
 
-def digest(value: Any) -> str:
-    return hashlib.sha256(to_json(value).encode()).hexdigest()[:32]
+@cache
+def source_digest() -> str:
+    """Return a hash of all of hepad's source. It is the same wherever that source is installed."""
+    source = hashlib.sha256()
+    for path in sorted(Path(__file__).parents[1].rglob("[!.]*.py")):
+        source.update(path.read_bytes())
+    return source.hexdigest()

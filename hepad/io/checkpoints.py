@@ -1,5 +1,6 @@
-"""Finished pieces of a long run, each in a small JSON file named by the hash of all that decides it."""
+"""The store of small results, such as toys and fits: a JSON file with a checksum for each."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -8,28 +9,29 @@ from hepad.io.outputs import atomic, remove_stale_drafts
 
 
 class Checkpoints:
-    """Without a folder, nothing is kept. A damaged file counts as absent, so its piece is computed again."""
+    """A `Store` in `folder`. If that is None, nothing is kept."""
 
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
         if folder is not None:
             remove_stale_drafts(folder)
 
-    def get(self, key: str) -> Any:
+    def load(self, name: str) -> Any:
+        """Return the result that is stored under `name`, or None if it is absent or damaged."""
         if self._folder is None:
             return None
-        path = self._folder / f"{key}.json"
         try:
-            record = provenance.parse(path.read_bytes(), str(path)) or {}
-        except OSError:
+            record = json.loads((self._folder / f"{name}.json").read_bytes())
+            is_intact = record["check"] == provenance.digest([name, record["result"]])
+        except (OSError, ValueError, KeyError, TypeError, RecursionError):
             return None
-        return record.get("result") if record.get("check") == provenance.digest([key, record.get("result")]) else None
+        return record["result"] if is_intact else None
 
-    def put(self, key: str, result: Any, **settings: Any) -> Any:
-        """Returns the result as `get` will give it."""
+    def save(self, name: str, result: Any) -> Any:
+        """Store `result` under `name`, and return it in JSON's types, so that a fresh result equals a resumed one."""
         result = provenance.plain(result)
         if self._folder is not None:
-            record = provenance.record("checkpoint", **settings, result=result, check=provenance.digest([key, result]))
-            with atomic([self._folder / f"{key}.json"], shared=True) as (draft,):
+            record = provenance.record("checkpoint", result=result, check=provenance.digest([name, result]))
+            with atomic([self._folder / f"{name}.json"], shared=True) as (draft,):
                 draft.write_text(provenance.to_json(record), encoding="utf-8")
         return result

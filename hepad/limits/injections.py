@@ -1,7 +1,6 @@
 """Measure a signal's efficiency after trainings that saw a given amount of it, here or on Dask, and keep it."""
 
-import warnings
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -12,18 +11,17 @@ import numpy as np
 
 from hepad.core import provenance
 from hepad.core.arrays import Floats
-from hepad.core.errors import HepadWarning
+from hepad.core.cache import CachedMap
 from hepad.core.events import digest_of
 from hepad.core.parallel import Mapper, cluster, processes
 from hepad.core.provenance import Record
 from hepad.core.regions import Window
-from hepad.io.checkpoints import Checkpoints
 from hepad.limits.scans import Trained
 from hepad.limits.signals import Signal
 from hepad.searches.windows.draws import Draws
 from hepad.searches.windows.injection import injected
 from hepad.searches.windows.toys import Toys
-from hepad.searches.workers import Workers
+from hepad.searches.workers import Workers, checkpoints_in
 
 
 @dataclass(frozen=True)
@@ -43,7 +41,7 @@ class Injector:
         total = inside.views[0].weights.sum()
         views = [(table, provenance.digest((weights / total).astype(np.float32))) for table, weights in inside.views]
         tables = list(map(digest_of, signal.tables))
-        key = trained.key and provenance.key("limit", trained.key, tables, views, trained.edges)
+        key = trained.key and provenance.digest(["limit", trained.key, tables, views, trained.edges])
         return cls(trained.toys, Draws.of(signal.tables[0]), inside, trained.edges, key)
 
     @property
@@ -87,27 +85,18 @@ class Runner(ExitStack):
         super().__init__()
         self._injectors, self._workers, self._scheduler = injectors, workers, scheduler
         self._mapper: Mapper | None = None
-        if output is not None and not all(one.key for one in injectors):
-            cause = "the template has no settings(), or a classifier's setting has no form in JSON"
-            warnings.warn(f"{cause}, so finished injections are not kept for a later run", HepadWarning, stacklevel=2)
-            output = None
-        self._store = Checkpoints(output and output / "injections")
+        self._store = checkpoints_in(output, "injections", has_key=all(injector.key for injector in injectors))
 
     def results(self, tasks: Sequence[Task]) -> list[Record]:
         self._workers.expect(len(tasks))
-        names = [provenance.digest([self._injectors[task.injector].key, *task[1:]]) for task in tasks]
-        results = list(map(self._store.get, names))
-        due = [k for k, result in enumerate(results) if result is None]
-        self._workers.advance(len(tasks) - len(due))
-        for k, result in zip(due, self._mapped([tasks[k] for k in due]) if due else (), strict=True):
-            results[k] = self._store.put(names[k], result, amount=tasks[k].amount, repeat=tasks[k].repeat)
-            self._workers.advance(1)
-        return results
+        keys = [(self._injectors[task.injector].key, task.amount, task.repeat) for task in tasks]
+        return self._workers.finish(CachedMap(tasks, keys, self._store), self._compute)
 
-    def _mapped(self, tasks: Sequence[Task]) -> Any:
+    def _compute(self, tasks: Sequence[Task]) -> Generator[Record, None, None]:
         if self._mapper is None:
             pool = processes(self._workers.cores) if self._scheduler is None else cluster(self._scheduler)
             self._mapper = self.enter_context(pool)
         if self._scheduler is None:  # a process is sent the function with every task, but a cluster only once
-            return self._mapper(_run, ((self._injectors[task.injector], task) for task in tasks))
-        return self._mapper(partial(_run_among, self._injectors), tasks)
+            yield from self._mapper(_run, ((self._injectors[task.injector], task) for task in tasks))
+        else:
+            yield from self._mapper(partial(_run_among, self._injectors), tasks)

@@ -16,7 +16,7 @@ from hepad.searches.settings import Settings
 from hepad.searches.statistic import Experiment
 from hepad.searches.windows.closure import Closure, closures
 from hepad.searches.windows.crossfit import CrossFit, fit_window
-from hepad.searches.windows.keys import toy_keys
+from hepad.searches.windows.keys import toy_key
 from hepad.searches.windows.plan import lack_in, planned_windows
 from hepad.searches.windows.tally import Count, Tally, chosen, tallies_of
 from hepad.searches.windows.toys import Toys
@@ -123,5 +123,4 @@ def _toys(observed: Experiment, window: Window, settings: Settings, inputs: Inpu
             cause = f"has {len(sample):,} rows near {window}, fewer than the data's {len(near.data):,}"
             raise HepadError(f"the sample for toys {cause}; give a larger one, or none")
         maker = DrawnFromSample(sample, len(near.data), observed.template)
-    keys = toy_keys(near, [window], settings, sample, maker.method)
-    return Toys(maker, [window], settings), keys[0] if keys else None
+    return Toys(maker, [window], settings), toy_key(near, [window], settings, sample, maker.method)

@@ -220,8 +220,8 @@ class _FeatureJob:
     def settings(self) -> Record:
         described = self.dijet.described()
         dijet: Record = {"radius": described.radius, "trigger": described.trigger, "window": described.window}
+        dijet["n_jets"] = self.dijet.n_jets
         options: Record = {"particles": asdict(self.particles), "select": self.select, "keep": self.keep}
-        dijet |= {"n_jets": self.dijet.n_jets} if self.dijet.n_jets > 2 else {}  # so that older checkpoints resume
         if self.jets:
             described = replace(self.jets.described(), observables=described.observables)
             options["jet_columns"] = self.jet_columns

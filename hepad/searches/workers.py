@@ -1,13 +1,14 @@
 """Where the work of a search runs, how its progress is counted, and how finished pieces are kept."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from hepad.core import provenance
+from hepad.core.cache import CachedMap
 from hepad.core.errors import HepadWarning
-from hepad.core.parallel import cluster, processes, threads, worker_count
+from hepad.core.parallel import map_on_workers, threads, worker_count
 from hepad.io.checkpoints import Checkpoints
 
 Item = TypeVar("Item")
@@ -35,30 +36,31 @@ class Workers:
                 self.advance(1)
                 yield result
 
-    def resumed(self, kind: str, function: Callable[[Any], Any], tasks: Sequence[Any], keys: list[str]) -> list[Any]:
+    def resumed(self, kind: str, function: Callable[[Any], Any], tasks: Sequence[Any], key: str | None) -> list[Any]:
         """Return the function's result for each task, from the output's folder `kind` if an earlier run left it there.
 
-        `keys` name all that decides the function. Results are stored under the first, and looked for under each.
-        Without a key nothing is kept.
+        `key` names all that decides the function. Without a key nothing is kept.
         """
-        if self._output is not None and tasks and not keys:
-            cause = "the template has no settings(), or a classifier's setting has no form in JSON"
-            warnings.warn(f"{cause}, so finished toys are not kept for a later run", HepadWarning, stacklevel=2)
-        store = Checkpoints(self._output / kind if self._output is not None and keys else None)
-        names = [[provenance.digest([key, task]) for key in keys or [""]] for task in tasks]
-        results = [next((kept for kept in map(store.get, own) if kept is not None), None) for own in names]
-        due = [k for k, result in enumerate(results) if result is None]
-        self.advance(len(tasks) - len(due))
-        if due:
-            pool = processes(min(self.cores, len(due))) if self._scheduler is None else cluster(self._scheduler)
-            with pool as mapper:
-                for k, result in zip(due, mapper(function, (tasks[k] for k in due)), strict=True):
-                    results[k] = store.put(names[k][0], result, task=tasks[k])
-                    self.advance(1)
-        return results
+        store = checkpoints_in(self._output, kind, has_key=key is not None)
+        work = CachedMap(tasks, [(key, task) for task in tasks], store)
+        return self.finish(work, partial(map_on_workers, function, jobs=self.cores, scheduler=self._scheduler))
+
+    def finish(self, work: CachedMap[Item], compute: Callable[[list[Item]], Generator[Any, None, None]]) -> list[Any]:
+        """Run a cached map. Each of its pieces counts as one step."""
+        self.advance(work.reused)
+        return work.run(compute, lambda done: self.advance(1))
 
     def advance(self, steps: int) -> None:
         """Count some steps as finished."""
         self._done += steps
         if self._progress and steps:
             self._progress(self._done, self._total)
+
+
+def checkpoints_in(output: Path | None, kind: str, *, has_key: bool) -> Checkpoints:
+    """Return the store in the output's folder `kind`. Work that has no key cannot be kept, and the user is told so."""
+    if output is not None and not has_key:
+        cause = "the template has no settings(), or a classifier's setting has no form in JSON"
+        pieces = kind.removeprefix("evidence_")
+        warnings.warn(f"{cause}, so finished {pieces} are not kept for a later run", HepadWarning, stacklevel=3)
+    return Checkpoints(output / kind if output is not None and has_key else None)

@@ -54,8 +54,8 @@ class Fit:
 
     @property
     def key(self) -> str:
-        """The name under which the result is stored. It changes with the settings and with the tables' content."""
-        return provenance.key(self.identity, self.digests)
+        """A hash of all that decides the result: the settings and the tables' content."""
+        return provenance.digest([self.identity, self.digests])
 
     @property
     def members(self) -> int:

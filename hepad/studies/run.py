@@ -1,7 +1,7 @@
 """Run a study: every fit that is not yet stored, on all cores or on Dask."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,8 +9,9 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from hepad.core import provenance
+from hepad.core.cache import CachedMap
 from hepad.core.errors import HepadError
-from hepad.core.parallel import cluster, processes, worker_count
+from hepad.core.parallel import map_on_workers, worker_count
 from hepad.core.provenance import Record
 from hepad.io.checkpoints import Checkpoints
 from hepad.io.inputs import Paths
@@ -86,13 +87,13 @@ class Study:
     ) -> None:
         self.config = read_config(Path(config), settings or {})
         self.plan = Plan(self.config, tables or {})
-        self._store = Checkpoints(None if output is None else Path(output) / "points")
+        store = Checkpoints(None if output is None else Path(output) / "points")
         self._fits: dict[str, Fit | ToyFit] = {fit.key: fit for _, fits in self.plan.points for fit in fits}
-        self._results = {key: result for key in self._fits if (result := self._store.get(key))}
+        self._work = CachedMap(list(self._fits.values()), list(self._fits), store)
 
     def estimate(self, jobs: int | None) -> StudyPlan:
         """Count the fits, and estimate from short trial runs how long those that are not stored will take."""
-        due, seconds = self._due(), 0.0
+        due, seconds = self._work.missing, 0.0
         rates: dict[str, float] = {}
         for fit in sorted(due, key=lambda fit: -fit.work()):
             if fit.cost_class() not in rates:
@@ -100,39 +101,36 @@ class Study:
                     rates[fit.cost_class()] = fit.seconds_for_each_work()
             seconds += rates[fit.cost_class()] * fit.work() / (1 if fit.is_timed else worker_count(jobs))
         members = sum(fit.members for fit in due)
-        return StudyPlan(len(self.plan.points), len(self._fits), len(self._results), members, seconds, self.plan.scale)
+        return StudyPlan(len(self.plan.points), len(self._fits), self._work.reused, members, seconds, self.plan.scale)
 
     def run(self, jobs: int | None, scheduler: Any, progress: Progress | None) -> StudyResult:
         """Run the fits that are not stored, store each as it ends, and return the result of all."""
-        due = self._due()
-        for result, fit in zip(_computed(due, jobs, scheduler), due, strict=True):
-            self._results[fit.key] = self._store.put(fit.key, result, settings=fit.identity)
+
+        def report(done: int) -> None:
             if progress:
-                progress(len(self._results), len(self._fits))
+                progress(done, len(self._fits))
+
+        finished = self._work.run(partial(_compute, jobs=jobs, scheduler=scheduler), report)
+        results = dict(zip(self._fits, finished, strict=True))
         points = tuple(
-            PointResult.of(point, fits[0].identity.get("sizes"), [self._results[fit.key] for fit in fits])
+            PointResult.of(point, fits[0].identity.get("sizes"), [results[fit.key] for fit in fits])
             for point, fits in self.plan.points
         )
         sources = [{"path": path} for path in self.plan.paths]
         record = provenance.record("study", config=self.config.path.name, sources=sources)
-        return StudyResult(self.config.title, points, self.config.plot.model_dump(), self.plan.scale, len(due), record)
-
-    def _due(self) -> list[Fit | ToyFit]:
-        """Return the fits that have no stored result."""
-        return [fit for key, fit in self._fits.items() if key not in self._results]
+        trained = len(self._work.missing)
+        return StudyResult(self.config.title, points, self.config.plot.model_dump(), self.plan.scale, trained, record)
 
 
-def _computed(fits: list[Fit | ToyFit], jobs: int | None, scheduler: Any) -> Iterator[Record]:
+def _compute(fits: list[Fit | ToyFit], jobs: int | None, scheduler: Any) -> Generator[Record, None, None]:
     """Yield each fit's result, in the order of `fits`."""
     cores = worker_count(jobs)
-    if not fits or fits[0].is_timed:  # one at a time and here, or they would disturb each other's clocks
-        if fits and scheduler is not None:
-            raise HepadError("the toy's fits are timed, so they run on this machine; leave out the scheduler")
-        yield from (_run(cores, fit) for fit in fits)
-        return
-    workers = min(cores, len(fits))
-    with processes(workers) if scheduler is None else cluster(scheduler) as mapper:
-        yield from mapper(partial(_run, cores // workers if scheduler is None else 1), fits)
+    # Timed fits run one at a time and here, or they would disturb each other's clocks.
+    workers = 1 if fits[0].is_timed else min(cores, len(fits))
+    if fits[0].is_timed and scheduler is not None:
+        raise HepadError("the toy's fits are timed, so they run on this machine; leave out the scheduler")
+    threads = cores // workers if scheduler is None else 1
+    return map_on_workers(partial(_run, threads), fits, jobs=workers, scheduler=scheduler)
 
 
 def _run(jobs: int, fit: Fit | ToyFit) -> Record:

@@ -62,7 +62,7 @@ class ToyFit:
 
     @property
     def key(self) -> str:
-        return provenance.key(self.identity)
+        return provenance.digest(self.identity)
 
     @property
     def members(self) -> int:

@@ -6,9 +6,10 @@ import time
 
 import numpy as np
 import pytest
+from support import optional_module
 
 from hepad import HepadError
-from hepad.core.parallel import processes, seeds, threads, worker_count
+from hepad.core.parallel import map_on_workers, processes, seeds, threads, worker_count
 
 
 def test_results_keep_the_order_of_the_items():
@@ -68,3 +69,14 @@ def test_more_seeds_keep_the_first_and_leave_the_global_generator_alone():
 def test_zero_jobs_are_refused():
     with pytest.raises(HepadError, match="jobs is 0"):
         worker_count(0)
+
+
+@pytest.mark.slow
+def test_a_dask_worker_with_other_source_is_refused(monkeypatch):
+    options = {"n_workers": 1, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with optional_module("distributed").LocalCluster(**options) as cluster:
+        address = cluster.scheduler_address
+        assert list(map_on_workers(abs, [-1, -2], jobs=1, scheduler=address)) == [1, 2]
+        monkeypatch.setattr("hepad.core.parallel.source_digest", lambda: "other")  # in this process only
+        with pytest.raises(HepadError, match="a Dask worker has another hepad"):
+            list(map_on_workers(abs, [-1], jobs=1, scheduler=address))

@@ -94,8 +94,8 @@ def test_a_killed_checkpoint_is_cleared_by_the_next_run():
 
 def test_runs_may_store_one_checkpoint_together():
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda _: Checkpoints(Path("toys")).put("key", 7), range(20)))
-    assert (Checkpoints(Path("toys")).get("key"), left()) == (7, ["toys", "toys/key.json"])
+        list(pool.map(lambda _: Checkpoints(Path("toys")).save("key", 7), range(20)))
+    assert (Checkpoints(Path("toys")).load("key"), left()) == (7, ["toys", "toys/key.json"])
 
 
 def test_a_result_that_appears_during_the_work_is_not_replaced():

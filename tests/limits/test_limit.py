@@ -123,7 +123,7 @@ def test_it_resumes_from_the_config_that_it_wrote_and_a_blind_run_shows_no_count
     assert "--force" in cli.refuses("limit", folder / "limit.toml", "--output", "again")
     assert "also an input" in cli.refuses("limit", "again/limit.toml", "--output", "again", "--force")
     with monkeypatch.context() as patch:
-        patch.setattr(Checkpoints, "put", lambda *_, **__: pytest.fail("a finished injection was run again"))
+        patch.setattr(Checkpoints, "save", lambda *_, **__: pytest.fail("a finished injection was run again"))
         steps = []
         result = hepad.limit("again/limit.toml", output="again", progress=lambda *step: steps.append(step))
     assert result.to_json()["points"] == [point]

@@ -32,7 +32,6 @@ from hepad.templates.template import ToyMaker
 from hepad.templates.toys import DrawnFromSample
 
 NAME = "evidence"
-_REVISION = 2  # of the method, in the key of stored toys
 
 
 @dataclass(frozen=True)
@@ -168,10 +167,12 @@ class EvidenceSearch(Statistic):
             sample = self._toy_sample.between(*used)
             maker, tables = DrawnFromSample(sample, min(len(data), len(sample)), template), [*tables, digest_of(sample)]
         searched = [plan.sets, plan.windows, [(site.position, site.unit, site.peaks) for site in plan.sites]]
-        key = provenance.key(_REVISION, searched, self._settings.seed, template.name, template.settings(), tables)
+        key = None
+        if template.settings() is not None:
+            key = provenance.digest([searched, self._settings.seed, template.name, template.settings(), tables])
         self._workers.expect(count)
         toys = _Toys(plan, maker, self._settings.seed)
-        return self._workers.resumed("evidence_toys", toys, range(count), [key] * (template.settings() is not None))
+        return self._workers.resumed("evidence_toys", toys, range(count), key)
 
 
 def _covered(searched: Window, mass: Floats) -> Window:

@@ -22,7 +22,7 @@ from hepad.searches.windows.crossfit import CrossFit, fit_windows
 from hepad.searches.windows.excess import feature_excesses, most_anomalous
 from hepad.searches.windows.flags import closure_flags, toy_flags
 from hepad.searches.windows.injection import Injection, Injector, injection_of
-from hepad.searches.windows.keys import toy_keys
+from hepad.searches.windows.keys import toy_key
 from hepad.searches.windows.plan import check_windows, planned_windows
 from hepad.searches.windows.sculpting import Spectrum
 from hepad.searches.windows.tally import Tally, chosen, tallies_of
@@ -52,8 +52,8 @@ class WindowCounts(Statistic):
         fits, tallies = self._train(observed, planned)
         results = summarise(planned, tallies, settings)
         best = None if settings.blind else max(results, key=lambda result: result.local_z or 0.0)
-        keys = toy_keys(observed, planned, settings, sample, toys.maker.method) if toys else []
-        calibration = self._calibrate(toys, keys, best) if toys and settings.toys else None
+        key = toy_key(observed, planned, settings, sample, toys.maker.method) if toys else None
+        calibration = self._calibrate(toys, key, best) if toys and settings.toys else None
 
         flags = closure_flags(results, planned, blind=settings.blind)
         flags |= observed.template.doubts(observed.data, settings.windows)
@@ -61,7 +61,7 @@ class WindowCounts(Statistic):
         if settings.blind:
             results = list(map(blinded, results))
         details: dict[str, Any] = {"windows": tuple(results), "best": best, "toys": calibration}
-        details["injection"] = injector and self._inject(injector, keys, results)
+        details["injection"] = injector and self._inject(injector, key, results)
         if best is None:
             details["spectrum"] = Spectrum.of(observed.data.mass, None, planned[0], span, settings.sqrt_s)
             return Findings(flags=flags, details=details)
@@ -93,14 +93,15 @@ class WindowCounts(Statistic):
                 self._workers.advance(1)
         return fits, tallies
 
-    def _calibrate(self, toys: Toys, keys: list[str], best: WindowResult | None) -> Calibration:
-        local_z = self._workers.resumed("toys", toys, range(self._settings.toys), keys)
+    def _calibrate(self, toys: Toys, key: str | None, best: WindowResult | None) -> Calibration:
+        local_z = self._workers.resumed("toys", toys, range(self._settings.toys), key)
         largest = [max(map(max, toy)) for toy in local_z]
         return Calibration.of(toys.maker.method, toys.maker.assumes, largest, best.local_z if best else None)
 
-    def _inject(self, injector: Injector, keys: list[str], results: Sequence[WindowResult]) -> Injection:
-        keys = [provenance.key(key, digest_of(injector.signal), injector.window) for key in keys]
-        runs = self._workers.resumed("injections", injector, injector.tasks, keys)
+    def _inject(self, injector: Injector, key: str | None, results: Sequence[WindowResult]) -> Injection:
+        if key is not None:
+            key = provenance.digest([key, digest_of(injector.signal), injector.window])
+        runs = self._workers.resumed("injections", injector, injector.tasks, key)
         return injection_of(injector, runs, next(one for one in results if one.window == injector.window))
 
     def _scores(self, fits: dict[Window, CrossFit], best: Window) -> dict[str, Array]:
