@@ -4,12 +4,16 @@ import gzip
 import stat
 import zipfile
 from contextlib import ExitStack
-from importlib import import_module
 from pathlib import Path
 
 from hepad.core.errors import HepadError
+from hepad.io.csv import CSVSource
 from hepad.io.damage import damage_reported
+from hepad.io.hdf5 import HDF5Source
 from hepad.io.inputs import Input, is_url
+from hepad.io.npy import NumPySource
+from hepad.io.parquet import ParquetSource
+from hepad.io.root import RootSource
 from hepad.io.source import Source
 
 MODEL_HEADER = "hepad-model.json"
@@ -22,13 +26,12 @@ GZIP = b"\x1f\x8b"
 
 _HEAD_BYTES = 1024
 _SIGNATURES = {b"root\0": "root", b"\x89HDF": "hdf5", b"PAR1": "parquet", b"\x93NUMPY": "npy"}
-# Each reader's libraries are loaded only when a file needs them.
-_READERS = {
-    "root": "RootSource",
-    "hdf5": "HDF5Source",
-    "parquet": "ParquetSource",
-    "npy": "NumPySource",
-    "csv": "CSVSource",
+_READERS: dict[str, type[Source]] = {
+    "root": RootSource,
+    "hdf5": HDF5Source,
+    "parquet": ParquetSource,
+    "npy": NumPySource,
+    "csv": CSVSource,
 }
 _IMPOSTORS = {
     (b"<!doctype html", b"<html"): "it is an HTML web page, probably a server's error; download it again",
@@ -88,7 +91,7 @@ def open_source(file: Input) -> Source:
     kind = format_of(file.path)
     if kind in MODEL_FORMATS:
         raise HepadError(f"{file.path}: it is a model, not a table; give it where a model is asked for")
-    source: Source = getattr(import_module(f"hepad.io.{kind}"), _READERS[kind])(file.path)
+    source = _READERS[kind](file.path)
     with ExitStack() as on_failure, damage_reported(file.path):
         on_failure.enter_context(source).open(file.tree)
         on_failure.pop_all()

@@ -1,18 +1,17 @@
 """HDF5 files: pandas' fixed and table formats, and plain datasets.
 
 pandas and PyTables unpickle what they find in a file, which can run code. This reads with h5py alone.
+It is imported where it is used, so that a command that opens no HDF5 file does not wait for it.
 """
 
 import io
 import json
 import pickletools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import h5py
-import hdf5plugin  # noqa: F401  (registers blosc and the other filters)
 import numpy as np
 
 from hepad.core import provenance
@@ -32,11 +31,14 @@ _CHUNK_ROWS = 1 << 14
 
 class HDF5Source(BlockSource):
     def open(self, tree: str | None) -> None:
+        import h5py
+        import hdf5plugin  # noqa: F401  (registers blosc and the other filters)
+
         file = self.resources.enter_context(h5py.File(self.name, "r"))
         tables = dict(_tables(file))
         # A group of plain datasets is one table, but any one of its matrices can be asked for.
-        if tree and isinstance(matrix := file.get(tree), h5py.Dataset):
-            tables[tree.strip("/")] = matrix
+        if tree and _is_dataset(file.get(tree)):
+            tables[tree.strip("/")] = file[tree]
         self.tree = self._choose(list(tables), tree, "table", usual=["Events"])
         node = tables[self.tree]
         if "pandas_type" not in node.attrs:
@@ -49,7 +51,7 @@ class HDF5Source(BlockSource):
 
     def _open_datasets(self, node: Any) -> None:
         self.format = "HDF5"
-        if isinstance(node, h5py.Dataset):
+        if _is_dataset(node):
             beside = {name: data for name, data in _datasets(node.parent).items() if _is_flat(data)}
             self._add_arrays({node.name.rpartition("/")[2]: node} | beside)
         else:
@@ -96,8 +98,15 @@ class HDF5Source(BlockSource):
         return [str(argument) for _, argument in items]
 
 
+def _is_dataset(node: Any) -> bool:
+    import h5py
+
+    return isinstance(node, h5py.Dataset)
+
+
 def _array(group: Any, name: str) -> Any:
-    if not isinstance(node := group[name], h5py.Dataset) or not node.shape:
+    node = group[name]
+    if not _is_dataset(node) or not node.shape:
         raise Damaged(f"its {name} is not an array")
     return node
 
@@ -112,13 +121,13 @@ def _is_flat(dataset: Any) -> bool:
 
 
 def _datasets(group: Any) -> dict[str, Any]:
-    return {name: node for name, node in group.items() if isinstance(node, h5py.Dataset) and node.shape}
+    return {name: node for name, node in group.items() if _is_dataset(node) and node.shape}
 
 
 def _tables(file: Any) -> list[tuple[str, Any]]:
     """Return the file's tables by name: DataFrames, groups of datasets, and datasets that fit with no other."""
     groups = [file]
-    file.visititems(lambda _, node: groups.append(node) if isinstance(node, h5py.Group) else None)
+    file.visititems(lambda _, node: groups.append(node) if isinstance(node, Mapping) else None)
     if not all(isinstance(name, str) for group in groups for name in group):
         raise Damaged("a name in it is not UTF-8")
     frames = tuple(f"{group.name}/" for group in groups if "pandas_type" in group.attrs)
@@ -127,11 +136,11 @@ def _tables(file: Any) -> list[tuple[str, Any]]:
         if group.name.startswith(frames):
             continue
         datasets = list(_datasets(group).values())
-        own_tables = [data for data in datasets if not _is_flat(data)]
+        matrices = [data for data in datasets if not _is_flat(data)]
         if f"{group.name}/" in frames:
             tables.append(group)
-        elif len({len(data) for data in own_tables}) > 1 or sum(bool(data.dtype.names) for data in datasets) > 1:
-            tables += own_tables
+        elif len({len(data) for data in matrices}) > 1 or sum(bool(data.dtype.names) for data in datasets) > 1:
+            tables += matrices
         elif any(data.dtype.kind in "biufV" for data in datasets):
             tables.append(group)
     return [(node.name.strip("/"), node) for node in tables]
@@ -172,6 +181,8 @@ class HDF5Sink(Sink):
     """Writes a group with one dataset for each column."""
 
     def __init__(self, path: Path, tree: str, empty: Columns, counters: dict[str, str]) -> None:
+        import h5py
+
         if unfit := [name for name, values in empty.items() if not isinstance(values, np.ndarray) or "/" in name]:
             raise HepadError(f"the column '{unfit[0]}' does not fit an HDF5 table; write .root or .parquet")
         self._stream = _ForgivingFile(path, "w+")

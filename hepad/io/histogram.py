@@ -6,15 +6,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import uproot
 
 from hepad.core.arrays import Floats
 from hepad.core.errors import HepadError, listing, suggestion
 from hepad.core.provenance import Record
 from hepad.io.formats import format_of
 from hepad.io.inputs import Input, expand, is_url
+from hepad.io.root import TABLE_CLASSES
 
-_TABLES = ("TTree", "TNtuple", "TNtupleD", "ROOT::RNTuple")
 MAX_BINS = 1_000_000
 
 
@@ -56,6 +55,8 @@ def same_edges(first: Floats, second: Floats) -> bool:
 def _in_file(file: Input) -> Histogram | None:
     if is_url(file.path) or format_of(file.path) != "root":
         return None
+    import uproot  # late, so that a search of another format does not wait for it
+
     with ExitStack() as stack:
         try:
             folder = stack.enter_context(uproot.open(stack.enter_context(Path(file.path).open("rb"))))
@@ -63,7 +64,7 @@ def _in_file(file: Input) -> Histogram | None:
         except Exception:  # the reader of tables says what is wrong with such a file
             return None
         names = [name for name, kind in kinds.items() if kind.startswith(("TH1", "TH2", "TH3", "TProfile"))]
-        if not names or (file.tree not in names and any(kind in _TABLES for kind in kinds.values())):
+        if not names or (file.tree not in names and any(kind in TABLE_CLASSES for kind in kinds.values())):
             return None
         if file.tree is None and len(names) > 1:
             raise HepadError(
@@ -81,6 +82,8 @@ def _in_file(file: Input) -> Histogram | None:
 
 def _of_object(given: Any, name: str) -> Histogram | None:
     if hasattr(type(given), "GetNbinsX"):
+        import uproot
+
         given = uproot.from_pyroot(given)
     if isinstance(given, tuple) and len(given) == 2 and all(np.ndim(part) == 1 for part in given):
         return _checked(name, "", given[1], given[0], None)

@@ -9,7 +9,6 @@ from typing import Any
 import awkward as ak
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from hepad.core import provenance
 from hepad.core.arrays import Columns
@@ -27,6 +26,8 @@ class ParquetSource(Source):
     format = "Parquet"
 
     def open(self, tree: str | None) -> None:
+        import pyarrow.parquet as pq  # late, so that a command that opens no Parquet file does not wait for it
+
         stream = self.resources.enter_context(pa.OSFile(self.name))
         self._file = pq.ParquetFile(stream, buffer_size=1 << 16, pre_buffer=False, arrow_extensions_enabled=False)
         metadata = self._file.metadata
@@ -120,6 +121,8 @@ class _Cursor:
 
 class ParquetSink(Sink):
     def __init__(self, path: Path, tree: str, empty: Columns, counters: dict[str, str]) -> None:
+        import pyarrow.parquet as pq
+
         self._stream = pa.OSFile(str(path), "wb")
         # Readers prefer the metadata in a stored Arrow schema, which is written before the provenance is known.
         self._writer = pq.ParquetWriter(self._stream, _arrow(empty).schema, use_dictionary=False, store_schema=False)

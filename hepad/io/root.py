@@ -1,4 +1,7 @@
-"""ROOT files, local or remote: TTrees and RNTuples in, TTrees and histograms out."""
+"""ROOT files, local or remote: TTrees and RNTuples in, TTrees and histograms out.
+
+uproot and hist are imported where they are used, so that a command that opens no ROOT file does not wait for them.
+"""
 
 import logging
 import re
@@ -6,14 +9,12 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from itertools import accumulate, count
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
 import awkward as ak
-import hist
 import numpy as np
-import uproot
 
 from hepad.core import provenance
 from hepad.core.arrays import Columns
@@ -26,7 +27,7 @@ from hepad.io.root_branches import free_name, named_branches
 from hepad.io.sink import Sink
 from hepad.io.source import OTHER, Column, Source, column_of, leaves
 
-_TABLES = ("TTree", "TNtuple", "TNtupleD", "ROOT::RNTuple")
+TABLE_CLASSES = ("TTree", "TNtuple", "TNtupleD", "ROOT::RNTuple")
 _USUAL_TREES = ("Events", "Delphes")
 _SLOW_BRANCHES = 1000  # the time of uproot's `mktree` grows with the square of their number
 _log = logging.getLogger(__name__)
@@ -34,9 +35,11 @@ _log = logging.getLogger(__name__)
 
 class RootSource(Source):
     def open(self, tree: str | None) -> None:
+        import uproot
+
         file = self.resources.enter_context(self._open(self.name))
         self.identity = f"{file.file.uuid}/{file.file.fEND}"
-        names = [name for name, kind in file.classnames(cycle=False).items() if kind in _TABLES]
+        names = [name for name, kind in file.classnames(cycle=False).items() if kind in TABLE_CLASSES]
         self.tree = self._choose(names, tree, "tree", _USUAL_TREES)
         table = file[self.tree]
         self.rows, self.columns = int(table.num_entries), {}
@@ -47,14 +50,15 @@ class RootSource(Source):
             self._open_ttree(table)
         else:
             self._open_rntuple(table)
-        texts = (
-            file[key] for key in file.keys(recursive=False, filter_name="provenance", filter_classname="TObjString")
-        )
-        self.provenance = [found for text in texts if (found := provenance.parse(text, self.name))]
+        for key in file.keys(recursive=False, filter_name="provenance", filter_classname="TObjString"):
+            if record := provenance.parse(file[key], self.name):
+                self.provenance.append(record)
         if self.provenance and "cutflow" in file:
             self.cutflow = _read_cutflow(file)
 
     def _open(self, path: str) -> Any:
+        import uproot
+
         options = {"array_cache": None}
         if not is_url(path):
             # uproot takes a colon in a name for the start of an object's path, and fsspec has more such rules.
@@ -146,6 +150,8 @@ class RootSource(Source):
 
 
 def _holds_plain_numbers(branch: Any) -> bool:
+    import uproot
+
     kind = branch.interpretation
     return type(kind.content if isinstance(kind, uproot.AsJagged) else kind) is uproot.AsDtype
 
@@ -200,15 +206,17 @@ class RootSink(Sink):
         if unfit := [name for name, kind in types.items() if not fits_ttree(column_of(kind)) or "?" in str(kind)]:
             raise HepadError(f"the column '{unfit[0]}' does not fit a TTree; write .parquet")
         counted = {self._names[name]: branch_name(counter) for name, counter in counters.items() if name in empty}
-        taken = set(types)
         # Any other list gets a counter of its own, under a name that no column has.
-        own = {name: next(free for k in count() if (free := f"n{name}{'_' * k}") not in taken) for name in types}
+        for name in types.keys() - counted.keys():
+            counted[name] = f"n{name}"
+            while counted[name] in types:
+                counted[name] += "_"
         if len(types) >= _SLOW_BRANCHES:
             _log.info("uproot is slow to start a tree of %d branches; a .parquet output is not", len(types))
         with ExitStack() as stack:
             self._file = stack.enter_context(create(path))
             try:
-                self._tree = self._file.mktree(tree, types, counter_name=(own | counted).get)
+                self._tree = self._file.mktree(tree, types, counter_name=counted.get)
             except ValueError as error:
                 raise HepadError(f"these columns do not fit a TTree ({error}); write .parquet") from None
             self._resources = stack.pop_all()
@@ -221,6 +229,8 @@ class RootSink(Sink):
             raise HepadError(f"these columns do not fit a TTree ({error}); write .parquet") from None
 
     def describe(self, record: Record, cutflow: CutFlow) -> None:
+        import hist
+
         self._file["provenance"] = provenance.to_json(record)
         events, weights, squares = np.array(list(cutflow.steps.values()), float).T
         for name, values, variances in (("cutflow", events, events), ("cutflow_weighted", weights, squares)):
@@ -236,6 +246,8 @@ class RootSink(Sink):
 @contextmanager
 def create(path: Path) -> Iterator[Any]:
     """Open a new ROOT file for writing, whatever characters its name has."""
+    import uproot
+
     with path.open("w+b") as stream, uproot.recreate(stream) as file:
         yield file
 

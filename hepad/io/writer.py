@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -12,21 +11,20 @@ from hepad.core.arrays import Columns
 from hepad.core.cutflow import CutFlow
 from hepad.core.errors import HepadError
 from hepad.core.provenance import Record
+from hepad.io.hdf5 import HDF5Sink
 from hepad.io.joining import converted
+from hepad.io.parquet import ParquetSink
+from hepad.io.root import RootSink
 from hepad.io.sink import Sink
 
 TREE = "Events"
 
-_SINKS = {
-    ".root": ("root", "RootSink"),
-    ".parquet": ("parquet", "ParquetSink"),
-    ".h5": ("hdf5", "HDF5Sink"),
-    ".hdf5": ("hdf5", "HDF5Sink"),
-}
+_SINKS: dict[str, type[Sink]] = {".root": RootSink, ".parquet": ParquetSink, ".h5": HDF5Sink, ".hdf5": HDF5Sink}
 _BUFFER_BYTES = 32 << 20
 
 
 def check_suffix(output: Path) -> None:
+    """Refuse an output whose suffix names no format that hepad writes."""
     if output.suffix.lower() not in _SINKS:
         raise HepadError(f"{output}: its suffix names no table format; end it in .root, .parquet or .h5")
 
@@ -70,8 +68,7 @@ def table_writer(
     """
     if not re.fullmatch(r"\w+(/\w+)*", tree):
         raise HepadError(f"'{tree}' cannot name a tree; use letters, digits and underscores")
-    module, name = _SINKS[suffix.lower()]
-    sink = getattr(import_module(f"hepad.io.{module}"), name)(draft, tree, empty, dict(counters or {}))
+    sink = _SINKS[suffix.lower()](draft, tree, empty, dict(counters or {}))
     try:
         yield TableWriter(sink, empty)
     except BaseException:

@@ -1,5 +1,8 @@
 """Writing tables, and reading them back by ranges."""
 
+import subprocess
+import sys
+
 import awkward as ak
 import numpy as np
 import pandas as pd
@@ -123,3 +126,11 @@ def test_a_truncated_file_is_refused(files, tmp_path_factory, name, share):
     (path := tmp_path_factory.mktemp("cut") / "t").write_bytes(content[: 8 + int(share * (len(content) - 8))])
     with pytest.raises(HepadError, match="truncated"):
         read_table(path)
+
+
+def test_reading_one_format_loads_no_library_of_another(tmp_path):
+    (path := tmp_path / "t.csv").write_text("x,y\n1,2\n")
+    code = f"import sys, hepad; hepad.read_table({str(path)!r}); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert "pyarrow.csv" in loaded
+    assert not {"uproot", "hist", "h5py", "hdf5plugin", "pyarrow.parquet"} & set(loaded)
