@@ -17,7 +17,6 @@ from .core.events import Events as Events
 from .core.regions import Window as Window
 from .features.dijet import dijet_features as dijet_features
 from .features.jet_records import jet_features as jet_features
-from .features.reading import read_table as read_table
 from .jets.observable import Observable as Observable
 from .jets.subjettiness import nsubjettiness as nsubjettiness
 from .limits.folds import Folds as Folds
@@ -51,6 +50,7 @@ from .stats.systematic import Systematic as Systematic
 from .studies.result import PointResult as PointResult
 from .studies.result import StudyResult as StudyResult
 from .studies.run import study as study
+from .tables.reading import read_table as read_table
 from .templates.template import Template as Template
 
 __version__: str

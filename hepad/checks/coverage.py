@@ -29,12 +29,6 @@ def span_of(masses: Array | None) -> Range | None:
     return float(finite.min()), float(finite.max())
 
 
-def check_covers(name: str, settings: FeatureSettings, low: float, high: float, user: str) -> None:
-    """Refuse the table `name` if it was skimmed to less than the masses from `low` to `high` that `user` needs."""
-    if skim := _narrower_skim(settings, (low, high)):
-        raise HepadError(f"{_shortfall(name, skim, user, (low, high))}; {_REMEDY}")
-
-
 def check_skims(tables: Sequence[Coverage], *, has_window: bool) -> list[str]:
     """Refuse a table that was skimmed to a range of mjj outside which another has rows, and return lesser doubts.
 

@@ -4,6 +4,7 @@ A remedy names an option as a Python caller writes it, in backticks: `toys=100`,
 command line rewrites those as flags before it prints them.
 """
 
+import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -14,6 +15,13 @@ class HepadError(ValueError):
 
 class HepadWarning(UserWarning):
     """A result that stands, but may not mean what its user expects."""
+
+
+def warn_of(messages: Iterable[str | None]) -> None:
+    """Give each message once as a `HepadWarning`. None stands for a check that found nothing."""
+    for message in dict.fromkeys(messages):
+        if message:
+            warnings.warn(message, HepadWarning, stacklevel=3)
 
 
 def listing(names: Iterable[object], most: int = 8) -> str:

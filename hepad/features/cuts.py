@@ -6,12 +6,9 @@ import numpy as np
 
 from hepad.core.arrays import Columns, Mask
 from hepad.core.errors import HepadError
-from hepad.core.expressions.expression import Expression
-from hepad.features.extended import Extended
+from hepad.features.extended import Cut, Extended
 from hepad.features.table import Table
 from hepad.io.luminosity import LuminosityMask
-
-Cut = Expression | LuminosityMask
 
 _OWN_STEPS = ("all", "selected", "scored", "trigger")
 _RUN_OF_SIMULATION = 1
@@ -39,10 +36,10 @@ def columns_for(table: Table, cut: Cut) -> dict[str, str]:
             found[name] = column
         elif cut.needs(name):
             raise lacking_column(table, name, cut, table.remedy(name))
-        elif (
-            note := f"{table.name}: it has no column '{name}', so Alt$ takes its other value"
-        ) not in table.source.notes:
-            table.source.notes.append(note)
+        else:
+            note = f"{table.name}: it has no column '{name}', so Alt$ takes its other value"
+            if note not in table.source.notes:
+                table.source.notes.append(note)
     return found
 
 
@@ -61,19 +58,19 @@ def user_cuts(table: Table) -> tuple[Cut, ...]:
 def cut_masks(table: Table, start: int, stop: int, cuts: Sequence[Cut] | None = None) -> dict[str, Mask]:
     """Return, by name, which of these rows pass each of the `cuts`. By default those are the table's own."""
     cuts = user_cuts(table) if cuts is None else cuts
-    applied = {cut: columns_for(table, cut) for cut in cuts if not _spares_simulation(table, cut)}
-    columns = table.read({column: None for found in applied.values() for column in found.values()}, start, stop)
+    columns_by_cut = {cut: columns_for(table, cut) for cut in cuts if not _spares_simulation(table, cut)}
+    needed = [column for found in columns_by_cut.values() for column in found.values()]
+    columns = table.read(dict.fromkeys(needed), start, stop)
     masks = {step_name(cut): np.ones(stop - start, bool) for cut in cuts}
-    for cut, found in applied.items():
+    for cut, found in columns_by_cut.items():
         with table.source.naming():
             masks[step_name(cut)] = cut.passes(renamed(columns, found), stop - start)
     return masks
 
 
-def whole_masks(table: Table, cuts: Sequence[Cut] | None = None) -> dict[str, Mask]:
-    """Return what `cut_masks` does for all rows, which are read by chunks."""
-    chunks = [cut_masks(table, *chunk, cuts) for chunk in table.chunks() or [(0, 0)]]
-    return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in chunks[0]}
+def passing(cuts: dict[str, Mask], rows: int) -> Mask:
+    """Return which of a table's `rows` pass all `cuts`."""
+    return np.logical_and.reduce([np.ones(rows, bool), *cuts.values()])
 
 
 def renamed(columns: Columns, found: dict[str, str]) -> Columns:
@@ -85,7 +82,8 @@ def _spares_simulation(table: Table, cut: Cut) -> bool:
     """Tell whether the cut is a luminosity mask and the table is simulation, which has no real runs. If so, say it."""
     if not isinstance(cut, LuminosityMask) or not (table.has("genWeight") or table.has("label")):
         return False
-    if (note := f"{table.name}: it is simulation, so {cut} is not applied to it") in table.source.notes:
+    note = f"{table.name}: it is simulation, so {cut} is not applied to it"
+    if note in table.source.notes:
         return True
     if table.has("run"):
         first = table.numbers(["run"], 0, 1)["run"].tolist()

@@ -1,13 +1,15 @@
 """A table seen with more columns, or with cuts, than its file has."""
 
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from hepad.core.arrays import Columns
+from hepad.core.expressions.expression import Expression
 from hepad.features.settings import FeatureSettings
+from hepad.io.luminosity import LuminosityMask
 from hepad.io.source import Column, Source
 
-if TYPE_CHECKING:
-    from hepad.features.cuts import Cut
+Cut = Expression | LuminosityMask
+"""What decides whether a row passes."""
 
 
 class Extended(Source):
@@ -25,9 +27,12 @@ class Extended(Source):
 
     def __init__(self, base: Source, added: dict[str, Column], settings: FeatureSettings) -> None:
         super().__init__(base.name)
-        self.base, self.columns, self.settings = base, base.columns | added, settings
-        self.format, self.rows, self.tree, self.cutflow = base.format, base.rows, base.tree, base.cutflow
-        self.provenance, self.other_names, self.notes = base.provenance, base.other_names, base.notes
+        self.base = base
+        self.columns = base.columns | added
+        self.settings = settings
+        self.format, self.rows, self.tree = base.format, base.rows, base.tree
+        self.cutflow, self.provenance = base.cutflow, base.provenance
+        self.other_names, self.notes = base.other_names, base.notes
         self.cuts: tuple[Cut, ...] = ()
         self.changed: set[str] = base.changed if isinstance(base, Extended) else set()
 

@@ -10,11 +10,10 @@ import awkward as ak
 from hepad.core.columnar import eagerly, is_dask
 from hepad.core.errors import HepadError
 from hepad.core.regions import SIGNAL_REGION, SignalRegion
-from hepad.features.cuts import cut_masks
+from hepad.features.cuts import cut_masks, passing
 from hepad.features.further_jets import checked_n_jets
 from hepad.features.jet_table import JetOptions, JetTable
 from hepad.features.preparation import Cuts, Definitions, Preparation
-from hepad.features.selection import passing
 from hepad.features.settings import FeatureSettings
 from hepad.io.inputs import several
 from hepad.io.memory import MemorySource, with_jet_definition

@@ -12,9 +12,9 @@ from hepad.core.errors import HepadError, HepadWarning
 from hepad.core.expressions.expression import Expression, parse
 from hepad.core.expressions.functions import CONSTANTS
 from hepad.core.provenance import Record
-from hepad.features.cuts import Cut, cut_masks, step_name
+from hepad.features.cuts import cut_masks, step_name
 from hepad.features.defined import with_definition
-from hepad.features.extended import Extended
+from hepad.features.extended import Cut, Extended
 from hepad.features.settings import FeatureSettings, needed_definitions
 from hepad.features.table import Table, open_table
 from hepad.io.luminosity import LuminosityMask

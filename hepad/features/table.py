@@ -83,6 +83,10 @@ class Table:
         """Tell whether the column is stored or can be derived."""
         return self._stored(name) is not None or self._recipe(name) is not None
 
+    def has_numbers(self, name: str) -> bool:
+        """Tell whether the table has the column, with one number in each row."""
+        return self.has(name) and self.column(name).is_number
+
     def column(self, name: str) -> Column:
         """Describe what one row of the column holds. A derived column holds one number."""
         return self.source.columns[stored] if (stored := self._stored(name)) else Column()
@@ -154,6 +158,11 @@ class Table:
         """Like `read`, for columns that must hold one number in each row."""
         self.check_numbers(names)
         return self.read(names, start, stop)
+
+    def whole_columns(self, names: Sequence[str]) -> dict[str, Array]:
+        """Like `numbers`, for all rows. They are read by chunks, so what they are derived from is never held whole."""
+        chunks = [self.numbers(names, start, stop) for start, stop in self.chunks() or [(0, 0)]]
+        return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in names}
 
     def matrix(self, names: Sequence[str], start: int, stop: int) -> Array:
         """Like `numbers`, with the result as one array of rows × columns."""

@@ -75,7 +75,7 @@ class Folds:
         loaded = load(tables_of(table, tree), "table", settings, settings.features, None)
         of_files = [(file.name, file.settings.for_features(self.models[0].features)) for file in loaded.files]
         agreed_settings([("the data", settings_of(self.models[0])), *of_files])
-        (events,), rows = with_copies_together(loaded)[0], len(loaded.ids["entry"])
+        (events,), rows = with_copies_together(loaded), len(loaded.ids["entry"])
         found = {"fold": np.full(rows, -1, np.int32), "score": np.full(rows, np.nan), "tail": np.full(rows, np.nan)}
         found["fold"][events.rows] = folds = fold_of(events, len(self.models))
         for fold, model in enumerate(self.models):

@@ -4,27 +4,26 @@ import logging
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hepad.checks.inputs import warn_of
 from hepad.checks.summary import spread_rows, summarise
 from hepad.checks.values import Named, compare_with
 from hepad.core.arrays import Floats
-from hepad.core.errors import HepadError, HepadWarning
+from hepad.core.errors import HepadError, HepadWarning, warn_of
 from hepad.core.events import Events
 from hepad.core.provenance import Record
 from hepad.core.regions import Window
 from hepad.features.settings import agreed_settings
-from hepad.features.table import WEIGHTS, open_table
-from hepad.io.formats import format_of
-from hepad.io.inputs import Input, expand, is_paths, is_url
+from hepad.features.table import WEIGHTS
+from hepad.io.inputs import expand, is_paths
 from hepad.limits.config import LimitConfig, SignalConfig
 from hepad.searches.settings import Settings
-from hepad.searches.tables import Loaded, load, signal_weight
+from hepad.searches.tables import Loaded, load
 from hepad.tables.files import tables_of
+from hepad.tables.generated import sum_in_runs
+from hepad.tables.weights import signal_weight
 
 _log = logging.getLogger(__name__)
 _SAMPLE_ROWS = 1 << 15
@@ -117,7 +116,7 @@ def read_signal(own: SignalConfig, config: LimitConfig, settings: Settings, data
 def _summarised(table: Loaded, settings: Settings) -> Named:
     """Summarise a sample of the features, in which another unit or a sentinel would show."""
     rows = spread_rows(len(table.events), _SAMPLE_ROWS)
-    columns = dict(zip(settings.features, table.events.X.T, strict=False)) | table.behind
+    columns = dict(zip(settings.features, table.events.X.T, strict=False)) | table.underlying
     return table.name, summarise({name: values[rows] for name, values in columns.items()})
 
 
@@ -141,7 +140,7 @@ def _generated(own: SignalConfig, table: Loaded, weight: str | None) -> float:
         paths = [file.path for file in expand(own.generated)]
     branch = "genEventSumw" if weight else "genEventCount"
     try:
-        total = sum(_sum_in_runs(path, branch) for path in paths)
+        total = sum_in_runs(paths, branch)
     except HepadError as error:
         cause = f"its generated total is not given, and cannot be read ({str(error).partition(';')[0]})"
         raise HepadError(f"{table.name}: {cause}; give `generated`, a number or its NanoAOD files") from None
@@ -149,14 +148,6 @@ def _generated(own: SignalConfig, table: Loaded, weight: str | None) -> float:
         raise HepadError(f"{table.name}: {branch} sums to {total:g} in the tree Runs; give `generated` as a number")
     _log.info("%s: %.6g generated, from Runs/%s", table.name, total, branch)
     return total
-
-
-def _sum_in_runs(path: str, branch: str) -> float:
-    if not is_url(path) and not (Path(path).is_file() and format_of(path) == "root"):
-        raise HepadError(f"{path or 'a table in memory'} is no ROOT file with a tree Runs")
-    with open_table(Input(path, "Runs")) as runs:
-        name = f"{branch}_" if runs.has(f"{branch}_") else branch  # as some versions of NanoAOD spell it
-        return float(runs.numbers([name])[name].sum(dtype=np.float64))
 
 
 def _check(own: SignalConfig, table: Loaded, weight: str | None, generated: float) -> None:

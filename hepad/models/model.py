@@ -11,12 +11,11 @@ from typing import Any
 import awkward as ak
 import numpy as np
 
-from hepad.checks.inputs import warn_of
-from hepad.checks.stream import columns_to_check
+from hepad.checks.samples import columns_to_check
 from hepad.checks.summary import Summaries
 from hepad.core.arrays import Array, Floats
 from hepad.core.columnar import eagerly, is_dask, over_flattened
-from hepad.core.errors import HepadError, HepadWarning, listing
+from hepad.core.errors import HepadError, HepadWarning, listing, warn_of
 from hepad.core.provenance import Record
 from hepad.features.preparation import AS_STORED
 from hepad.features.settings import FeatureSettings, check_against_model

@@ -2,16 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
-from dataclasses import dataclass
-from functools import reduce
-from operator import add
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
-from hepad.checks.inputs import Rows, Selection, check_selections, copies_doubt, id_hashes, warn_of, without_empty_files
-from hepad.checks.stream import ValueSample, columns_to_check, summaries_of
+from hepad.checks.samples import summaries_of
 from hepad.checks.summary import summaries_to_json
 from hepad.checks.values import compare_tables
 from hepad.classifiers.anomaly import AnomalyBDT
@@ -19,23 +16,24 @@ from hepad.classifiers.base import Classifier, flat_form_of, hold_out
 from hepad.classifiers.hgbdt import HGBDT
 from hepad.classifiers.tuning import tuned
 from hepad.core import provenance
-from hepad.core.arrays import Array, Floats, Mask
-from hepad.core.cutflow import CutFlow
-from hepad.core.errors import HepadError, listing
+from hepad.core.errors import HepadError, warn_of
 from hepad.core.parallel import seeds
 from hepad.core.provenance import Record
 from hepad.core.regions import SignalRegion
 from hepad.features.preparation import AS_STORED, Cuts, Definitions, Preparation
-from hepad.features.selection import check_not_empty, check_weight_column, cuts_and_masses, passing, weights_of
 from hepad.features.sets import feature_names
-from hepad.features.settings import FeatureSettings, agreed_settings
-from hepad.features.table import as_matrix, origin
-from hepad.io.inputs import Input
+from hepad.features.settings import agreed_settings
 from hepad.io.source import folded
 from hepad.models.diagnostics import diagnose
 from hepad.models.fingerprints import Fingerprints
 from hepad.models.model import Model
 from hepad.stats.effective import dominance, effective_rows
+from hepad.tables.cutflow import check_not_empty, cutflow_of
+from hepad.tables.doubts import doubt_of_copies, doubts_of_selection, summaries_by_input
+from hepad.tables.files import without_empty_files
+from hepad.tables.loader import load, used_weights
+from hepad.tables.selection import SelectedInput, TableRequest, select
+from hepad.tables.weights import Weighting, check_weight_column
 
 
 def train(
@@ -53,7 +51,8 @@ def train(
     """Train a classifier to tell `data` (class 1) from `template` (class 0).
 
     Tables that were made with different settings are refused. It warns of a feature whose unit differs between the
-    tables, of a sentinel such as -999 in only one, of copies of rows, and of weights that few rows dominate.
+    tables, of a sentinel such as -999 in only one, of copies of rows, and of weights that few rows dominate. An event
+    that comes twice in the data, with the same ids and values, counts once.
 
     Parameters
     ----------
@@ -104,24 +103,6 @@ def train(
     )
 
 
-@dataclass(frozen=True)
-class _Part:
-    """What is known of one input before its features are read."""
-
-    table: Any
-    name: str
-    used: Mask
-    weights: Floats | None  # of the used rows
-    cutflow: CutFlow
-    precision: np.dtype[Any]
-    settings: FeatureSettings
-    derived: list[str]
-    origin: Record
-    selection: Selection
-    rows: Rows
-    masses: Array | None  # of the used rows
-
-
 def train_on(
     data: Sequence[Any],
     template: Sequence[Any],
@@ -140,23 +121,27 @@ def train_on(
         raise HepadError("'label' is the truth, which no classifier may see; leave it out of the features")
     if not 0 <= holdout <= 0.5:
         raise HepadError(f"the part to hold out must be from 0 to 0.5, not {holdout}")
-    sides = {
-        side: [
-            _survey(table, f"the {side}", names, weight, window, preparation) for table in without_empty_files(tables)
-        ]
-        for side, tables in (("data", data), ("template", template))
-    }
-    parts = [*sides["data"], *sides["template"]]
-    check_weight_column(weight, {part.name: part.weights is not None for part in parts})
-    made_with = agreed_settings((part.name, part.settings) for part in parts)
-    doubts = check_selections(*([part.selection for part in of_side] for of_side in sides.values()), window=window)
-    summaries = {side: _summary(of_side, window) for side, of_side in sides.items()}
+    request = TableRequest(
+        preparation=preparation, features=names, window=window, weighting=Weighting(weight, is_optional=True)
+    )
+    data_inputs = _selected(data, replace(request, name="the data", is_data=True))
+    template_inputs = _selected(template, replace(request, name="the template"))
+    inputs = [*data_inputs, *template_inputs]
+    check_weight_column(weight, {part.name: part.weights is not None for part in inputs})
+    made_with = agreed_settings((part.name, part.settings.for_features(names)) for part in inputs)
+    doubts = doubts_of_selection(data_inputs, template_inputs)
+    check_not_empty(data_inputs)
+    check_not_empty(template_inputs)
 
-    X, samples = _features(parts, names, preparation)
-    y = np.arange(len(X)) < sum(part.used.sum() for part in sides["data"])
-    weights = _weights(parts)
+    table = load(inputs)
+    sides = {"data": table.inputs[: len(data_inputs)], "template": table.inputs[len(data_inputs) :]}
+    X, weights = table.X, table.weights
+    y = np.arange(len(X)) < sum(part.used_rows for part in sides["data"])
     estimator = _own_copy(classifier)
-    warn_of([*doubts, *_doubts_of_rows(parts, samples, X), *_doubts_of_weights(sides, estimator.negative_weights)])
+    doubts += [doubt.message for doubt in compare_tables(summaries_by_input(table))]
+    copies = doubt_of_copies(table, "which a classifier learns by heart, as they defeat its early stopping")
+    warn_of([*doubts, copies, *_doubts_of_weights(sides, estimator.negative_weights)])
+
     rng, held = np.random.default_rng(seeds(copy(estimator.random_state), 2)), np.zeros(len(X), bool)
     for rows in (np.flatnonzero(side & (weights != 0)) for side in (y, ~y)):
         if holdout and len(rows):
@@ -177,11 +162,12 @@ def train_on(
         **preparation.to_json(),
         negative_weights={"rows": fitted.n_negative_weights_, "policy": fitted.negative_weights},
         **made_with.to_record(),
-        derived=[name for name in names if all(name in part.derived for part in parts)],
-        feature_values=summaries_to_json(summaries_of(samples)),
+        derived=[name for name in names if all(name in part.derived for part in inputs)],
+        feature_values=summaries_to_json(summaries_of(table.samples)),
         tuning=trials,
         diagnostics=diagnose(fitted, names, X, y, weights, held, rng),
-        **summaries,
+        data=_summary(sides["data"]),
+        template=_summary(sides["template"]),
     )
     return Model(names, record, flat_form_of(fitted) or fitted, Fingerprints.of(X if seen.all() else X[seen]))
 
@@ -199,84 +185,26 @@ def _own_copy(classifier: Any) -> Classifier:
     return Ensemble(classifier, members=1, subsample=1.0, random_state=getattr(classifier, "random_state", None) or 0)
 
 
-def _survey(
-    given: Any,
-    name: str,
-    features: Sequence[str],
-    weight: str | None,
-    window: SignalRegion | None,
-    preparation: Preparation,
-) -> _Part:
-    """Find which rows of one input are used and what they weigh, without yet reading its features."""
-    with preparation.open(given, name) as table:
-        precision = table.matrix(features, 0, 0).dtype
-        cuts, masses = cuts_and_masses(table, window)
-        used = passing(cuts, table.rows)
-        weights = weights_of(table, weight, used) if weight is None or table.has(weight) else None
-        cutflow = CutFlow.of(table.rows, cuts, weights)
-        where = origin(given, table.source) if isinstance(given, Input) else {"rows": table.rows}
-        return _Part(
-            table=given,
-            name=table.name,
-            used=used,
-            weights=None if weights is None else weights[used],
-            cutflow=cutflow,
-            precision=precision,
-            settings=table.settings.for_features(features),
-            derived=list(filter(table.is_derived, features)),
-            origin=where,
-            selection=Selection.of(table, cuts, masses, window),
-            rows=Rows(table.name, int(used.sum()), id_hashes(table, used)),
-            masses=None if masses is None else masses[used],
-        )
+def _selected(tables: Sequence[Any], request: TableRequest) -> list[SelectedInput]:
+    return [select(table, request) for table in without_empty_files(tables)]
 
 
-def _weights(parts: list[_Part]) -> Floats:
-    """Return the weights of the used rows of all parts. Those of a table without weights are 1."""
-    return np.concatenate([np.ones(part.rows.size) if part.weights is None else part.weights for part in parts])
-
-
-def _doubts_of_rows(parts: list[_Part], samples: list[ValueSample], X: Array) -> Iterator[str | None]:
-    """Yield what is suspicious in the features `X` of all parts: other units, sentinels and copies."""
-    tables = [(part.name, summaries_of([sample])) for part, sample in zip(parts, samples, strict=True)]
-    yield from (doubt.message for doubt in compare_tables(tables))
-    columns, masses = list(X.T), [part.masses for part in parts if part.masses is not None]
-    if len(columns) == 1 and len(masses) == len(parts):  # one number alone agrees too often by chance
-        columns.append(np.concatenate(masses))
-    consequence = "which a classifier learns by heart, as they defeat its early stopping"
-    yield copies_doubt([part.rows for part in parts], columns, consequence)
-
-
-def _doubts_of_weights(sides: dict[str, list[_Part]], negative_weights: str) -> Iterator[str]:
+def _doubts_of_weights(sides: dict[str, list[SelectedInput]], negative_weights: str) -> Iterator[str]:
     """Yield a message for the data or the template if few rows dominate it. It names the file of the heaviest row."""
-    for side, parts in sides.items():
-        weights = np.abs(_weights(parts)) if negative_weights == "abs" else _weights(parts).clip(0)
+    for side, inputs in sides.items():
+        signed = used_weights(inputs)
+        weights = np.abs(signed) if negative_weights == "abs" else signed.clip(0)
         if cause := dominance(weights, f"the {side}"):
-            heaviest = parts[np.searchsorted(np.cumsum([part.rows.size for part in parts]), weights.argmax(), "right")]
+            ends = np.cumsum([part.used_rows for part in inputs])
+            heaviest = inputs[np.searchsorted(ends, weights.argmax(), "right")]
             yield f"{heaviest.name}: {cause}, so the training rests on few rows; check the largest weights"
 
 
-def _summary(parts: list[_Part], window: SignalRegion | None) -> Record:
-    """Return the provenance of the data or of the template, or refuse if none of its `parts` gives a row."""
-    cutflow, names = reduce(add, (part.cutflow for part in parts)), listing((part.name for part in parts), most=3)
-    if not any(part.used.any() for part in parts):
-        check_not_empty(names, max((part.cutflow for part in parts), key=lambda flow: flow.steps["all"]), window)
-    rows = sum(int(part.used.sum()) for part in parts)
-    sizes = {"rows": rows, "effective_rows": effective_rows(_weights(parts))}
-    return {"sources": [part.origin for part in parts], **sizes, "cutflow": cutflow.to_json()}
-
-
-def _features(parts: list[_Part], names: Sequence[str], preparation: Preparation) -> tuple[Array, list[ValueSample]]:
-    """Return the used rows of all parts as one array of rows × features, and each part's sample for the checks."""
-    shape = sum(int(part.used.sum()) for part in parts), len(names)
-    X, filled = np.empty(shape, np.result_type(*(part.precision for part in parts))), 0
-    samples = [ValueSample(part.rows.size) for part in parts]
-    for part, sample in zip(parts, samples, strict=True):
-        with preparation.open(part.table, part.name) as table:
-            for start, stop in table.chunks():
-                columns, used = table.numbers(columns_to_check(table, names), start, stop), part.used[start:stop]
-                sample.see(columns, used)
-                rows = as_matrix([columns[name] for name in names])[used]
-                X[filled : filled + len(rows)] = rows
-                filled += len(rows)
-    return X, samples
+def _summary(inputs: list[SelectedInput]) -> Record:
+    """Return the provenance of the data or of the template."""
+    return {
+        "sources": [part.origin for part in inputs],
+        "rows": sum(part.used_rows for part in inputs),
+        "effective_rows": effective_rows(used_weights(inputs)),
+        "cutflow": cutflow_of(inputs).to_json(),
+    }

@@ -1,35 +1,22 @@
 """From tables of scores and labels to SIC curves and histograms."""
 
-import warnings
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
-from operator import add
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import hist
 import numpy as np
 
-from hepad.checks.inputs import Rows, Selection, check_selections, copies_doubt, id_hashes, warn_of, without_empty_files
 from hepad.checks.summary import looks_like_sentinel, summarise
 from hepad.checks.values import lone_sentinels
-from hepad.core.arrays import Array, Floats, Mask
+from hepad.core.arrays import Floats, Mask
 from hepad.core.cutflow import CutFlow
-from hepad.core.errors import HepadError, HepadWarning, listing
+from hepad.core.errors import HepadError, warn_of
 from hepad.core.provenance import Record
 from hepad.core.regions import SignalRegion
 from hepad.features.preparation import AS_STORED, Preparation
-from hepad.features.selection import (
-    check_not_empty,
-    check_weight_column,
-    cuts_and_masses,
-    is_signal,
-    passing,
-    weights_of,
-    whole_columns,
-)
 from hepad.features.settings import agreed_settings
 from hepad.features.table import Table
 from hepad.io.inputs import Input
@@ -37,22 +24,24 @@ from hepad.io.source import folded
 from hepad.stats.effective import effective_rows
 from hepad.stats.sic import SICCurve, unchecked_curve, weight_doubts
 from hepad.stats.significance import Cut, CutScan
+from hepad.tables.cutflow import check_not_empty, cutflow_of, name_of
+from hepad.tables.doubts import doubt_of_copies, doubts_of_selection
+from hepad.tables.files import without_empty_files
+from hepad.tables.flags import is_signal
+from hepad.tables.loader import load
+from hepad.tables.selection import CLASSES, SelectedInput, TableRequest, select
+from hepad.tables.weights import Weighting, check_weight_column
 
 _BINS = 100
 
 
-class _Rows(NamedTuple):
-    """The used rows of one file, for one column of scores."""
+class _ScoredInput(NamedTuple):
+    """One column of scores in one file, with what the file records of them."""
 
-    file: str
-    scores: Floats
-    is_signal: Mask
-    weights: Floats
-    cutflow: CutFlow
-    trained_on: int
-    selection: Selection
-    masses: Array | None
-    ids: Array | None
+    selection: SelectedInput
+    is_signal: Mask  # of all rows
+    model: str | None  # its identity, if that is known
+    rows_trained_on: int
     doubts: list[str]  # that scoring the file raised
 
 
@@ -70,16 +59,17 @@ class Evaluation:
     best: Cut | None
 
     def to_json(self) -> Record:
-        yields = {
+        """Return the curve's summary, the yields and the cut flow."""
+        record = self.curve.to_json() | {
             "signal_yield": self.signal.sum(flow=True).value,
             "background_yield": self.background.sum(flow=True).value,
-        }
-        counts = {
             "rows_trained_on": self.rows_trained_on,
             "effective_rows": self.effective_rows,
             "cutflow": self.cutflow.to_json(),
         }
-        return self.curve.to_json() | yields | counts | ({"significance": self.best.to_json()} if self.best else {})
+        if self.best:
+            record["significance"] = self.best.to_json()
+        return record
 
     def histograms(self) -> dict[str, Any]:
         """Return histograms of both classes' scores, and of the SIC and the ROC curve against the signal efficiency.
@@ -88,10 +78,12 @@ class Evaluation:
         """
         axis = hist.axis.Regular(_BINS, 0, 1, name="signal_efficiency", label="Signal efficiency")
         sic = np.nan_to_num(self.curve.at(signal_efficiency=axis.centers))
-        curves = {name: hist.Hist(axis, storage=hist.storage.Weight()) for name in ("sic", "roc")}
-        for histogram, values in zip(curves.values(), (sic, (sic / axis.centers) ** 2), strict=True):
-            histogram[...] = np.column_stack([values, np.zeros(_BINS)])
-        return {"signal": self.signal, "background": self.background} | curves
+        rejection = (sic / axis.centers) ** 2
+        histograms = {"signal": self.signal, "background": self.background}
+        for name, values in (("sic", sic), ("roc", rejection)):
+            histograms[name] = hist.Hist(axis, storage=hist.storage.Weight())
+            histograms[name][...] = np.column_stack([values, np.zeros(_BINS)])
+        return histograms
 
 
 def evaluate(
@@ -120,117 +112,126 @@ def evaluate(
     preparation
         The user's cuts and defined columns.
     """
-    groups: dict[tuple[str, str | None], list[_Rows]] = defaultdict(list)
-    weighted = {}
+    request = TableRequest(preparation=preparation, window=window, weighting=Weighting(weight, is_optional=True))
+    by_column_and_model: dict[tuple[str, str | None], list[_ScoredInput]] = defaultdict(list)
+    is_weighted = {}
     for file in without_empty_files(inputs):
-        with preparation.open(file) as table:
-            weighted[table.name] = weight is not None and table.has(weight)
-            for column, model, rows in _read(table, columns, weight, window):
-                groups[column, model].append(rows)
-    check_weight_column(weight, weighted)
+        for column, scored in _scored_inputs(file, columns, request):
+            by_column_and_model[column, scored.model].append(scored)
+            is_weighted[scored.selection.name] = scored.selection.weights is not None
+    check_weight_column(weight, is_weighted)
+
+    models_of_column = Counter(column for column, _ in by_column_and_model)
     results = {}
-    for (column, _), parts in groups.items():
-        shared = sum(other == column for other, _ in groups) > 1
-        name = column if not shared else Path(parts[0].file).stem + ("" if column == "score" else f" {column}")
-        results[name if name not in results else f"{parts[0].file} {column}"] = _evaluate(
-            parts, column, window, systematic
-        )
+    for (column, _), parts in by_column_and_model.items():
+        name, first_file = column, parts[0].selection.name
+        if models_of_column[column] > 1:  # then the file tells the models apart
+            stem = Path(first_file).stem
+            name = stem if column == "score" else f"{stem} {column}"
+        if name in results:
+            name = f"{first_file} {column}"
+        results[name] = _evaluate(parts, column, systematic)
     return results
 
 
-def _read(
-    table: Table, columns: Sequence[str], weight: str | None, window: SignalRegion | None
-) -> list[tuple[str, str | None, _Rows]]:
-    """Return, for each column of scores in a table, its name, the identity of its model if known, and its used rows."""
-    recorded = [record.get("scores", {}) for record in table.source.provenance]
-    named = (name for name in table.names if folded(name).partition("_")[0] == "score")
-    if not (columns := columns or list(dict.fromkeys([*(name for scores in recorded for name in scores), *named]))):
-        raise table.source.error("it has no column 'score'; run 'hepad score' first, or name the column with `column=`")
-    signal = is_signal(table, "a SIC curve needs the truth of simulation")
-    found = []
-    doubts = [
-        f"{table.name}: its scores were doubtful: {doubt}"
-        for record in table.source.provenance
-        for doubt in record.get("doubts", [])[:1]
-    ]
-    for column, scores in whole_columns(table, columns).items():
-        notes = [scores[column] for scores in recorded if column in scores]
-        # A variation moves events into and out of the selection too.
-        variation = notes[0].get("variation") if notes else None
-        own, masses = cuts_and_masses(Table(table.source, variation), window)
-        own["scored"] = ~np.isnan(scores)
-        used = passing(own, table.rows)
-        weights = weights_of(table, weight, used) if weight is None or table.has(weight) else None
-        weights = np.ones(table.rows) if weights is None else weights
-        if len(models := {note["model"] for note in notes}) > 1:
+def _scored_inputs(file: Input, columns: Sequence[str], request: TableRequest) -> Iterator[tuple[str, _ScoredInput]]:
+    """Yield the name and the selection of each column of scores in a file."""
+    with request.preparation.open(file) as table:
+        columns = columns or _score_columns(table)
+        if not table.has("label"):
+            raise table.source.error("it has no column 'label'; a SIC curve needs the truth of simulation")
+        signal = is_signal(table)
+        records = table.source.provenance  # several, if files were merged
+    first_doubts = [record["doubts"][0] for record in records if record.get("doubts")]
+    doubts = [f"{table.name}: its scores were doubtful: {doubt}" for doubt in first_doubts]
+
+    for column in columns:
+        notes = [record["scores"][column] for record in records if column in record.get("scores", {})]
+        models = {note["model"] for note in notes}
+        if len(models) > 1:
             raise table.source.error(f"it merges scores of {len(models)} different models; evaluate the files apart")
+        variation = notes[0].get("variation") if notes else None
+        selection = select(file, replace(request, features=[column], score=column, variation=variation))
         trained_on = sum(note["rows_trained_on"] for note in notes)
-        rows = _Rows(
-            file=table.name,
-            scores=scores[used],
-            is_signal=signal[used],
-            weights=weights[used],
-            cutflow=CutFlow.of(table.rows, own, weights),
-            trained_on=trained_on,
-            selection=Selection.of(table, own, None if variation else masses, window),  # a skim cut the nominal mass
-            masses=None if masses is None else masses[used],
-            ids=id_hashes(table, used),
-            doubts=doubts,
-        )
-        found.append((column, next(iter(models), None), rows))
-    return found
+        yield column, _ScoredInput(selection, signal, next(iter(models), None), trained_on, doubts)
 
 
-def _evaluate(parts: list[_Rows], column: str, window: SignalRegion | None, systematic: float | None) -> Evaluation:
+def _score_columns(table: Table) -> list[str]:
+    """Return the columns that `hepad score` wrote, and those named `score` or `score_*`."""
+    recorded = [name for record in table.source.provenance for name in record.get("scores", {})]
+    named = [name for name in table.names if folded(name).partition("_")[0] == "score"]
+    if not recorded and not named:
+        raise table.source.error("it has no column 'score'; run 'hepad score' first, or name the column with `column=`")
+    return list(dict.fromkeys([*recorded, *named]))
+
+
+def _evaluate(parts: list[_ScoredInput], column: str, systematic: float | None) -> Evaluation:
     """Join the rows of the files that one model scored, and measure its curve."""
-    files = listing((part.file for part in parts), most=3)
-    scores, signal, weights = (np.concatenate(arrays) for arrays in zip(*(part[1:4] for part in parts), strict=True))
-    agreed_settings((part.file, part.selection.coverage.settings) for part in parts)
-    doubts = check_selections([part.selection for part in parts], window=window)
-    if not len(scores):
-        check_not_empty(files, max((part.cutflow for part in parts), key=lambda flow: flow.steps["all"]), window)
+    inputs = [part.selection for part in parts]
+    files = name_of(inputs)
+    agreed_settings((selection.name, selection.settings) for selection in inputs)
+    doubts = doubts_of_selection(inputs)
+    check_not_empty(inputs)
+    table = load(inputs)
+    scores, weights = table.X[:, 0], table.weights
+    signal = np.concatenate([part.is_signal for part in parts])[table.rows]
+    curve, doubts_of_weights = _curve(files, scores, signal, weights)
+
+    doubts += doubts_of_weights
+    ends = np.cumsum([selection.used_rows for selection in inputs])
+    for part, scores_of_part in zip(parts, np.split(scores, ends[:-1]), strict=True):
+        doubts += part.doubts + _sentinels(part.selection.name, column, scores_of_part)
+    consequence = "so tight cuts seem better measured than they are, and the maximum SIC is too high"
+    warn_of([*doubts, doubt_of_copies(table, consequence)])
+    trained_on = sum(part.rows_trained_on for part in parts)
+    if trained_on:
+        cause = f"the model of '{column}' was trained on about {trained_on:,} of these rows"
+        warn_of([f"{files}: {cause}, so its SIC is biased; evaluate on unseen rows"])
+
+    scan, best = None, None
+    if systematic is not None:
+        scan = CutScan(scores, signal, weights, systematic)
+        best = scan.best()
+        if best is None:
+            raise HepadError(f"{files}: no cut leaves 5 signal and 0.5 background events; give weights that are yields")
+        if doubt := best.doubt():
+            warn_of([f"{files}: for '{column}', {doubt}; give more background"])
+
+    finite = scores[np.isfinite(scores)].astype(float)
+    axis = hist.axis.Regular(_BINS, finite.min(initial=0), finite.max(initial=1), name="score", label="Score")
+    return Evaluation(
+        curve=curve,
+        cutflow=cutflow_of(inputs),
+        signal=hist.Hist(axis, storage=hist.storage.Weight()).fill(scores[signal], weight=weights[signal]),
+        background=hist.Hist(axis, storage=hist.storage.Weight()).fill(scores[~signal], weight=weights[~signal]),
+        rows_trained_on=trained_on,
+        effective_rows={"signal": effective_rows(weights[signal]), "background": effective_rows(weights[~signal])},
+        scan=scan,
+        best=best,
+    )
+
+
+def _curve(files: str, scores: Floats, signal: Mask, weights: Floats) -> tuple[SICCurve, list[str]]:
+    """Return the SIC curve with any doubts about the weights, or refuse rows that give no curve."""
     if signal.all() or not signal.any():
-        lacking = "background (label 0)" if signal.all() else "signal (label 1)"
+        lacking = CLASSES[not signal.any()]
         raise HepadError(f"{files}: the rows are of one class only; add {lacking} that the same model scored")
     try:
         curve = unchecked_curve(scores[signal], scores[~signal], weights[signal], weights[~signal])
     except HepadError as error:
         raise HepadError(f"{files}: {error}") from None
-    heavy = weight_doubts(weights[signal], weights[~signal])
+    doubts = weight_doubts(weights[signal], weights[~signal])
     if np.isnan(curve.max_sic):
-        remedy = heavy[-1] if heavy else "give more background"
+        remedy = doubts[-1] if doubts else "give more background"
         raise HepadError(f"{files}: no cut leaves a background known to 20% (over 25 events); {remedy}")
-    warn_of([*doubts, *(f"{files}: {doubt}" for doubt in heavy), *_doubts_of_rows(parts, column, scores)])
-    if trained_on := sum(part.trained_on for part in parts):
-        message = f"{files}: the model of '{column}' was trained on about {trained_on:,} of these rows"
-        warnings.warn(f"{message}, so its SIC is biased; evaluate on unseen rows", HepadWarning, stacklevel=2)
-
-    scan = None if systematic is None else CutScan(scores, signal, weights, systematic)
-    if (best := scan.best() if scan else None) and (doubt := best.doubt()):
-        warnings.warn(f"{files}: for '{column}', {doubt}; give more background", HepadWarning, stacklevel=2)
-    if scan and not best:
-        raise HepadError(f"{files}: no cut leaves 5 signal and 0.5 background events; give weights that are yields")
-
-    finite = scores[np.isfinite(scores)].astype(float)
-    axis = hist.axis.Regular(_BINS, finite.min(initial=0), finite.max(initial=1), name="score", label="Score")
-    filled = [
-        hist.Hist(axis, storage=hist.storage.Weight()).fill(scores[rows], weight=weights[rows])
-        for rows in (signal, ~signal)
-    ]
-    cutflow = reduce(add, (part.cutflow for part in parts))
-    effective = {"signal": effective_rows(weights[signal]), "background": effective_rows(weights[~signal])}
-    return Evaluation(curve, cutflow, filled[0], filled[1], trained_on, effective, scan, best)
+    return curve, [f"{files}: {doubt}" for doubt in doubts]
 
 
-def _doubts_of_rows(parts: list[_Rows], column: str, scores: Floats) -> Iterator[str | None]:
-    """Yield what is suspicious in the `scores` of all parts: earlier doubts, sentinels and copies."""
-    for part in parts:
-        yield from part.doubts
-        summary = summarise({column: part.scores})[column]
-        # Trees give many rows one score, and scores pile up at 0 and ±1, so only a value such as -999 is suspect.
-        spikes = tuple(spike for spike in summary.spikes if abs(spike.value) > 1 and looks_like_sentinel(spike.value))
-        yield from (doubt.message for doubt in lone_sentinels((part.file, {column: replace(summary, spikes=spikes)})))
-    masses = [part.masses for part in parts if part.masses is not None]
-    columns = [scores, np.concatenate(masses)] if len(masses) == len(parts) else [scores]
-    consequence = "so tight cuts seem better measured than they are, and the maximum SIC is too high"
-    yield copies_doubt([Rows(part.file, len(part.scores), part.ids) for part in parts], columns, consequence)
+def _sentinels(file: str, column: str, scores: Floats) -> list[str]:
+    """Return a message for each value such as -999 among one file's scores.
+
+    Other spikes are no fault: trees give many rows one score, and scores pile up at 0 and ±1.
+    """
+    summary = summarise({column: scores})[column]
+    spikes = tuple(spike for spike in summary.spikes if abs(spike.value) > 1 and looks_like_sentinel(spike.value))
+    return [doubt.message for doubt in lone_sentinels((file, {column: replace(summary, spikes=spikes)}))]

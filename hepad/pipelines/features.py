@@ -9,19 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from hepad.checks.inputs import inputs_without_events, warn_of
 from hepad.core.arrays import Columns
-from hepad.core.errors import HepadError, listing
+from hepad.core.errors import HepadError, listing, warn_of
 from hepad.core.provenance import Record
 from hepad.core.regions import SIGNAL_REGION, TRIGGER
-from hepad.features.cuts import cut_masks, step_name
+from hepad.features.cuts import cut_masks, passing, step_name
 from hepad.features.dijet import DijetSettings
 from hepad.features.events import EventFile
 from hepad.features.jet_file import JetFile
 from hepad.features.jet_table import JetOptions
 from hepad.features.kinematics import KINEMATICS
 from hepad.features.preparation import Cuts, Definitions, Preparation
-from hepad.features.selection import dijet_cutflow, passing
 from hepad.features.staged import Staged
 from hepad.features.table import Table
 from hepad.io.inputs import Input, Paths, expand, labelled, several
@@ -34,6 +32,8 @@ from hepad.jets.subjettiness import MAX_N
 from hepad.pipelines.job import Chunk, Traits
 from hepad.pipelines.repeats import IDENTITY, identities
 from hepad.pipelines.run import Progress, Run, Written
+from hepad.tables.cutflow import dijet_cutflow
+from hepad.tables.doubts import inputs_without_events
 
 _FLAGS = {"all": None, "trigger": "selected", "sr": "in_sr"}
 _STEPS = {"all": None, "trigger": "trigger", "sr": "signal region"}

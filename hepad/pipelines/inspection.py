@@ -7,9 +7,8 @@ import numpy as np
 from hepad.core.cutflow import CutFlow
 from hepad.core.provenance import Record
 from hepad.core.regions import SIGNAL_REGION
-from hepad.features.cuts import whole_masks
+from hepad.features.cuts import passing
 from hepad.features.preparation import Preparation
-from hepad.features.selection import passing, whole_columns
 from hepad.features.sets import FEATURE_SETS
 from hepad.features.stored_jets import is_in_mev
 from hepad.features.table import Table
@@ -19,6 +18,7 @@ from hepad.io.jet_branches import JetBranches, jet_collections
 from hepad.io.jet_constituents import Constituents
 from hepad.io.particles import NoParticles, ParticleOptions, UnclearParticles, stored_particles
 from hepad.io.source import Source
+from hepad.tables.selection import EVERY_ROW, all_cuts
 
 _MAX_LABELS = 10
 
@@ -36,7 +36,7 @@ def inspect_file(file: Input, options: ParticleOptions, preparation: Preparation
         facts |= _contents(table, options)
         facts["cutflow"] = source.cutflow and source.cutflow.to_json()
         if preparation.cuts:
-            facts["cutflow"] = CutFlow.of(table.rows, whole_masks(table)).to_json()
+            facts["cutflow"] = CutFlow.of(table.rows, all_cuts(table, EVERY_ROW)).to_json()
         if "example" in facts:
             place = ["--input", file.path, *(["--tree", file.tree] if file.tree else [])]
             facts["example"] = shlex.join(["hepad", "features", *place, *facts["example"]])
@@ -88,9 +88,9 @@ def _jets(source: Source) -> Record:
 
 def _counts(table: Table) -> Record:
     """Count the rows of each label, and those in the usual signal region."""
-    names = [name for name in ("label", "selected", "mjj") if table.has(name) and table.column(name).is_number]
-    kept, counts = passing(whole_masks(table), table.rows), {}
-    columns = {name: values[kept] for name, values in whole_columns(table, names).items()}
+    names = [name for name in ("label", "selected", "mjj") if table.has_numbers(name)]
+    kept, counts = passing(all_cuts(table, EVERY_ROW), table.rows), {}
+    columns = {name: values[kept] for name, values in table.whole_columns(names).items()}
     if "label" in columns:
         labels, rows = np.unique(columns["label"], return_counts=True)
         counts["labels"] = {f"{label:g}": int(n) for label, n in zip(labels[:_MAX_LABELS], rows, strict=False)}

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from hepad.checks.stream import columns_to_check
+from hepad.checks.samples import columns_to_check
 from hepad.core.arrays import Columns, Mask
 from hepad.core.errors import HepadError
 from hepad.core.expressions.expression import parse
@@ -16,7 +16,6 @@ from hepad.features.further_jets import jets_needed
 from hepad.features.jet_table import STEP_WITH_PARTICLES, JetOptions
 from hepad.features.observables import observables_for
 from hepad.features.preparation import Preparation
-from hepad.features.selection import as_flag
 from hepad.features.settings import FeatureSettings, Named, check_against_model, settings_of_models
 from hepad.features.staged import Staged
 from hepad.features.table import CHUNK_ROWS, OWN_COLUMNS, Table
@@ -26,6 +25,8 @@ from hepad.io.particles import NoParticles, ParticleOptions, find_particles
 from hepad.io.source import Source, folded
 from hepad.jets.observable import Observable, record_of
 from hepad.pipelines.job import Traits
+from hepad.tables.flags import as_flag
+from hepad.tables.selection import EVERY_ROW, cuts_in
 
 if TYPE_CHECKING:
     from hepad.features.dijet import DijetSettings
@@ -228,7 +229,7 @@ class FromTable:
             moved = variation and "in_sr" not in varied and varied.keys() & {"mjj", "selected"}
             if moved and "mjj" in (columns := features[None] | varied):
                 varied["in_sr"] = self._window.contains(columns["mjj"]) & (columns.get("selected", 1) == 1)
-        cuts = {variation: cut_masks(view, start, stop) for variation, (view, _) in self._views.items()}
+        cuts = {variation: cuts_in(view, EVERY_ROW, start, stop) for variation, (view, _) in self._views.items()}
         return Rows(self._table.read(self._kept, start, stop) | self._table.ids(start, stop), features, cuts)
 
 

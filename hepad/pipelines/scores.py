@@ -11,15 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from hepad.checks.inputs import inputs_without_events, warn_of
 from hepad.core.arrays import Columns
 from hepad.core.cutflow import CutFlow
-from hepad.core.errors import HepadError, HepadWarning, listing
+from hepad.core.errors import HepadError, HepadWarning, listing, warn_of
 from hepad.core.expressions.expression import parse
 from hepad.core.provenance import Record
 from hepad.core.regions import SignalRegion
+from hepad.features.cuts import passing
 from hepad.features.preparation import Cuts, Definitions, Preparation
-from hepad.features.selection import dijet_cutflow, passing
 from hepad.features.settings import jet_columns_of
 from hepad.features.table import as_matrix
 from hepad.io.inputs import Input, Paths, expand, labelled, several
@@ -33,6 +32,8 @@ from hepad.models.values import trained_values, unlike_training
 from hepad.pipelines.job import Chunk
 from hepad.pipelines.run import Progress, Run, Written
 from hepad.pipelines.score_inputs import SUMMARY, Features, Request, open_features
+from hepad.tables.cutflow import dijet_cutflow
+from hepad.tables.doubts import inputs_without_events
 
 _COPY_VALUES = 1 << 22  # that one task copies
 _MOST_DOUBTS = 20

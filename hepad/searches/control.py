@@ -3,18 +3,17 @@
 import logging
 from dataclasses import replace
 
-import numpy as np
-
 from hepad.core.errors import HepadError
 from hepad.core.expressions.expression import Expression, conditions_of, parse
-from hepad.features.cuts import Cut, cut_masks
+from hepad.features.cuts import cut_masks, passing
+from hepad.features.extended import Cut
 from hepad.features.preparation import Preparation
-from hepad.features.selection import as_flag
 from hepad.io.luminosity import LuminosityMask
 from hepad.searches.config import SearchConfig
 from hepad.searches.settings import Settings
 from hepad.searches.tables import CONTROL, Loaded, load
 from hepad.tables.files import tables_of
+from hepad.tables.selection import TableRequest, cuts_in
 from hepad.templates.control import reweighted
 
 _LEAST_ROWS = 100
@@ -35,11 +34,11 @@ def control_preparation(config: SearchConfig, settings: Settings) -> Preparation
         with settings.preparation.open(given, "the data") as table:
             name = table.name
             for start, stop in table.chunks():
-                masks = list(cut_masks(table, start, stop, [control]).values())
+                masks = cut_masks(table, start, stop, [control])
                 if table.has("selected"):
-                    flags = table.numbers(["selected", *["mjj"] * table.has("mjj")], start, stop)
-                    masks.append(as_flag(flags, "selected", name, start))
-                rows += (inside := np.all(masks, axis=0)).sum()
+                    masks["selected"] = cuts_in(table, TableRequest(), start, stop)["selected"]
+                inside = passing(masks, stop - start)
+                rows += inside.sum()
                 for part in [part for part, met in is_met.items() if not met]:
                     is_met[part] = bool((inside & cut_masks(table, start, stop, [part]).popitem()[1]).any())
     if not rows:

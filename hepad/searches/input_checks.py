@@ -9,14 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepad.checks.copies import find_copies
 from hepad.checks.coverage import Coverage, check_skims, inputs_without_rows, masses_in_another_unit, span_of
-from hepad.checks.inputs import warn_of
 from hepad.checks.summary import Summaries, spread_rows, summarise
 from hepad.checks.values import Doubt, Named, compare_tables, compare_with, lone_sentinels, other_scales
 from hepad.core.arrays import Array, Columns, Floats, Ints, Mask
 from hepad.core.cutflow import CutFlow
-from hepad.core.errors import HepadError
+from hepad.core.errors import HepadError, warn_of
 from hepad.core.events import Events
 from hepad.core.regions import Window
 from hepad.features.settings import agreed_settings
@@ -44,12 +42,9 @@ class Fault(NamedTuple):
 
 
 class InputChecks:
-    """Compares the `tables` of a search, by role. Making it refuses those that do not belong together.
+    """Compares the `tables` of a search, by role. Making it refuses those that do not belong together."""
 
-    `equal_features` has, for the data and a table of template, the number of rows with the features of another row.
-    """
-
-    def __init__(self, tables: dict[str, Loaded], settings: Settings, equal_features: dict[str, int]) -> None:
+    def __init__(self, tables: dict[str, Loaded], settings: Settings) -> None:
         self._tables, self._settings, self._data = tables, settings, tables["data"]
         low, high = settings.range.widened(settings.sideband)
         self._span = Window(max(low, min(settings.range.low, 0)), high)  # a mass below 0 is a sentinel, in no sideband
@@ -58,7 +53,7 @@ class InputChecks:
         self._check_masses()
         values = list(self._faults_of_values())
         warn_of(fault.text for fault in values)  # at once, since the search may take long
-        self._faults = [*values, *self._faults_of_copies(equal_features), *self._faults_of_weights()]
+        self._faults = [*values, *self._faults_of_copies(), *self._faults_of_weights()]
 
     @property
     def flags(self) -> dict[str, str]:
@@ -145,11 +140,8 @@ class InputChecks:
 
         return Fault(_FLAG_NAMES[doubt.kind], doubt.message, could_make)
 
-    def _faults_of_copies(self, equal_features: dict[str, int]) -> Iterator[Fault]:
-        copies = {role: self._copies(table) for role, table in self._tables.items()}
-        if "template" in copies and equal_features["template"] > _MOST_COPIES * len(copies["template"]):
-            # A template that was resampled has the same features at other masses.
-            copies["template"] |= find_copies(list(self._features(self._tables["template"]))) >= 0
+    def _faults_of_copies(self) -> Iterator[Fault]:
+        copies = {role: table.is_copy for role, table in self._tables.items()}
         if many := {role: mask.sum() for role, mask in copies.items() if mask.mean() > _MOST_COPIES}:
             rows = " and ".join(f"{count:,} rows of the {role}" for role, count in many.items())
             text = f"{rows} are exact or smeared copies of others, and so fluctuate together; give each event once"
@@ -179,11 +171,6 @@ class InputChecks:
         events = self._data.events[faulty].between(*_peak(candidate))
         return _rows_in(events, candidate) >= max(_LEAST_ROWS, _SHARE_OF_EXCESS * candidate.signal_events)
 
-    def _copies(self, table: Loaded) -> Mask:
-        """Return which events repeat another. Keys that are not hashes of the contents are those of event ids."""
-        ids = None if np.array_equal(table.events.keys, table.contents) else table.events.keys
-        return find_copies([table.events.mass, *self._features(table)], ids) >= 0
-
     def _features(self, table: Loaded) -> Array:
         return table.events.X.T[: len(self._settings.features)]
 
@@ -198,7 +185,7 @@ class InputChecks:
     def _columns(self, table: Loaded, rows: Ints | slice) -> Columns:
         """Return these events' features, the columns that those are derived from, and their masses."""
         features = dict(zip(self._settings.features, self._features(table), strict=True))
-        columns = features | table.behind | {self._settings.mass: table.events.mass}
+        columns = features | table.underlying | {self._settings.mass: table.events.mass}
         return {name: values[rows] for name, values in columns.items()}
 
     def _summaries(self, table: Loaded, rows: Ints) -> Summaries:

@@ -16,8 +16,9 @@ from hepad.searches.config import SearchConfig
 from hepad.searches.control import control_table
 from hepad.searches.input_checks import InputChecks
 from hepad.searches.settings import Settings, template_table
-from hepad.searches.tables import Loaded, load, signal_weight, with_copies_together
+from hepad.searches.tables import Loaded, load, with_copies_together
 from hepad.tables.files import shared_columns, tables_of
+from hepad.tables.weights import signal_weight
 from hepad.templates.control import ControlRegion
 from hepad.templates.kinds import TEMPLATES
 from hepad.templates.template import BackgroundTable, Template
@@ -52,8 +53,7 @@ def read_inputs(config: SearchConfig, settings: Settings) -> Inputs:
     if has_control := config.control is not None and not config.control_check:
         tables["template"] = control_table(config, settings, tables["data"])
     settings.adapt_to(tables["data"].events.mass, tables["data"].name)
-    events, copies = with_copies_together(*tables.values())
-    equal_features = dict(zip(tables, copies, strict=True))
+    events = with_copies_together(*tables.values())
     if config.toy_sample is not None:
         files = tables_of(config.toy_sample, config.tree)
         tables["sample for toys"] = load(files, "sample for toys", settings, settings.features, None)
@@ -62,7 +62,7 @@ def read_inputs(config: SearchConfig, settings: Settings) -> Inputs:
 
     _check_values(settings, list(tables.values()))
     _check_independent(tables)
-    checks = InputChecks(tables, settings, equal_features)
+    checks = InputChecks(tables, settings)
     if "template" in tables:
         for policy in dict.fromkeys(scorer.classifier.negative_weights for scorer in settings.scorers):
             unsigned_weights(events[1].weights, policy)  # warns or refuses once, and not in each of the many fits
@@ -72,7 +72,7 @@ def read_inputs(config: SearchConfig, settings: Settings) -> Inputs:
     else:
         template = config.template
 
-    sample = with_copies_together(tables["sample for toys"])[0][0] if "sample for toys" in tables else None
+    sample = with_copies_together(tables["sample for toys"])[0] if "sample for toys" in tables else None
     return Inputs(tables, events[0], shown, template, sample, checks)
 
 
@@ -98,7 +98,7 @@ def _check_independent(tables: dict[str, Loaded]) -> None:
     for role, most in (("data", 0.5), ("sample for toys", 0.05)):
         if {role, "template"} <= tables.keys() and tables[role].events.names:  # masses alone may agree by rounding
             template = tables["template"]
-            if np.isin(tables[role].contents, template.contents).mean() > most:
+            if np.isin(tables[role].content_hashes, template.content_hashes).mean() > most:
                 raise HepadError(f"{template.name}: it holds events of the {role}; give a template that is independent")
 
 

@@ -1,35 +1,31 @@
-"""Read a table into the events of a search. Only the mass, features, ids and `selected` are read, never `label`."""
+"""A loaded table as the events of a search. Only the mass, features, ids and `selected` are read, never `label`."""
 
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
-from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hepad.checks.stream import columns_to_check
-from hepad.core.arrays import Array, Columns, Floats, Ints
-from hepad.core.cutflow import Count, CutFlow
-from hepad.core.errors import HepadError, HepadWarning, listing
+from hepad.core.arrays import Array, Columns, Mask
+from hepad.core.cutflow import CutFlow
+from hepad.core.errors import HepadWarning
 from hepad.core.events import Events
-from hepad.core.hashes import copies_among, event_keys, row_hashes
+from hepad.core.hashes import row_hashes
 from hepad.core.provenance import Record
-from hepad.features.ids import NO_REPEAT
 from hepad.features.preparation import Preparation
-from hepad.features.selection import check_not_empty, cuts_of, passing, weights_of, whole_columns
 from hepad.features.settings import FeatureSettings
-from hepad.features.table import IDS, WEIGHTS, Table, as_matrix
-from hepad.io.inputs import Input
+from hepad.features.table import as_matrix
 from hepad.io.joining import joined_tables
 from hepad.searches.settings import Settings
-from hepad.tables.files import shared_columns
+from hepad.tables import loader
+from hepad.tables.cutflow import check_not_empty, cutflow_of, name_of
+from hepad.tables.repeats import fold_keys, is_placeholder, most_rows_of_one_id
+from hepad.tables.selection import TableRequest, select
+from hepad.tables.weights import UNWEIGHTED, Weighting
 
 CONTROL = "control region"
 """The role in which the data's files are read for their control region."""
-
-_ROWS_FOR_EACH_ID = 100
 
 
 class File(NamedTuple):
@@ -46,30 +42,19 @@ class Loaded(NamedTuple):
 
     name: str
     events: Events
-    contents: Array  # a hash of each event's mass and features
-    looks: Array  # of its features alone
-    ids: Columns  # of all input rows
+    content_hashes: Array  # of each event's mass and features
+    feature_hashes: Array  # of its features alone
+    is_copy: Mask  # of another event
+    underlying: Columns  # for each event, the columns that features are derived from, in which a sentinel shows best
+    ids: Columns  # of all input rows, with their masses
     cutflow: CutFlow
     sources: list[Record]
     files: list[File]
-    behind: Columns  # for each event, the columns that features are derived from, in which a sentinel shows best
 
     @property
     def jets(self) -> Record | None:
         """The radius and axes of the jets, if a file records them."""
         return next(filter(None, (file.settings.jet_definition for file in self.files)), None)
-
-
-def signal_weight(tables: Sequence[Any], preparation: Preparation, names: Sequence[str] = WEIGHTS) -> str | None:
-    """Return the first of the `names` that a signal's tables have as a column of weights, which all must then have."""
-    for name in names:
-        having = [bool(shared_columns([table], [name], preparation)) for table in tables]
-        if all(having):
-            return name
-        if any(having):
-            cause = f"it has no column '{name}', though {tables[having.index(True)].path} of the same signal has"
-            raise HepadError(f"{tables[having.index(False)].path}: {cause}; give files that are weighted alike")
-    return None
 
 
 def load(
@@ -80,101 +65,112 @@ def load(
     weight: str | None,
     preparation: Preparation | None = None,
 ) -> Loaded:
-    """The selected rows with a mass. `role` names a table in memory, and `columns` start with the features.
+    """Return the selected rows that have a mass, in order of mass.
 
-    The `preparation` is by default that of the settings. An event that comes twice in the data is kept once.
+    Parameters
+    ----------
+    tables
+        Files, or one table in memory.
+    role
+        What they are to the search, such as "data" or "template".
+    settings
+        The search's settings, which name the mass and the features.
+    columns
+        The columns of the events: the features, and then any that are only shown.
+    weight
+        The column of weights of a template or a signal.
+    preparation
+        The cuts and definitions, by default those of the settings.
     """
-    mass = settings.mass
-    parts, ids, files, behind, first_row = [], [], [], [], 0
-    sources: list[Record] = []
-    for given in tables:
-        with (preparation or settings.preparation).open(given, f"the {role}") as table:
-            masses = whole_columns(table, [mass])[mass].astype(np.float64)
-            cuts = cuts_of(table, None) | {f"with a finite {mass}": np.isfinite(masses)}
-            used = passing(cuts, table.rows)
-            matrix, others = _values(table, columns, settings.features, used)
-            behind.append(others)
-            weights = _weights(table, role, weight, used)
-            parts.append((masses[used], matrix, weights[used], first_row + np.flatnonzero(used)))
-            own = table.ids(0, table.rows) | whole_columns(table, [name for name in IDS if table.has(name)])
-            ids.append((table.name, own | {"source": own["source"] + len(sources), mass: masses}))
-            sources += table.origins(given) if isinstance(given, Input) else [{"rows": table.rows}]
-            files.append(File(table.name, first_row, table.settings, CutFlow.of(table.rows, cuts)))
-            first_row += table.rows
-    name, cutflow = listing((name for name, _ in ids), most=3), reduce(add, (file.cutflow for file in files))
-    masses, X, weights, rows = map(np.concatenate, zip(*parts, strict=True))
-    if not len(rows):
-        check_not_empty(name, cutflow, None)
-    joined = joined_tables(ids)
-    looks = row_hashes(X.T[: len(settings.features)]) if settings.features else np.zeros(len(rows), np.uint64)
-    contents = row_hashes([masses, looks])
-    keys = _id_hashes(name, joined, rows, contents)
-    order = np.lexsort((contents, masses))
-    if role in ("data", CONTROL) and {"run", "event"} <= joined.keys():
-        order, cutflow = _once(name, order, row_hashes([keys, contents]) if keys is not contents else None, cutflow)
-    events = Events(masses, X, keys, weights, rows, tuple(columns))[order]
-    shared = [column for column in behind[0] if all(column in own for own in behind)]
-    others = {column: np.concatenate([own[column] for own in behind])[order] for column in shared}
-    return Loaded(name, events, contents[order], looks[order], joined, cutflow, sources, files, others)
+    features, shown = columns[: len(settings.features)], columns[len(settings.features) :]
+    request = TableRequest(
+        name=f"the {role}",
+        preparation=preparation or settings.preparation,
+        features=features,
+        mass=settings.mass,
+        weighting=_weighting(role, weight),
+        is_data=role in ("data", CONTROL),
+    )
+    inputs = [select(given, request) for given in tables]
+    check_not_empty(inputs)
+    underlying = [name for name in inputs[0].underlying if all(name in part.underlying for part in inputs)]
+    table = loader.load(inputs, others=[*shown, *underlying])
+
+    ids = _joined_ids(table, settings.mass)
+    masses = ids[settings.mass][table.rows]
+    feature_hashes = row_hashes(table.X.T) if features else np.zeros(len(masses), np.uint64)
+    content_hashes = row_hashes([masses, feature_hashes])
+    X = as_matrix([*table.X.T, *(table.others[name] for name in shown)]) if shown else table.X
+    events = Events(masses, X, _event_keys(table, content_hashes), table.weights, table.rows, tuple(columns))
+    is_copy = table.groups != np.arange(len(masses))
+
+    order = np.lexsort((content_hashes, masses))  # the same for any order of the rows
+    first_rows = np.cumsum([0, *(part.rows for part in inputs)]).tolist()
+    return Loaded(
+        name=name_of(inputs),
+        events=events[order],
+        content_hashes=content_hashes[order],
+        feature_hashes=feature_hashes[order],
+        is_copy=is_copy[order],
+        underlying={name: table.others[name][order] for name in underlying},
+        ids=ids,
+        cutflow=cutflow_of(table.inputs),
+        sources=[origin for part in inputs for origin in part.origins],
+        files=[File(part.name, first_rows[k], part.settings, part.cutflow) for k, part in enumerate(inputs)],
+    )
 
 
-def _once(name: str, order: Ints, identities: Array | None, cutflow: CutFlow) -> tuple[Ints, CutFlow]:
-    """Take from `order` each row that has the ids, the mass and the features of an earlier one, and count the rest."""
-    if identities is None or not (repeats := copies_among(identities)):
-        return order, cutflow
-    message = f"{name}: {repeats:,} events have come before, with the same ids and values, so they are counted once"
-    warnings.warn(message, HepadWarning, stacklevel=2)
-    order = order[np.sort(np.unique(identities[order], return_index=True)[1])]
-    return order, CutFlow(cutflow.steps | {NO_REPEAT: Count(len(order), len(order), len(order))})
+def _weighting(role: str, weight: str | None) -> Weighting:
+    if role == "template":
+        return Weighting(weight)
+    if role == "signal":
+        return Weighting(weight, if_unused=None)  # without a column, it has none or the user asked for none
+    if role == CONTROL:
+        return UNWEIGHTED  # the same files have been read as the data
+    return Weighting(if_unused=f"a search counts events, so the {role}'s column '{{column}}' is not used")
 
 
-def _values(table: Table, columns: Sequence[str], features: Sequence[str], used: Array) -> tuple[Array, Columns]:
-    """Return the `used` rows of the `columns` as a matrix, and those of the columns that features are derived from."""
-    if not columns:
-        return np.empty((used.sum(), 0), np.float32), {}
-    blocks = []
-    behind: dict[str, list[Array]] = {name: [] for name in columns_to_check(table, features)[len(features) :]}
-    for start, stop in table.chunks() or [(0, 0)]:
-        chunk = table.numbers([*columns, *behind], start, stop)
-        blocks.append(as_matrix([chunk[name] for name in columns])[used[start:stop]])
-        for name, chunks in behind.items():
-            chunks.append(chunk[name][used[start:stop]])
-    return np.concatenate(blocks), {name: np.concatenate(chunks) for name, chunks in behind.items()}
+def _joined_ids(table: loader.LoadedTable, mass: str) -> Columns:
+    """Return the ids and the masses of all input rows. `source` counts through the original files of all inputs."""
+    named_ids = []
+    first_source = 0
+    for part, ids in zip(table.inputs, table.ids, strict=True):
+        masses = np.asarray(part.masses, np.float64)
+        named_ids.append((part.name, ids | {"source": ids["source"] + first_source, mass: masses}))
+        first_source += len(part.origins)
+    return joined_tables(named_ids)
 
 
-def _weights(table: Table, role: str, column: str | None, used: Array) -> Floats:
-    if role == "signal" and column is None:  # `signal_weight` found none, or the user asked for none
-        return np.ones(table.rows)
-    if role in ("template", "signal"):
-        weights = weights_of(table, column, used)
-        return np.ones(table.rows) if weights is None else weights
-    if role != CONTROL and (present := [name for name in WEIGHTS if table.has(name)]):
-        message = f"{table.name}: a search counts events, so the {role}'s column '{present[0]}' is not used"
+def _event_keys(table: loader.LoadedTable, content_hashes: Array) -> Array:
+    """Return the number that decides each row's fold: a hash of its event id if all rows have one, or of its values."""
+    if table.id_hashes is None or any("event" not in ids for ids in table.ids):
+        return content_hashes
+    if is_placeholder(table.id_hashes):
+        cause = f"{most_rows_of_one_id(table.id_hashes):,} rows share one event id"
+        message = f"{name_of(table.inputs)}: {cause}, so folds come from the rows' values instead"
         warnings.warn(message, HepadWarning, stacklevel=2)
-    return np.ones(table.rows)
+        return content_hashes
+    return table.id_hashes
 
 
-def _id_hashes(name: str, ids: Columns, rows: Ints, contents: Array) -> Array:
-    if "event" not in ids:
-        return contents
-    hashes = row_hashes(ids[column][rows] for column in IDS if column in ids)
-    if (most := np.unique(hashes, return_counts=True)[1].max()) > max(_ROWS_FOR_EACH_ID, len(rows) / 100):
-        message = f"{name}: {most:,} rows share one event id, so folds come from the rows' values instead"
-        warnings.warn(message, HepadWarning, stacklevel=2)
-        return contents
-    return hashes
+def with_copies_together(*tables: Loaded) -> list[Events]:
+    """Return the tables' events, with one key for all rows that may be one event, within the tables and across them.
 
-
-def with_copies_together(*tables: Loaded) -> tuple[list[Events], list[int]]:
-    """Their events, with one key for all copies of an event within and across them, and each one's number of copies.
-
-    Equal features make a copy even at another mass, as in a resampled template, unless they recur in the first table.
+    Equal features link two rows even at another mass, as in a resampled template. But features that recur at several
+    masses in the first table are common ones, and link only rows of equal mass.
     """
-    if not tables[0].events.names:  # equal masses alone make no copy, since they may be rounded
-        return [table.events for table in tables], [0] * len(tables)
-    looks, counts = np.unique(tables[0].looks[np.unique(tables[0].contents, return_index=True)[1]], return_counts=True)
-    marks = [np.where(np.isin(table.looks, looks[counts > 1]), table.contents, table.looks) for table in tables]
-    keys = event_keys(np.concatenate([table.events.keys for table in tables]), np.concatenate(marks))
-    by_table = np.split(keys, np.cumsum(list(map(len, marks)))[:-1])
-    events = [replace(table.events, keys=own) for table, own in zip(tables, by_table, strict=True)]
-    return events, list(map(copies_among, marks))
+    first = tables[0]
+    if not first.events.names:  # equal masses alone link nothing, since they may be rounded
+        return [table.events for table in tables]
+    distinct_rows = np.unique(first.content_hashes, return_index=True)[1]
+    feature_hashes, counts = np.unique(first.feature_hashes[distinct_rows], return_counts=True)
+    common_features = feature_hashes[counts > 1]
+
+    contents = []
+    for table in tables:
+        is_common = np.isin(table.feature_hashes, common_features)
+        contents.append(np.where(is_common, table.content_hashes, table.feature_hashes))
+    keys = fold_keys(np.concatenate([table.events.keys for table in tables]), np.concatenate(contents))
+    ends = np.cumsum([len(table.events) for table in tables])
+    keys_by_table = np.split(keys, ends[:-1])
+    return [replace(table.events, keys=keys) for table, keys in zip(tables, keys_by_table, strict=True)]

@@ -5,11 +5,9 @@ import shutil
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from hepad.checks.inputs import Selection, check_selections, copies_doubt, warn_of
-from hepad.checks.stream import summaries_of
 from hepad.checks.values import Named, compare_tables
 from hepad.core.arrays import Mask
-from hepad.core.errors import HepadError, suggestion
+from hepad.core.errors import HepadError, suggestion, warn_of
 from hepad.core.regions import SignalRegion
 from hepad.features.settings import FeatureSettings, agreed_settings
 from hepad.io.inputs import Paths, expand
@@ -18,6 +16,8 @@ from hepad.studies.fits import Fit
 from hepad.studies.samples import Pool, Sample, read_pool, sizes_of
 from hepad.studies.settings import ROOT_KINDS
 from hepad.studies.toy import ToyFit
+from hepad.tables.doubts import doubt_of_copies, doubts_of_selection, summaries_by_input
+from hepad.tables.selection import SelectedInput
 
 MAX_FITS = 100_000
 
@@ -27,7 +27,7 @@ class _Survey(NamedTuple):
     inside: Mask
     settings: FeatureSettings
     digest: str
-    selections: list[Selection]
+    inputs: list[SelectedInput]
     values: list[Named]  # of each file
     copies: str | None
 
@@ -75,7 +75,7 @@ class Plan:
         background, signal = map(self._survey, samples)
         if samples not in self._pairs:
             self._pairs[samples] = [
-                *check_selections(background.selections, signal.selections, window=samples[0].window),
+                *doubts_of_selection(background.inputs, signal.inputs),
                 *(doubt.message for doubt in compare_tables(background.values + signal.values)),
                 background.copies,
                 signal.copies,
@@ -108,9 +108,9 @@ class Plan:
 
 def _survey_of(pool: Pool) -> _Survey:
     """Return what the plan keeps of a pool, which includes all that the checks need of its rows."""
-    values = [(rows.name, summaries_of([sample])) for rows, sample in zip(pool.rows, pool.values, strict=True)]
-    copies = copies_doubt(pool.rows, list(pool.X.T), "so a fit is tested on events that it was trained on")
-    return _Survey(len(pool.X), pool.inside, pool.settings, pool.digest, pool.selections, values, copies)
+    values = summaries_by_input(pool.table)
+    copies = doubt_of_copies(pool.table, "so a fit is tested on events that it was trained on")
+    return _Survey(len(pool.X), pool.inside, pool.settings, pool.digest, pool.table.inputs, values, copies)
 
 
 def _names(point: Point) -> tuple[str, str]:

@@ -9,17 +9,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepad.checks.inputs import Rows, Selection, id_hashes, without_empty_files
-from hepad.checks.stream import ValueSample, columns_to_check
 from hepad.core.arrays import Array, Ints, Mask
 from hepad.core.errors import HepadError, HepadWarning, listing
 from hepad.core.regions import SignalRegion
 from hepad.features.preparation import AS_STORED, Preparation
-from hepad.features.selection import cuts_and_masses, is_signal, passing
 from hepad.features.settings import FeatureSettings, agreed_settings
-from hepad.features.table import WEIGHTS, as_matrix
 from hepad.io.inputs import Input
 from hepad.studies.settings import Settings
+from hepad.tables.files import without_empty_files
+from hepad.tables.loader import LoadedTable, load
+from hepad.tables.selection import CLASSES, TableRequest, select
+from hepad.tables.weights import Weighting
 
 
 @dataclass(frozen=True)
@@ -39,44 +39,36 @@ class Sample:
 class Pool(NamedTuple):
     """The rows of one sample, from which fits draw their parts. `digest` changes with their content."""
 
-    X: Array  # of the selected rows inside the window
+    table: LoadedTable  # of the selected rows inside the window
     inside: Mask  # of all selected rows
     settings: FeatureSettings
     digest: str
-    selections: list[Selection]  # of each file
-    rows: list[Rows]  # that each file gives to X
-    values: list[ValueSample]  # of each file
+
+    @property
+    def X(self) -> Array:
+        return self.table.X
 
 
 def read_pool(sample: Sample) -> Pool:
     """Read the selected rows of the sample's class from all its files."""
-    blocks, inside, settings, selections, rows, values = [], [], [], [], [], []
-    for file in without_empty_files(sample.files):
-        with sample.preparation.open(file) as table:
-            cuts, masses = cuts_and_masses(table, sample.window)
-            selected = passing({name: cut for name, cut in cuts.items() if name != str(sample.window)}, table.rows)
-            if table.has("label"):
-                selected = selected & (is_signal(table, "") == sample.is_signal)
-            if not selected.any():
-                kind = "signal (label 1)" if sample.is_signal else "background (label 0)"
-                raise table.source.error(f"it has no selected row of {kind}; check that this is the right table")
-            if weights := [name for name in WEIGHTS if table.has(name)]:
-                message = f"{table.name}: a study counts rows, so its column '{weights[0]}' is not used"
-                warnings.warn(message, HepadWarning, stacklevel=2)
-            used = selected & passing(cuts, table.rows)
-            values.append(ValueSample(int(used.sum())))
-            for start, stop in table.chunks():
-                columns = table.numbers(columns_to_check(table, sample.features), start, stop)
-                values[-1].see(columns, used[start:stop])
-                blocks.append(as_matrix([columns[name] for name in sample.features])[used[start:stop]])
-            inside.append(used[selected])
-            selections.append(Selection.of(table, cuts | {"selected": selected}, masses, sample.window))
-            rows.append(Rows(table.name, int(used.sum()), id_hashes(table, used)))
-            settings.append((table.name, table.settings.for_features(sample.features)))
-    X, flags = np.ascontiguousarray(np.concatenate(blocks)), np.concatenate(inside)
-    digest = hashlib.sha256(X.data)
-    digest.update(flags.data)
-    return Pool(X, flags, agreed_settings(settings), digest.hexdigest()[:32], selections, rows, values)
+    request = TableRequest(
+        preparation=sample.preparation,
+        features=sample.features,
+        is_signal=sample.is_signal,
+        window=sample.window,
+        weighting=Weighting(if_unused="a study counts rows, so its column '{column}' is not used"),
+    )
+    inputs = [select(file, request) for file in without_empty_files(sample.files)]
+    for part in inputs:
+        if not part.used_at_any_mass.any():
+            cause = f"it has no selected row of {CLASSES[sample.is_signal]}"
+            raise HepadError(f"{part.name}: {cause}; check that this is the right table")
+    table = load(inputs)
+    inside = np.concatenate([part.used[part.used_at_any_mass] for part in inputs])
+    settings = agreed_settings((part.name, part.settings.for_features(sample.features)) for part in inputs)
+    digest = hashlib.sha256(table.X.data)
+    digest.update(inside.data)
+    return Pool(table, inside, settings, digest.hexdigest()[:32])
 
 
 @lru_cache(maxsize=4)

@@ -13,15 +13,15 @@ from support import write_rows, write_tree
 
 import hepad
 from hepad import HepadError, HepadWarning
-from hepad.checks.coverage import check_covers
-from hepad.checks.stream import summarise_table
 from hepad.checks.values import lone_sentinels
 from hepad.core.regions import SIGNAL_REGION
 from hepad.features.sets import FEATURE_SETS
-from hepad.features.settings import FeatureSettings
 from hepad.features.table import open_table
 from hepad.io.inputs import Input
 from hepad.pipelines.evaluation import evaluate
+from hepad.tables.doubts import summaries_by_input
+from hepad.tables.loader import load
+from hepad.tables.selection import TableRequest, select
 
 QUICK = hepad.HGBDT(members=1, max_iter=10, random_state=0, n_jobs=1)
 MASSES = ["light_mass", "heavy_mass"]
@@ -139,8 +139,8 @@ def test_a_sentinel_behind_a_derived_feature(model, unseen, names):
         with pytest.warns(HepadWarning) as caught:
             use(data)
         assert f"'{names[-1]}' is exactly -999 in 1%" in str(caught[-1].message)
-    with open_table(data, "data") as table:
-        (doubt,) = lone_sentinels(("data", summarise_table(table, model.features, np.ones(1500, bool))))
+    table = load([select(data, TableRequest(features=model.features))])
+    (doubt,) = lone_sentinels(*summaries_by_input(table))
     assert sorted(doubt.columns) == names
 
 
@@ -194,9 +194,6 @@ def test_skims_must_cover_each_others_rows(cli, model, rows):
     assert "of which one was skimmed to 3000 <" in cli.refuses(
         "evaluate", "--input", "scores.root", "--window", 2500, 3700
     )
-    check_covers("t", FeatureSettings(skims=((3000, 4500),)), 3000, 4500, "the scan")
-    with pytest.raises(HepadError, match="the scan has masses from 2900 to 4500"):
-        check_covers("t", FeatureSettings(skims=((3000, 4500),)), 2900, 4500, "the scan")
 
 
 def test_one_heavy_row(cli, unseen, scores):

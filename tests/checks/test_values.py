@@ -10,10 +10,10 @@ from hypothesis.extra import numpy as arrays
 from support import reference
 
 import hepad
-from hepad.checks.copies import find_copies
 from hepad.checks.summary import summaries_from_json, summaries_to_json, summarise
 from hepad.checks.values import compare_tables, lone_sentinels
 from hepad.features.sets import TAU_SETS
+from hepad.tables.copies import exact_copies
 
 KINDS = {
     "mass": lambda rng, rows: rng.gamma(3, 40, rows),
@@ -154,6 +154,6 @@ def test_the_simulated_samples_raise_no_doubt():
         columns = {key: ak.to_numpy(rows[key]) for key in names}
         tables.append((name, summarise(columns)))
         assert lone_sentinels(tables[-1]) == []
-        assert np.all(find_copies([columns[key] for key in TAU_SETS["baseline"]]) == -1)
+        assert np.all(exact_copies([columns[key] for key in TAU_SETS["baseline"]]) == np.arange(len(rows)))
     assert [doubt for pair in combinations(tables, 2) for doubt in compare_tables(pair)] == []
     assert compare_tables(tables[:2], alike=True) == []

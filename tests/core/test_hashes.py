@@ -1,6 +1,6 @@
 import numpy as np
 
-from hepad.core.hashes import event_keys, row_hashes
+from hepad.core.hashes import row_hashes
 
 
 def test_hashes_are_stable_in_any_type():
@@ -8,8 +8,3 @@ def test_hashes_are_stable_in_any_type():
     assert row_hashes([ids])[0] == 0xE220A8397B1DCDAF  # the first number of SplitMix64 with the seed 0
     for kind in (np.uint32, np.float32, np.float64):
         np.testing.assert_array_equal(row_hashes([ids.astype(kind)]), row_hashes([ids]))
-
-
-def test_a_chain_of_copies_shares_one_key():
-    ids, contents = np.array([7, 7, 3, 9], np.uint64), np.array([1, 2, 2, 4], np.uint64)
-    assert event_keys(ids, contents).tolist() == [3, 3, 3, 9]

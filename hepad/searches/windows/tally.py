@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepad.checks.copies import find_copies, first_copies
 from hepad.core.arrays import Floats, Ints, Mask
 from hepad.core.events import Events, fold_of
-from hepad.core.hashes import copies_among
+from hepad.core.hashes import count_repeated
 from hepad.searches.windows.crossfit import CrossFit, FoldModel, WindowFit
 from hepad.stats.argos import argos
+from hepad.tables.repeats import event_groups
 
 
 class Count(NamedTuple):
@@ -43,9 +43,9 @@ def chosen(tallies: Sequence[Tally]) -> int:
 
 def _event_numbers(template: Events) -> Ints:
     """Return a number for each row that is the same for all exact or smeared copies of one event."""
-    if not copies_among(template.keys):
+    if not count_repeated(template.keys):
         return np.arange(len(template))
-    return first_copies(find_copies(list(template.X.T), template.keys))
+    return event_groups(list(template.X.T), None, template.keys, at_any_mass=True)
 
 
 def _tally(window: WindowFit, fit: CrossFit, efficiencies: Sequence[float], events: Ints) -> Tally:

@@ -1,7 +1,16 @@
 import numpy as np
 import pytest
 
-from hepad.checks.copies import copies_message, find_copies
+from hepad.tables.doubts import doubt_of_copies
+from hepad.tables.loader import load
+from hepad.tables.repeats import event_groups, fold_keys
+from hepad.tables.selection import TableRequest, select
+
+
+def find_copies(columns, ids=None):
+    """Return each row's original, or -1 if it is no copy."""
+    groups = event_groups(columns, None, ids, at_any_mass=True)
+    return np.where(groups == np.arange(len(groups)), -1, groups)
 
 
 def rows(count, columns=3, seed=0):
@@ -37,9 +46,25 @@ def test_smeared_copies_are_known_by_their_id_and_distinct_events_may_share_one(
     assert np.all(find_copies([np.sort(rows(10_000)[:, 0])], 0 * ids) == -1)
 
 
+def test_a_copy_at_another_mass_counts_only_where_asked():
+    features, masses = list(np.tile(rows(500), (2, 1)).T), rows(1000, seed=1)[:, 0]
+    assert event_groups(features, masses, None, at_any_mass=True).tolist() == [*range(500), *range(500)]
+    assert event_groups(features, masses, None, at_any_mass=False).tolist() == list(range(1000))
+
+
 def test_the_message_names_both_files_even_among_many():
-    X, files = rows(20_000), [(f"{k}.root", 100) for k in range(200)]
-    assert copies_message(files, find_copies(list(X.T))) is None
+    def message(X, files):
+        requests = [TableRequest(name=f"{k}.root", features=["a", "b", "c"]) for k in range(files)]
+        tables = [dict(zip("abc", part.T, strict=True)) for part in np.split(X, files)]
+        return doubt_of_copies(load(list(map(select, tables, requests))), "which is bad")
+
+    X = rows(20_000)
+    assert message(X, files=200) is None
     X[-100:] = X[100:200]
-    assert copies_message(files, find_copies(list(X.T))) == "199.root: 100 of 100 rows are copies of rows of 1.root"
-    assert copies_message([("all.root", 20_000)], find_copies(list(X.T))) is None  # half a percent
+    assert message(X, files=200).startswith("199.root: 100 of 100 rows are copies of rows of 1.root, which is bad")
+    assert message(X, files=1) is None  # half a percent
+
+
+def test_a_chain_of_copies_shares_one_key():
+    ids, contents = np.array([7, 7, 3, 9], np.uint64), np.array([1, 2, 2, 4], np.uint64)
+    assert fold_keys(ids, contents).tolist() == [3, 3, 3, 9]

@@ -1,21 +1,20 @@
 """Read whole tables into memory."""
 
 import os
-import warnings
 from collections.abc import Iterable, Sequence
 
 import awkward as ak
 
 from hepad.core.arrays import Columns
-from hepad.core.errors import HepadError, HepadWarning
-from hepad.features.cuts import cut_masks
+from hepad.core.errors import HepadError, warn_of
+from hepad.features.cuts import passing
 from hepad.features.preparation import Cuts, Definitions, Preparation
-from hepad.features.selection import passing
 from hepad.features.settings import agreed_settings
 from hepad.features.table import Table, open_table
 from hepad.io.inputs import expand, several
 from hepad.io.joining import joined_tables, with_rows
 from hepad.io.memory import with_jet_definition
+from hepad.tables.selection import EVERY_ROW, cuts_in
 
 
 def read_table(
@@ -73,25 +72,32 @@ def read_table(
     [{'event': 1, 'delta_mass': 419.5}, {'event': 2, 'delta_mass': 82.0}]
     """
     wanted = None if columns is None else several(columns)
-    preparation, parts, settings, notes = Preparation.of(cut, define), [], [], []
+    preparation = Preparation.of(cut, define)
+    parts = []
+    settings = []
+    notes = []
     for file in with_rows(expand(path, tree)):
         with open_table(file) as stored:
             table = preparation.table(stored.source)
             names = table.readable_names() if wanted is None else wanted
-            parts.append((table.name, _passing_rows(table, names) if preparation.cuts else table.read(names)))
+            rows = _passing_rows(table, names) if preparation.cuts else table.read(names)
+            parts.append((table.name, rows))
             settings.append((table.name, table.settings))
             notes += table.source.notes
-    for note in notes:
-        warnings.warn(note, HepadWarning, stacklevel=2)
-    if not (joined := joined_tables(parts)):
+    warn_of(notes)
+
+    joined = joined_tables(parts)
+    if not joined:
         raise HepadError(f"{path}: there is no column to read; check that this is the right file")
-    return with_jet_definition(ak.zip(joined, depth_limit=1), agreed_settings(settings, joined=True).to_json())
+    made_with = agreed_settings(settings, joined=True)
+    return with_jet_definition(ak.zip(joined, depth_limit=1), made_with.to_json())
 
 
 def _passing_rows(table: Table, names: Sequence[str]) -> Columns:
     """Return the rows that pass the table's cuts. It is read by chunks, so the others are never all in memory."""
     chunks = []
     for start, stop in table.chunks() or [(0, 0)]:
-        kept = passing(cut_masks(table, start, stop), stop - start)
-        chunks.append((table.name, {name: values[kept] for name, values in table.read(names, start, stop).items()}))
+        kept = passing(cuts_in(table, EVERY_ROW, start, stop), stop - start)
+        columns = table.read(names, start, stop)
+        chunks.append((table.name, {name: values[kept] for name, values in columns.items()}))
     return joined_tables(chunks)
