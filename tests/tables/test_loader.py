@@ -77,12 +77,13 @@ def test_all_commands_agree_on_the_rows_of_the_same_files(cli):
         searched = hepad.search(["data.parquet", "overlap.parquet"], features="none", cut="x > -1", jobs=1)
     assert searched.cutflow.steps["not a repeat"].events == expected
     inputs = ("--data", "data.parquet", "overlap.parquet", "--template", "template.parquet")
-    cli("train", *inputs, "--features", "x", "y", "--members", 1, "--no-window", *cut, "--output", "model.hepad")
+    cli("train", *inputs, "--features", "x,y", "--members", 1, "--no-window", *cut, "--output", "model.hepad")
     trained = hepad.load_model("model.hepad").provenance["data"]["cutflow"]
     assert trained["not a repeat"]["events"] == expected
 
     assert hepad.read_table("data.parquet", cut="x > -1").selected.to_numpy().sum() == expected
-    scored = hepad.write_scores("model.hepad", "data.parquet", "scores.root", cut="x > -1", jobs=1)
+    with pytest.warns(HepadWarning, match="trained on"):
+        scored = hepad.write_scores("model.hepad", "data.parquet", "scores.root", cut="x > -1", jobs=1)
     assert scored.cutflow.steps["trigger"].events == expected
     cli("split", "--input", "data.parquet", "--no-window", "--inject", 10, *cut, "--output", "parts")
     assert sum(len(hepad.read_table(f"parts/{name}.root")) for name in ("data", "template", "test")) == expected
