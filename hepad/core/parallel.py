@@ -108,10 +108,15 @@ def processes(jobs: int | None) -> Iterator[Mapper]:
             finally:
                 signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
+    def mapper(function: Callable[[Item], Result], items: Iterable[Item], /) -> Iterator[Result]:
+        try:
+            yield from ordered(submit, ahead=2 * workers)(function, items)
+        except TerminatedWorkerError:
+            cause = "a worker process died, perhaps for lack of memory"
+            raise HepadError(f"{cause}; try again with fewer `jobs=`") from None
+
     try:
-        yield ordered(submit, ahead=2 * workers)
-    except TerminatedWorkerError:
-        raise HepadError("a worker process died, perhaps for lack of memory; try again with fewer `jobs=`") from None
+        yield mapper
     finally:
         pool.shutdown(kill_workers=True)
 

@@ -82,8 +82,19 @@ def rows_to_do(files, stop_after=None, **options):
     return totals[0]
 
 
-@pytest.mark.parametrize(("change", "left"), [("nothing", 20), ("settings", 60), ("a file", 40), ("a part", 60)])
-def test_an_interrupted_run_redoes_only_what_is_unfinished_or_changed(files, change, left):
+@pytest.mark.parametrize(
+    ("change", "left"),
+    [
+        ("nothing", 20),
+        ("settings", 60),
+        ("a file", 40),
+        ("a part", 60),
+        ("a bit", 40),
+        ("a checksum", 40),
+        ("code", 60),
+    ],
+)
+def test_an_interrupted_run_redoes_only_what_is_unfinished_or_changed(files, change, left, monkeypatch):
     with pytest.raises(KeyboardInterrupt):
         rows_to_do(files, stop_after=45)
     assert not Path("out.parquet").exists()
@@ -93,6 +104,15 @@ def test_an_interrupted_run_redoes_only_what_is_unfinished_or_changed(files, cha
     if change == "a part":
         for part in Path(".out.parquet.parts").iterdir():
             part.write_bytes(part.read_bytes()[:-9])
+    if change == "a bit":  # among the values, where Parquet itself notices nothing
+        part = next(Path(".out.parquet.parts").glob("*.parquet"))
+        content = bytearray(part.read_bytes())
+        content[100] ^= 1
+        part.write_bytes(content)
+    if change == "a checksum":
+        next(Path(".out.parquet.parts").glob("*.json")).unlink()
+    if change == "code":
+        monkeypatch.setattr("hepad.core.cache._CODE", "another release")
     assert rows_to_do(files, **options) == left
     hepad.write_features(files, "fresh.parquet", jobs=1, **options)
     assert Path("out.parquet").read_bytes() == Path("fresh.parquet").read_bytes()
