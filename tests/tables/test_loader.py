@@ -88,4 +88,4 @@ def test_all_commands_agree_on_the_rows_of_the_same_files(cli):
     cli("split", "--input", "data.parquet", "--no-window", "--inject", 10, *cut, "--output", "parts")
     assert sum(len(hepad.read_table(f"parts/{name}.root")) for name in ("data", "template", "test")) == expected
     evaluated = json.loads(cli("evaluate", "--input", "scores.root", "--no-window", "--json").out)
-    assert evaluated["cutflow"]["scored"]["events"] == expected
+    assert evaluated["curves"]["score"]["cutflow"]["scored"]["events"] == expected
