@@ -1,16 +1,40 @@
 """The results that users get: a record of numbers, which can also write its report."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from hepad.io.outputs import claimed
 from hepad.limits.result import LimitRecord
 from hepad.searches.result import SearchRecord
 
 
+class _Writable:
+    def write(self, folder: str | os.PathLike[str], *, force: bool = False) -> list[Path]:
+        """Write all that `hepad search` or `hepad limit` writes: the report, its figures, the numbers and the rest.
+
+        Parameters
+        ----------
+        folder
+            Where the files go. It is made if need be.
+        force
+            Replace the files of an earlier result there. An input is never replaced.
+
+        Returns
+        -------
+        The paths of the files.
+        """
+        from hepad.report.folder import write_search  # matplotlib is slow to load
+        from hepad.report.limit_folder import write_limit
+
+        write: Any = write_search if isinstance(self, SearchRecord) else write_limit
+        with claimed(Path(folder)):
+            return write(self, Path(folder), force=force)
+
+
 @dataclass(frozen=True, repr=False, kw_only=True)
-class SearchResult(SearchRecord):
+class SearchResult(SearchRecord, _Writable):
     """What `search` returns. A blind search has no `candidates`, `spectrum_fit`, `best`, `features` or `scores`.
 
     Attributes
@@ -37,7 +61,7 @@ class SearchResult(SearchRecord):
     regions
         For the first ten candidates that have a region, its histograms and its likeliest events.
     windows
-        The counts in each window of mass. A search may have none.
+        The counts in each window of mass. A search has them only if it was asked to count in windows.
     best
         The window with the largest local significance, or None without windows.
     toys
@@ -69,28 +93,9 @@ class SearchResult(SearchRecord):
         The settings, the inputs and the libraries' versions.
     """
 
-    def write(self, folder: str | os.PathLike[str], *, force: bool = False) -> list[Path]:
-        """Write all that `hepad search` writes: the report, its figures, the numbers, the scores and the config.
-
-        Parameters
-        ----------
-        folder
-            Where the files go. It is made if need be.
-        force
-            Replace the files of an earlier result there. An input is never replaced.
-
-        Returns
-        -------
-        The paths of the files.
-        """
-        from hepad.report.folder import write_search  # matplotlib is slow to load
-
-        with claimed(Path(folder)):
-            return write_search(self, Path(folder), force=force)
-
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class LimitResult(LimitRecord):
+class LimitResult(LimitRecord, _Writable):
     """What `limit` returns.
 
     Attributes
@@ -120,30 +125,11 @@ class LimitResult(LimitRecord):
         The settings, the inputs and the libraries' versions.
     """
 
-    def write(self, folder: str | os.PathLike[str], *, force: bool = False) -> list[Path]:
-        """Write all that `hepad limit` writes: the report, its figures, the numbers, the exports and the models.
-
-        Parameters
-        ----------
-        folder
-            Where the files go. It is made if need be.
-        force
-            Replace the files of an earlier result there. An input is never replaced.
-
-        Returns
-        -------
-        The paths of the files.
-        """
-        from hepad.report.limit_folder import write_limit  # matplotlib is slow to load
-
-        with claimed(Path(folder)):
-            return write_limit(self, Path(folder), force=force)
-
 
 def search_result(record: SearchRecord) -> SearchResult:
     """Return a search's record, and that of its control region, as the public result."""
     control = None if record.control is None else search_result(record.control)
-    return SearchResult(**vars(record) | {"control": control})
+    return SearchResult(**vars(replace(record, control=control)))
 
 
 def limit_result(record: LimitRecord) -> LimitResult:

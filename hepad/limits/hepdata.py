@@ -62,7 +62,7 @@ def _tables(result: LimitRecord) -> Iterator[_Table]:
     for point in result.points:
         bins = _column(result.labels.name_of(result.mass), unit, [])
         bins["values"] = [{"low": _rounded(low, 9), "high": _rounded(high, 9)} for low, high in pairwise(point.edges)]
-        background, errors = point.model.fitted_background()
+        background, errors = point.fitted_background
         columns = [_column("Background, fitted without a signal", None, background)]
         for entry, error in zip(columns[0]["values"], errors, strict=True):
             entry["errors"] = [{"symerror": _rounded(error), "label": "fit"}] if error > 0 else []

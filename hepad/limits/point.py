@@ -1,8 +1,9 @@
 """The limit on one signal."""
 
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass
 
 import numpy as np
+from pydantic import InstanceOf
 
 from hepad.core.arrays import Floats
 from hepad.core.provenance import Record, plain
@@ -55,6 +56,8 @@ class LimitPoint:
     model
         The `BinnedModel` of the fit, with μ in fb. Its signal has the efficiency at the observed limit, or at the
         median if the limit is blind.
+    fitted_background
+        The background in each bin as that model fits it without a signal, and its error.
     fixed_efficiency
         The `observed` and `expected` limits of that model, which pyhf and Combine will find. They know one efficiency
         only, so that just one of these equals the limit above.
@@ -87,8 +90,9 @@ class LimitPoint:
     flags: dict[str, str]
     edges: Floats
     model: BinnedModel
+    fitted_background: tuple[Floats, Floats]
     fixed_efficiency: Record
-    folds: Folds | None
+    folds: InstanceOf[Folds] | None
 
     def __repr__(self) -> str:
         family = f"family={self.family!r}, " * bool(self.family)
@@ -108,7 +112,8 @@ class LimitPoint:
 
     def to_json(self) -> Record:
         """Return the numbers in JSON's types, with the model's yields in each bin."""
-        record = {one.name: getattr(self, one.name) for one in fields(self) if one.name not in ("model", "folds")}
+        record = vars(self) | {"model": asdict(self.model)}
+        del record["folds"]  # they have files of their own
         counts = None if self.observed is None else self.model.observed
         bins = {"observed": counts, "background": self.model.background, "signal": self.model.signal}
         return plain(record | {"datacard_unit": self.datacard_unit, "bins": bins})

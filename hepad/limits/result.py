@@ -6,25 +6,17 @@ from itertools import pairwise
 
 import numpy as np
 
-from hepad.core.cutflow import CutFlow
-from hepad.core.provenance import Record, plain
+from hepad.core.provenance import Record
 from hepad.limits.point import LimitPoint
-from hepad.searches.labels import Labels
+from hepad.searches.result import ResultRecord
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class LimitRecord:
+class LimitRecord(ResultRecord):
     """The numbers of a finished limit. `hepad.LimitResult` describes each field."""
 
     points: tuple[LimitPoint, ...]
-    mass: str
-    blind: bool
-    flags: dict[str, str]
-    labels: Labels
-    cutflow: CutFlow
-    config: str
     search_config: str
-    provenance: Record
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}(points={list(self.points)})"
@@ -44,7 +36,7 @@ class LimitRecord:
 
     @property
     def warnings(self) -> list[str]:
-        lines = [f"{name}: {text}" for name, text in self.flags.items()]
+        lines = super().warnings
         for point in self.points:
             lines += [f"{title_of(point)}, {name}: {text}" for name, text in point.flags.items()]
         return lines
@@ -59,11 +51,9 @@ class LimitRecord:
                 ranges[family] = ranges_above_zero(known)
         return ranges
 
-    def to_json(self) -> Record:
-        """Return the content of `limit.json`."""
-        headline = {"blind": self.blind, "unit": "fb", "points": [point.to_json() for point in self.points]}
-        ranges = {"excluded": self.excluded, "expected_excluded": self.expected_excluded}
-        return plain(headline | ranges | {"flags": self.flags, "cutflow": self.cutflow.to_json()} | self.provenance)
+    def _numbers(self) -> Record:
+        points = [point.to_json() for point in self.points]
+        return {"unit": "fb", "points": points, "excluded": self.excluded, "expected_excluded": self.expected_excluded}
 
 
 def title_of(point: LimitPoint) -> str:

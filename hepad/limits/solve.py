@@ -88,6 +88,7 @@ def solved(problem: Problem, *, blind: bool) -> LimitPoint:
         flags=flags,
         edges=selection.edges,
         model=model,
+        fitted_background=model.fitted_background(),
         fixed_efficiency=_fixed(model, None if after_cut else expected, None if blind else observed),
         folds=folds,
     )

@@ -144,10 +144,11 @@ def between(axes: Axes, edges: Floats, low: Floats, high: Floats, **look: Any) -
     axes.fill_between(edges, np.r_[low, low[-1]], np.r_[high, high[-1]], step="post", linewidth=0, **look)
 
 
-def band(axes: Axes, edges: Floats, values: Floats, errors: Floats, label: str | None) -> None:
+def band(axes: Axes, edges: Floats, values: Floats, errors: Floats, label: str) -> None:
     """Draw a prediction as steps, inside a band of its errors."""
     steps(axes, edges, values, color="C0", label=label)
-    between(axes, edges, (values - errors).clip(0), values + errors, color="C0", alpha=0.3, label=label and "Its error")
+    name = "Its error" if np.isfinite(errors).any() else "Its error was not stored"
+    between(axes, edges, (values - errors).clip(0), values + errors, color="C0", alpha=0.3, label=name)
 
 
 def count_scale(axes: Axes, least: float, most: float, room: float, ticks: int = 6) -> None:

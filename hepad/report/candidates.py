@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from hepad.searches.candidate import Region, boxes_of
-from hepad.searches.result import SearchRecord
+from hepad.searches.result import ResultRecord, SearchRecord
 
 _DISCOVERY, _EVIDENCE = 5, 3
 
@@ -34,10 +34,18 @@ def with_error(value: float, error: float | None) -> str:
     return f"{value:.{decimals}f} +- {error:.{decimals}f}"
 
 
+def masses_text(result: ResultRecord, *masses: float) -> str:
+    """Write a mass or a range of masses, with its unit."""
+    span = " to ".join(dict.fromkeys(digits(mass, 4) for mass in masses))
+    return f"{span} {result.labels.unit_of(result.mass) or ''}".rstrip()
+
+
 def verdict(result: SearchRecord, mass: str = "", unit: str = "") -> str:
     """Say in one sentence whether anything was found, and where it was sought. `mass` replaces the column's name."""
     low, high = (digits(edge, 4) for edge in result.range)
     searched = f"{mass or result.mass} from {low} to {high} {unit}".rstrip()
+    if "candidates" not in result.to_json():
+        return f"hepad 0.1.0 only counted events in windows of {searched}, and sought no candidates"
     if result.blind:
         return f"Blind: no candidate in {searched} is shown"
     for least, word in ((_DISCOVERY, "above"), (_EVIDENCE, "between 3 and")):

@@ -1,7 +1,6 @@
 """The figures of the features and the score: the data against the template, before and after the cut."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -24,10 +23,8 @@ from hepad.report.axes import (
 )
 from hepad.report.labels import name_axis, stamp
 from hepad.searches.labels import Labels
+from hepad.searches.result import SearchRecord
 from hepad.searches.views.comparison import Distribution
-
-if TYPE_CHECKING:
-    from hepad.searches.result import SearchRecord
 
 PANELS, MOST_PAGES = 4, 15
 _AFTER_THE_CUT = 4
@@ -90,7 +87,7 @@ def scores(labels: Labels, score: Distribution) -> Figure:
     return figure
 
 
-def after_the_cut(result: "SearchRecord") -> Figure:
+def after_the_cut(result: SearchRecord) -> Figure:
     """Draw the most important features, and the jet masses, of the events that pass the best window's cut."""
     shown = [f for k, f in enumerate(result.features) if k < _AFTER_THE_CUT or f.name in JET_MASSES]
     figure, places = _grid(len(shown), 4.2)

@@ -1,7 +1,7 @@
 """The figures of the candidates: the global p-value against mass, and each region in the mass and in two features."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -24,10 +24,8 @@ from hepad.report.axes import (
 )
 from hepad.report.labels import name_axis, stamp
 from hepad.searches.evidence.record import Evidence
+from hepad.searches.result import SearchRecord
 from hepad.searches.views.regions import Plane, RegionView
-
-if TYPE_CHECKING:
-    from hepad.searches.result import SearchRecord
 
 _MOST_SIGMAS = 15  # a stronger candidate would squeeze the others into a line
 _CONTOURS = (0.9, 0.5)  # shares of the background
@@ -40,7 +38,7 @@ def _rows_of_sites(evidence: Evidence) -> Iterator[tuple[Ints, str]]:
         yield rows, f"Peaks {width:.1%} wide" if width < 1 else "Peaks"
 
 
-def p_values(result: "SearchRecord") -> Figure:
+def p_values(result: SearchRecord) -> Figure:
     """Draw the evidence at each mass as a global p-value, and mark the candidates."""
     figure, axes = canvas(result.labels)
     evidence, largest = result.evidence, max((one.global_z for one in result.candidates), default=0.0)
@@ -65,7 +63,7 @@ def p_values(result: "SearchRecord") -> Figure:
     return figure
 
 
-def reach(result: "SearchRecord", evidence: Evidence) -> dict[str, Figure]:
+def reach(result: SearchRecord, evidence: Evidence) -> dict[str, Figure]:
     """Draw the events that a peak would need, unless that is unknown at all masses."""
     needed = evidence.signal_for_5_sigma
     if not len(known := needed[np.isfinite(needed) & (needed > 0)]):
@@ -81,7 +79,7 @@ def reach(result: "SearchRecord", evidence: Evidence) -> dict[str, Figure]:
     return {"reach": figure}
 
 
-def peak(result: "SearchRecord", view: RegionView) -> Figure:
+def peak(result: SearchRecord, view: RegionView) -> Figure:
     """Draw the masses of the events in a candidate's region."""
     own, candidate = view.spectrum, result.candidates[view.candidate]
     background, signal = (own.background, own.error, "Background fit"), (own.signal, "Plus the peak")
@@ -91,7 +89,7 @@ def peak(result: "SearchRecord", view: RegionView) -> Figure:
     return figure
 
 
-def region(result: "SearchRecord", view: RegionView, plane: Plane) -> Figure:
+def region(result: SearchRecord, view: RegionView, plane: Plane) -> Figure:
     """Draw a candidate's region as a box, on the pulls of the data and the contours of the background."""
     figure, margins = frame(8, 7.5, right=1.3, top=0.95)
     axes, edges = prepared(figure.subplots(gridspec_kw=margins), 5), (plane.x_edges, plane.y_edges)

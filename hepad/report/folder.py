@@ -1,8 +1,11 @@
-"""The folder of files that a search ends in."""
+"""The folder of files that a search ends in, and how any result's files are written."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
+
+from matplotlib.figure import Figure
 
 from hepad.core import provenance
 from hepad.features.table import CHUNK_ROWS
@@ -11,58 +14,65 @@ from hepad.io.root import create
 from hepad.io.writer import table_writer
 from hepad.report import prediction
 from hepad.report.histograms import histograms
-from hepad.report.page import html_report
+from hepad.report.pages import search_page
 from hepad.report.searches import NAMES, search
 from hepad.report.style import save_pdf
-from hepad.searches.result import SearchRecord
+from hepad.searches.result import ResultRecord, SearchRecord
 
-_FILES = (
-    "result.json",
-    "search.toml",
-    "report.html",
-    "histograms.root",
-    "scores.root",
-    "workspace.json",
-    "datacard.txt",
-    prediction.FILE,
-)
+Files = dict[str, str | provenance.Record | Callable[[Path], object]]
+"""For the name of each file: its text, its JSON, or a function that writes it."""
+
+_FILES = ("result.json", "search.toml", "report.html", "histograms.root", "scores.root")
+_FOR_FITS = ("workspace.json", "datacard.txt")
 
 
 def possible_files(folder: Path) -> list[Path]:
     """Return every file that a search may write into the folder."""
-    return [folder / name for name in (*_FILES, *(f"{name}.pdf" for name in NAMES))]
+    return [folder / name for name in (*_FILES, *_FOR_FITS, prediction.FILE, *(f"{name}.pdf" for name in NAMES))]
 
 
 def write_search(result: SearchRecord, folder: Path, *, force: bool) -> list[Path]:
-    """Write a result's files all at once, remove those of the result that they replace, and return their paths."""
-    sources = [result.provenance["sources"], *result.provenance["other_sources"].values()]
-    inputs = [source["path"] for own in sources for source in own if "path" in source]
-    check_free(possible_files(folder), inputs, force=force)
-    if not result.blind:
-        prediction.compare_with_prediction(result, folder)
-    writers = {folder / name: write for name, write in _writers(result).items()}
-    with atomic(list(writers)) as drafts:
-        for draft, write in zip(drafts, writers.values(), strict=True):
-            write(draft)
-    for stale in set(possible_files(folder)) - set(writers) - {folder / prediction.FILE}:
-        stale.unlink(missing_ok=True)
-    return list(writers)
-
-
-def _writers(result: SearchRecord) -> dict[str, Callable[[Path], object]]:
+    """Write a search's files all at once, remove those of the result that they replace, and return their paths."""
+    check_free(possible_files(folder), inputs_of(result), force=force)
     figures = search(result)
-    texts = {"result.json": provenance.to_json(result.to_json(), 1) + "\n", "search.toml": result.config}
-    texts["report.html"] = html_report(result, figures)
-    if result.blind:
-        texts[prediction.FILE] = prediction.prediction_text(result)
+    files: Files = {"result.json": result.to_json(), "report.html": search_page(result, figures)}
+    files |= {"search.toml": result.config, "histograms.root": partial(_write_histograms, result)}
+    if result.scores:
+        files["scores.root"] = partial(_write_scores, result)
     if result.best:
-        texts |= {"workspace.json": provenance.to_json(result.workspace(), 1) + "\n", "datacard.txt": result.datacard()}
-    return {
-        **{name: partial(Path.write_text, data=text, encoding="utf-8") for name, text in texts.items()},
-        **{f"{name}.pdf": partial(save_pdf, figure) for name, figure in figures.items()},
-        "histograms.root": partial(_write_histograms, result),
-        **({"scores.root": partial(_write_scores, result)} if result.scores else {}),
-    }
+        files |= {"workspace.json": result.workspace(), "datacard.txt": result.datacard()}
+    if result.blind:
+        files[prediction.FILE] = prediction.prediction_of(result)
+    else:
+        prediction.compare_with_prediction(result, folder)
+    replaced = set(possible_files(folder)) - {folder / prediction.FILE}
+    return write_files(folder, files, figures, replaced)
+
+
+def inputs_of(result: ResultRecord) -> list[str]:
+    """Return the paths of all files that a result was made from."""
+    tables = [result.provenance["sources"], *result.provenance["other_sources"].values()]
+    return [source["path"] for sources in tables for source in sources if "path" in source]
+
+
+def write_files(folder: Path, files: Files, figures: dict[str, Figure], replaced: set[Path]) -> list[Path]:
+    """Write the files, and the figures as PDF, all at once. Then remove what remains of the `replaced` ones."""
+    files = {name: content for name, content in files.items() if content}  # a loaded result may have no config
+    files |= {f"{name}.pdf": partial(save_pdf, figure) for name, figure in figures.items()}
+    paths = [folder / name for name in files]
+    with atomic(paths) as drafts:
+        for draft, content in zip(drafts, files.values(), strict=True):
+            if isinstance(content, str):
+                draft.write_text(content, encoding="utf-8")
+            elif isinstance(content, dict):
+                draft.write_text(provenance.to_json(content, 1) + "\n", encoding="utf-8")
+            else:
+                content(draft)
+    for stale in replaced - set(paths):
+        stale.unlink(missing_ok=True)
+        with suppress(OSError):  # a folder goes with its last file
+            stale.parent.rmdir()
+    return paths
 
 
 def _write_histograms(result: SearchRecord, path: Path) -> None:

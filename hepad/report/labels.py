@@ -1,8 +1,8 @@
 """A result's labels as matplotlib and HTML show them. Users' text stays text, but for lowered or raised parts."""
 
 import re
-from html import escape
 
+from markupsafe import Markup, escape
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 
@@ -61,17 +61,18 @@ def _fitting(text: str, inches: float, size: float) -> float:
     return min(size, inches / (_LETTER * len(_SCRIPT.sub(r"\2", text))))
 
 
-def html_label(labels: Labels, column: str, *, with_unit: bool = True) -> str:
+def html_label(labels: Labels, column: str, *, with_unit: bool = True) -> Markup:
     """Return a column's name, and perhaps its unit, as HTML."""
     if (label := labels.label_of(column)) is None:
         return escape(column)
     return html_text(label if with_unit else labels.name_of(column))
 
 
-def html_text(text: str) -> str:
+def html_text(text: str) -> Markup:
     """Return a text as HTML, with the parts that it lowers or raises."""
     tags = {"_": "sub", "^": "sup"}
-    return _SCRIPT.sub(lambda part: f"<{tags[part[1]]}>{part[2]}</{tags[part[1]]}>", escape(text, quote=False))
+    escaped = str(escape(text)).replace("&#39;", "'")  # a prime may be raised
+    return Markup(_SCRIPT.sub(lambda part: f"<{tags[part[1]]}>{part[2]}</{tags[part[1]]}>", escaped))
 
 
 def conditions(labels: Labels) -> str:

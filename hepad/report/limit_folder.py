@@ -1,22 +1,20 @@
 """The folder of files that a limit ends in."""
 
 import zipfile
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
-from hepad.core import provenance
 from hepad.core.arrays import Floats
-from hepad.io.outputs import atomic, check_free
+from hepad.io.outputs import check_free
 from hepad.io.root import create
 from hepad.limits.folds import INDEX, writers_of
 from hepad.limits.hepdata import submission
 from hepad.limits.point import SHAPES, datacard_of
 from hepad.limits.result import LimitRecord
-from hepad.report.limit_page import limit_page
+from hepad.report.folder import Files, inputs_of, write_files
 from hepad.report.limits import limit
-from hepad.report.style import save_pdf
+from hepad.report.pages import limit_page
 from hepad.searches.windows.statistic import suffix
 
 _OF_A_FIT = ("workspace.json", "datacard.txt", SHAPES, "spectrum.pdf", "efficiency.pdf", "impacts.pdf")
@@ -35,39 +33,22 @@ def present_files(folder: Path) -> list[Path]:
 
 
 def write_limit(result: LimitRecord, folder: Path, *, force: bool) -> list[Path]:
-    """Write a result's files all at once, remove those of the result that they replace, and return their paths."""
-    sources = [result.provenance["sources"], *result.provenance["other_sources"].values()]
-    inputs = [source["path"] for own in sources for source in own if "path" in source]
-    check_free(present := present_files(folder), inputs, force=force)
-    writers = {folder / name: write for name, write in _writers(result).items()}
-    with atomic(list(writers)) as drafts:
-        for draft, write in zip(drafts, writers.values(), strict=True):
-            write(draft)
-    for stale in set(present) - set(writers):
-        stale.unlink(missing_ok=True)
-        with suppress(OSError):  # its folder goes with its last file
-            stale.parent.rmdir()
-    return list(writers)
-
-
-def _writers(result: LimitRecord) -> dict[str, Callable[[Path], object]]:
+    """Write a limit's files all at once, remove those of the result that they replace, and return their paths."""
+    replaced = present_files(folder)
+    check_free(replaced, inputs_of(result), force=force)
     figures, hepdata = limit(result), submission(result)
-    texts = {"limit.json": provenance.to_json(result.to_json(), 1) + "\n", "report.html": limit_page(result, figures)}
-    texts |= {"limit.toml": result.config, "search.toml": result.search_config}
-    texts |= {f"hepdata/{name}": text for name, text in hepdata.items()}
-    others: dict[str, Callable[[Path], object]] = {"hepdata.zip": partial(_write_zip, hepdata)}
+    files: Files = {"limit.json": result.to_json(), "report.html": limit_page(result, figures)}
+    files |= {"limit.toml": result.config, "search.toml": result.search_config}
+    files |= {f"hepdata/{name}": text for name, text in hepdata.items()}
+    files["hepdata.zip"] = partial(_write_zip, hepdata)
     for point in result.points:
-        own = f"fits/{point.name}"
-        texts[f"{own}/workspace.json"] = provenance.to_json(point.workspace(), 1) + "\n"
-        texts[f"{own}/datacard.txt"], histograms = datacard_of(point)
-        others[f"{own}/{SHAPES}"] = partial(_write_shapes, histograms, point.edges)
+        fit = f"fits/{point.name}"
+        files[f"{fit}/workspace.json"] = point.workspace()
+        files[f"{fit}/datacard.txt"], histograms = datacard_of(point)
+        files[f"{fit}/{SHAPES}"] = partial(_write_shapes, histograms, point.edges)
         for name, write in writers_of(point.folds).items() if point.folds else ():
-            others[f"models/window_{suffix(point.window)}/{name}"] = write
-    return {
-        **{name: partial(Path.write_text, data=text, encoding="utf-8") for name, text in texts.items()},
-        **{f"{name}.pdf": partial(save_pdf, figure) for name, figure in figures.items()},
-        **others,
-    }
+            files[f"models/window_{suffix(point.window)}/{name}"] = write
+    return write_files(folder, files, figures, set(replaced))
 
 
 def _write_shapes(histograms: Mapping[str, Floats], edges: Floats, path: Path) -> None:

@@ -3,11 +3,19 @@
 from collections.abc import Iterator
 
 from hepad.core.errors import listing
-from hepad.limits.config import LOPSIDED
+from hepad.limits.config import LOPSIDED, NON_CLOSURE, SIGNAL_SIZE, SLOPE, TRAINING
 from hepad.limits.result import LimitRecord, title_of
-from hepad.report.candidates import digits
+from hepad.report.candidates import digits, masses_text
+from hepad.stats.fit_inputs import TEMPLATE
 
 _NOTABLE = 3.0
+_MEANINGS = {
+    TRAINING: "the spread of the signal's efficiency between trainings",
+    TEMPLATE: "the number of the template's events that pass the cut",
+    NON_CLOSURE: "the template's error in the other windows",
+    SLOPE: "a change of the background's efficiency across the window",
+    SIGNAL_SIZE: "the number of simulated signal events",
+}
 
 
 def verdict(result: LimitRecord) -> str:
@@ -15,12 +23,12 @@ def verdict(result: LimitRecord) -> str:
     limits = [point.observed or point.expected[2] for point in result.points]
     masses = [point.mass for point in result.points]
     verb = "Blind: the search expects to exclude" if result.blind else "The data exclude"
-    sizes, where = _span(min(limits), max(limits), 3), _masses(result, min(masses), max(masses))
+    sizes, where = _span(min(limits), max(limits)), masses_text(result, min(masses), max(masses))
     noun = "masses" if " to " in where else "a mass"
     text = f"{verb} cross-sections above {sizes} fb at 95% CL, for {noun} of {where}"
     highest = max(result.points, key=lambda point: point.local_z or 0.0)
     if highest.local_z is not None and highest.local_z >= _NOTABLE:
-        text += f", but have an excess of {highest.local_z:.1f} sigma local at {_masses(result, *[highest.mass] * 2)}"
+        text += f", but have an excess of {highest.local_z:.1f} sigma local at {masses_text(result, highest.mass)}"
     return text
 
 
@@ -28,7 +36,7 @@ def exclusions(result: LimitRecord) -> Iterator[str]:
     """Yield a sentence for each family that has theory cross-sections."""
 
     def listed(ranges: list[tuple[float, float]]) -> str:
-        return " and ".join(_masses(result, *own) for own in ranges) or "no tested mass"
+        return " and ".join(masses_text(result, *own) for own in ranges) or "no tested mass"
 
     for family, expected in result.expected_excluded.items():
         theory = f"The theory of {family}" if family else "The theory"
@@ -68,7 +76,7 @@ def limit_rows(result: LimitRecord) -> Iterator[list[str]]:
     yield header + ["Theory"] * has_theory + ["For 3 sigma", "For 5 sigma"] + ["Local Z"] * seen + ["Cut"]
     for p in result.points:
         row = [p.family] * has_family + [f"{p.mass:.12g}"] + [digits(p.observed or 0)] * seen
-        row += [digits(p.expected[2]), _span(p.expected[1], p.expected[3], 3), digits(p.inclusive_expected)]
+        row += [digits(p.expected[2]), _span(p.expected[1], p.expected[3]), digits(p.inclusive_expected)]
         row += [digits(p.theory) if p.theory else "-"] * has_theory + [digits(p.three_sigma), digits(p.five_sigma)]
         yield row + [f"{p.local_z or 0:.1f}"] * seen + ["none" if p.cut is None else f"{p.cut:g}"]
 
@@ -80,9 +88,11 @@ def doubts(result: LimitRecord) -> Iterator[tuple[str, str]]:
         yield from ((f"{title_of(point)}, {name}", text) for name, text in point.flags.items())
 
 
-def _span(low: float, high: float, count: int) -> str:
-    return " to ".join(dict.fromkeys(digits(value, count) for value in (low, high)))
+def uncertainties(result: LimitRecord) -> list[str]:
+    """Explain those of hepad's own uncertainties that any fit has."""
+    used = {name for point in result.points for name in point.impacts}
+    return [f"{name}: {text}" for name, text in _MEANINGS.items() if name in used]
 
 
-def _masses(result: LimitRecord, low: float, high: float) -> str:
-    return " ".join(filter(None, [_span(low, high, 4), result.labels.unit_of(result.mass)]))
+def _span(low: float, high: float) -> str:
+    return " to ".join(dict.fromkeys((digits(low), digits(high))))

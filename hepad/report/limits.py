@@ -1,7 +1,7 @@
 """The figures of a limit."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,14 +9,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from hepad.core.arrays import Floats
+from hepad.limits.point import LimitPoint
+from hepad.limits.result import LimitRecord
 from hepad.report.axes import canvas, counts_with_pulls, frame, legend, linear_scale, log_scale, p_value_scale
 from hepad.report.candidates import digits
 from hepad.report.labels import name_axis, typeset
 from hepad.report.style import MARKERS, style
-
-if TYPE_CHECKING:
-    from hepad.limits.point import LimitPoint
-    from hepad.limits.result import LimitRecord
 
 _INNER, _OUTER = "#607641", "#f5bb54"  # a green and a yellow that colour-blind readers can tell apart
 _SIGMA_B = "σ × B [fb]"
@@ -24,7 +22,7 @@ _SHOWN_IMPACTS = 15
 _LONGEST_NAME = 22  # in a legend inside the axes
 
 
-def limit(result: "LimitRecord") -> dict[str, Figure]:
+def limit(result: LimitRecord) -> dict[str, Figure]:
     """Draw the figures of a limit.
 
     Parameters
@@ -54,7 +52,7 @@ def limit(result: "LimitRecord") -> dict[str, Figure]:
     return figures
 
 
-def _against_mass(result: "LimitRecord") -> tuple[Figure, Axes]:
+def _against_mass(result: LimitRecord) -> tuple[Figure, Axes]:
     figure, axes = canvas(result.labels)
     masses = np.array([point.mass for point in result.points])
     unit = result.labels.unit_of(result.mass)
@@ -67,7 +65,7 @@ def _against_mass(result: "LimitRecord") -> tuple[Figure, Axes]:
     return figure, axes
 
 
-def _line(axes: Axes, points: Sequence["LimitPoint"], values: Sequence[Any], label: str | None, **look: Any) -> None:
+def _line(axes: Axes, points: Sequence[LimitPoint], values: Sequence[Any], label: str | None, **look: Any) -> None:
     """Draw values against mass. A single one has no line to lie on, so it gets a short one of its own."""
     if known := [(point.mass, value) for point, value in zip(points, values, strict=True) if value is not None]:
         masses, heights = np.array(known).T
@@ -97,7 +95,7 @@ def _finish(axes: Axes, label: str, columns: int = 2, title: str = "") -> None:
     axes.set_ylabel(label)
 
 
-def _bands(result: "LimitRecord", points: Sequence["LimitPoint"]) -> Figure:
+def _bands(result: LimitRecord, points: Sequence[LimitPoint]) -> Figure:
     figure, axes = _against_mass(result)
     masses, expected = np.array([point.mass for point in points]), np.array([point.expected for point in points]).T
     _line(axes, points, [point.observed for point in points], "Observed", color="black", marker="o", zorder=4)
@@ -115,7 +113,7 @@ def _bands(result: "LimitRecord", points: Sequence["LimitPoint"]) -> Figure:
     return figure
 
 
-def _by_family(result: "LimitRecord", axes: Axes, curves: dict[str, tuple[str, Any]]) -> None:
+def _by_family(result: LimitRecord, axes: Axes, curves: dict[str, tuple[str, Any]]) -> None:
     """Give each family a colour, and each named curve its line style and its function of a point."""
     families = result.families
     for k, (family, points) in enumerate(families.items()):
@@ -129,7 +127,7 @@ def _by_family(result: "LimitRecord", axes: Axes, curves: dict[str, tuple[str, A
             axes.plot([], [], color="0.3", linestyle=dashes, label=name)
 
 
-def _families(result: "LimitRecord") -> Figure:
+def _families(result: LimitRecord) -> Figure:
     figure, axes = _against_mass(result)
     curves: dict[str, tuple[str, Any]] = {} if result.blind else {"Observed": ("-", lambda point: point.observed)}
     curves |= {"Median expected": ("--", lambda point: point.expected[2]), "Theory": (":", lambda point: point.theory)}
@@ -138,7 +136,7 @@ def _families(result: "LimitRecord") -> Figure:
     return figure
 
 
-def _sensitivity(result: "LimitRecord") -> Figure:
+def _sensitivity(result: LimitRecord) -> Figure:
     figure, axes = _against_mass(result)
     curves = {
         "For 5σ local": ("-", lambda point: point.five_sigma),
@@ -150,7 +148,7 @@ def _sensitivity(result: "LimitRecord") -> Figure:
     return figure
 
 
-def _significance(result: "LimitRecord") -> Figure:
+def _significance(result: LimitRecord) -> Figure:
     figure, axes = _against_mass(result)
     p_of = p_value_scale(axes, max(point.local_z or 0.0 for point in result.points))
     _by_family(result, axes, {"Observed": ("-", lambda point: p_of(point.local_z))})
@@ -160,9 +158,9 @@ def _significance(result: "LimitRecord") -> Figure:
     return figure
 
 
-def _spectrum(result: "LimitRecord", point: "LimitPoint") -> Figure:
+def _spectrum(result: LimitRecord, point: LimitPoint) -> Figure:
     size = point.expected[2] if point.observed is None else point.observed
-    background, error = point.model.fitted_background()
+    background, error = point.fitted_background
     figure, top, bottom = counts_with_pulls(
         result.labels,
         point.edges,
@@ -175,7 +173,7 @@ def _spectrum(result: "LimitRecord", point: "LimitPoint") -> Figure:
     return figure
 
 
-def _efficiency(result: "LimitRecord", point: "LimitPoint") -> Figure:
+def _efficiency(result: LimitRecord, point: LimitPoint) -> Figure:
     figure, axes = canvas(result.labels)
     sizes, net = point.injected, point.efficiencies
     axes.plot(sizes.repeat(net.shape[1]), net.ravel(), "o", markersize=5, alpha=0.6, label="One training")
@@ -192,7 +190,7 @@ def _efficiency(result: "LimitRecord", point: "LimitPoint") -> Figure:
     return figure
 
 
-def _impacts(point: "LimitPoint") -> Figure:
+def _impacts(point: LimitPoint) -> Figure:
     names, values = zip(*list(point.impacts.items())[:_SHOWN_IMPACTS], strict=True)
     size = 15 if (letters := max(map(len, names))) < 25 else 10
     figure, margins = frame(8, 1.3 + 0.42 * len(names), top=0.15)

@@ -11,9 +11,9 @@ from hepad.searches.result import SearchRecord
 FILE = "prediction.json"
 
 
-def prediction_text(result: SearchRecord) -> str:
+def prediction_of(result: SearchRecord) -> provenance.Record:
     """Return the content of the file."""
-    return provenance.to_json({"prediction": _predicted(result)} | result.provenance, 1) + "\n"
+    return {"prediction": _predicted(result)} | result.provenance
 
 
 def compare_with_prediction(result: SearchRecord, folder: Path) -> None:

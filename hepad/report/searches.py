@@ -1,18 +1,14 @@
 """The figures of a search, by name."""
 
-from typing import TYPE_CHECKING
-
 from matplotlib.figure import Figure
 
 from hepad.report import distributions, evidence, windows
 from hepad.report.labels import axis_label, conditions, stamp, typeset
 from hepad.report.spectrum import spectrum_figure
 from hepad.report.style import style
+from hepad.searches.result import SearchRecord
+from hepad.searches.spectrum.record import SpectrumFit
 from hepad.searches.views.regions import MOST_REGIONS
-
-if TYPE_CHECKING:
-    from hepad.searches.result import SearchRecord
-    from hepad.searches.spectrum.record import SpectrumFit
 
 NAMES = (
     *("inclusive", "evidence", "reach", "significance", "sensitivity", "spectra", "scores", "features"),
@@ -24,7 +20,7 @@ NAMES = (
 _TALLER = 1.05
 
 
-def search(result: "SearchRecord") -> dict[str, Figure]:
+def search(result: SearchRecord) -> dict[str, Figure]:
     """Draw the figures of a search.
 
     Parameters
@@ -67,7 +63,7 @@ def search(result: "SearchRecord") -> dict[str, Figure]:
     return figures
 
 
-def _inclusive(result: "SearchRecord", fit: "SpectrumFit") -> Figure:
+def _inclusive(result: SearchRecord, fit: SpectrumFit) -> Figure:
     """The spectrum's figure, with the unit on its axis and a line for the experiment's labels below its legend."""
     labels = result.labels
     top = (figure := spectrum_figure(result, fit, axis_label(labels, result.mass))).axes[0]

@@ -1,7 +1,5 @@
 """The figure of the whole spectrum, with its fit, its pulls and the candidates."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from hist.intervals import poisson_interval
 from matplotlib.axes import Axes
@@ -9,22 +7,19 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import AutoMinorLocator, LogLocator, MaxNLocator, NullLocator
 
 from hepad.core.arrays import Floats, Ints
-from hepad.report.axes import log_scale
+from hepad.report.axes import Numbers, log_scale
 from hepad.report.candidates import digits
 from hepad.report.style import StyledFigure
-from hepad.searches.spectrum.fit import deviances
+from hepad.searches.result import SearchRecord
 from hepad.searches.spectrum.record import SpectrumFit
-
-if TYPE_CHECKING:
-    from hepad.searches.result import SearchRecord
+from hepad.stats.significance import asimov_significance
 
 _POINTS, _LEAST_MARKED_Z = 130, 2
-_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 # Fixed margins spare the extra drawing by which matplotlib would measure them.
 _MARGINS = {"left": 0.095, "right": 0.975, "bottom": 0.115, "top": 0.925, "hspace": 0.04}
 
 
-def spectrum_figure(result: "SearchRecord", fit: SpectrumFit, mass_label: str) -> Figure:
+def spectrum_figure(result: SearchRecord, fit: SpectrumFit, mass_label: str) -> Figure:
     """Draw the events for each unit of mass with the fit above, and the pulls below."""
     figure = StyledFigure(figsize=(12, 7.5))
     top, bottom = figure.subplots(2, sharex=True, height_ratios=(3.2, 1), gridspec_kw=_MARGINS)
@@ -44,7 +39,7 @@ def spectrum_figure(result: "SearchRecord", fit: SpectrumFit, mass_label: str) -
     _scale_counts(top, least, most * (most / least) ** 0.45)
     _mark_candidates(top, result, fine, fit.expected / steps)
 
-    pulls = np.sign(counts - expected) * np.sqrt(deviances(counts, expected) / weight)
+    pulls = asimov_significance(counts - expected, expected) / np.sqrt(weight)
     bottom.axhspan(-2, 2, color="0.92", zorder=0)
     bottom.stairs(pulls, edges, fill=True, color="0.35")
     reach = max(3.9, 1.1 * np.abs(pulls).max())
@@ -73,7 +68,7 @@ def _joined_bins(fit: SpectrumFit) -> Ints:
     return np.unique(np.r_[np.searchsorted(steps, np.arange(0, steps[-1] - 0.5)), len(centres)])
 
 
-def _mark_candidates(axes: Axes, result: "SearchRecord", masses: Floats, heights: Floats) -> None:
+def _mark_candidates(axes: Axes, result: SearchRecord, masses: Floats, heights: Floats) -> None:
     marked = sorted((one for one in result.candidates if one.global_z >= _LEAST_MARKED_Z), key=lambda one: one.mass)
     span, last = np.log(masses[-1] / masses[0]), -np.inf
     for one in marked:
@@ -99,7 +94,7 @@ def _scale_counts(axes: Axes, low: float, high: float) -> None:
     log_scale(axes.yaxis, low, high)
     if high > 1000 * low:
         axes.yaxis.set(major_locator=LogLocator(numticks=8), minor_locator=NullLocator())
-    axes.yaxis.set_major_formatter(_number)
+    axes.yaxis.set_major_formatter(Numbers(is_log=True))
 
 
 def _scale_masses(axes: Axes, edges: Floats) -> None:
@@ -108,11 +103,3 @@ def _scale_masses(axes: Axes, edges: Floats) -> None:
     else:
         axes.xaxis.set(major_locator=MaxNLocator(7, steps=(1, 2, 5, 10)), minor_locator=AutoMinorLocator(2))
     axes.xaxis.set_major_formatter(lambda value, _: f"{value:.7g}")
-
-
-def _number(value: float, _: float) -> str:
-    """Write a number plainly if that is short, and else as 2×10⁵."""
-    if 0.01 <= value <= 9999:
-        return f"{value:g}"
-    factor, power = f"{value:e}".split("e")
-    return f"{float(factor):g}×10{str(int(power)).translate(_RAISED)}".removeprefix("1×")

@@ -1,7 +1,5 @@
 """The figures of the counts in windows."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -23,12 +21,10 @@ from hepad.report.axes import (
 )
 from hepad.report.labels import name_axis, stamp
 from hepad.report.style import MARKERS
-
-if TYPE_CHECKING:
-    from hepad.searches.result import SearchRecord
-    from hepad.searches.windows.injection import Injection
-    from hepad.searches.windows.sculpting import Spectrum
-    from hepad.searches.windows.toys import Calibration
+from hepad.searches.result import SearchRecord
+from hepad.searches.windows.injection import Injection
+from hepad.searches.windows.sculpting import Spectrum
+from hepad.searches.windows.toys import Calibration
 
 _CENTRE = "Window's centre, "
 _CUTS = "Share of the template that the cut keeps"
@@ -39,11 +35,11 @@ def _percent(share: float) -> str:
     return f"{100 * share:g}%"
 
 
-def _room_for_cuts(result: "SearchRecord") -> float:
+def _room_for_cuts(result: SearchRecord) -> float:
     return 0.1 + 0.055 * -(-len(result.windows[0].working_points) // 4)
 
 
-def _by_working_point(result: "SearchRecord", axes: Axes, values: Floats) -> None:
+def _by_working_point(result: SearchRecord, axes: Axes, values: Floats) -> None:
     """`values` are by window, then by working point."""
     centres = np.array([(window.low + window.high) / 2 for window in result.windows])
     order = np.argsort(centres)
@@ -53,7 +49,7 @@ def _by_working_point(result: "SearchRecord", axes: Axes, values: Floats) -> Non
     legend(axes, _CUTS, columns=4)
 
 
-def significance(result: "SearchRecord") -> Figure:
+def significance(result: SearchRecord) -> Figure:
     """Draw each window's local p-values."""
     figure, axes = canvas(result.labels)
     z = np.array([[point.local_z for point in window.working_points] for window in result.windows], float)
@@ -61,7 +57,7 @@ def significance(result: "SearchRecord") -> Figure:
     return figure
 
 
-def sensitivity(result: "SearchRecord") -> Figure:
+def sensitivity(result: SearchRecord) -> Figure:
     """Draw the excess that each window would need."""
     figure, axes = canvas(result.labels)
     needed = np.array([[point.excess_for_5_sigma for point in window.working_points] for window in result.windows])
@@ -72,7 +68,7 @@ def sensitivity(result: "SearchRecord") -> Figure:
     return figure
 
 
-def spectra(result: "SearchRecord", spectrum: "Spectrum") -> Figure:
+def spectra(result: SearchRecord, spectrum: Spectrum) -> Figure:
     """Draw the masses after the best window's cut, or in a blind search those before any cut."""
     edges, before, after = spectrum.edges, spectrum.before, spectrum.after
     if (best := result.best) is None or after is None:
@@ -103,7 +99,7 @@ def spectra(result: "SearchRecord", spectrum: "Spectrum") -> Figure:
     return figure
 
 
-def closure(result: "SearchRecord") -> Figure:
+def closure(result: SearchRecord) -> Figure:
     """Draw each window's excess over its template, and the correction that the other windows ask for."""
     cuts = len(result.windows[0].working_points)
     figure, margins = frame(8, height := 2.3 + 1.9 * cuts, right=0.6, top=0.95)
@@ -132,7 +128,7 @@ def closure(result: "SearchRecord") -> Figure:
     return figure
 
 
-def toys(result: "SearchRecord", calibration: "Calibration") -> Figure:
+def toys(result: SearchRecord, calibration: Calibration) -> Figure:
     """Draw the largest local significance of each toy, and that of the data."""
     figure, axes = canvas(result.labels)
     counts, edges = np.histogram(calibration.largest_z, "auto")
@@ -146,7 +142,7 @@ def toys(result: "SearchRecord", calibration: "Calibration") -> Figure:
     return figure
 
 
-def injection(result: "SearchRecord", found: "Injection") -> Figure:
+def injection(result: SearchRecord, found: Injection) -> Figure:
     """Draw the local significance against the strength of the injected signal."""
     figure, axes = canvas(result.labels)
     low, median, high = np.percentile(found.local_z, [16, 50, 84], axis=1)

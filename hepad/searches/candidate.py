@@ -81,7 +81,14 @@ class Candidate:
 
 def boxes_of(candidate: Candidate) -> list[Region]:
     """Return the candidate's region, and its other one if it has two."""
-    return [candidate.region, *[candidate.other_region] * bool(candidate.other_region)]
+    return [candidate.region, candidate.other_region] if candidate.other_region else [candidate.region]
+
+
+def nan_features(candidate: Candidate) -> list[list[str]]:
+    """Return, for each of its regions, the features that are NaN there. In JSON their ranges look like open ones."""
+    return [
+        [name for name, (low, _) in box.items() if low is not None and np.isnan(low)] for box in boxes_of(candidate)
+    ]
 
 
 def with_trials(candidate: Candidate, share: float) -> Candidate:

@@ -1,6 +1,7 @@
 """What a search found."""
 
-from dataclasses import dataclass, field, fields, is_dataclass
+from copy import deepcopy
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from hepad.core.arrays import Columns
@@ -8,7 +9,7 @@ from hepad.core.cutflow import CutFlow
 from hepad.core.errors import HepadError
 from hepad.core.provenance import Record, plain
 from hepad.core.regions import Window
-from hepad.searches.candidate import Candidate
+from hepad.searches.candidate import Candidate, nan_features
 from hepad.searches.evidence.record import Evidence
 from hepad.searches.labels import Labels
 from hepad.searches.spectrum.record import SpectrumFit
@@ -23,14 +24,46 @@ from hepad.stats import fit_inputs
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class SearchRecord:
-    """The numbers of a finished search. `hepad.SearchResult` describes each field."""
+class ResultRecord:
+    """What the results of a search and of a limit both hold."""
 
     mass: str
-    range: Window
     blind: bool
-    candidates: tuple[Candidate, ...]
     flags: dict[str, str]
+    cutflow: CutFlow
+    labels: Labels = field(default_factory=Labels)
+    config: str
+    provenance: Record
+    _stored: Record | None = field(default=None, init=False, compare=False)  # the JSON that it was loaded from
+
+    @property
+    def warnings(self) -> list[str]:
+        return [f"{name}: {text}" for name, text in self.flags.items()]
+
+    def to_json(self) -> Record:
+        """Give the numbers in JSON's types.
+
+        Returns
+        -------
+        The content of `result.json` or `limit.json`. For a result of `load_result` it is that file as it was stored,
+        with the fields that this release no longer has.
+        """
+        if self._stored is not None:
+            return deepcopy(self._stored)
+        headline = {"blind": self.blind, "mass": self.mass, "flags": self.flags}
+        about = {"labels": asdict(self.labels), "cutflow": self.cutflow.to_json()}
+        return plain(headline | self._numbers() | about | self.provenance)
+
+    def _numbers(self) -> Record:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class SearchRecord(ResultRecord):
+    """The numbers of a finished search. `hepad.SearchResult` describes each field."""
+
+    range: Window
+    candidates: tuple[Candidate, ...]
     spectrum_fit: SpectrumFit | None = None
     evidence: Evidence | None = None
     comparison: Comparison | None = None
@@ -44,10 +77,6 @@ class SearchRecord:
     injection: Injection | None = None
     control: "SearchRecord | None" = None
     scores: Columns | None
-    cutflow: CutFlow
-    labels: Labels = field(default_factory=Labels)
-    config: str
-    provenance: Record
 
     def __repr__(self) -> str:
         parts = ["blind" if self.blind else f"candidates={list(self.candidates)}"]
@@ -60,10 +89,6 @@ class SearchRecord:
     @property
     def global_p(self) -> float | None:
         return self.toys.p if self.toys else None
-
-    @property
-    def warnings(self) -> list[str]:
-        return [f"{name}: {text}" for name, text in self.flags.items()]
 
     def workspace(self) -> Record:
         """Describe the best window's most significant count for pyhf.
@@ -85,48 +110,36 @@ class SearchRecord:
         title = f"Window {window}, efficiency {point.efficiency:g}. r is in events after the cut."
         return fit_inputs.datacard(model_of(point), title)
 
-    def to_json(self) -> Record:
-        """Give the numbers in JSON's types.
-
-        Returns
-        -------
-        The content of `result.json`: everything but `scores`, `labels` and `config`.
-        """
+    def _numbers(self) -> Record:
         headline = {
-            "blind": self.blind,
             "range": self.range,
-            "candidates": json_of(self.candidates),
+            "candidates": [asdict(candidate) | {"is_nan": nan_features(candidate)} for candidate in self.candidates],
             "best": self.best and _window_json(self.best),
             "global_p": self.global_p,
-            "flags": self.flags,
             "windows": list(map(_window_json, self.windows)),
         }
         names = ("spectrum_fit", "evidence", "toys", "spectrum", "features", "most_anomalous", "injection")
-        parts = {name: json_of(getattr(self, name)) for name in (*names, "comparison", "regions")}
-        parts["control"] = self.control and self.control.to_json()
-        return plain(headline | parts | {"cutflow": self.cutflow.to_json()} | self.provenance)
+        parts = {name: _as_dicts(getattr(self, name)) for name in (*names, "comparison", "regions")}
+        return headline | parts | {"control": self.control and self.control.to_json()}
 
     def _unblinded(self) -> WindowResult:
         if not self.windows:
-            raise HepadError("a search without windows has no count to fit; give it features and `windows=`")
+            remedy = "search features with --scan 3100 3900 100 400, or in Python with scan=(3100, 3900, 100, 400)"
+            raise HepadError(f"a search without windows has no count to fit; {remedy}")
         if self.best is None:
             raise HepadError("a blind search has no count to fit; run it without blind")
         return self.best
 
 
+def _as_dicts(part: Any) -> Any:
+    """Return a dataclass as a dict, and a tuple of them as a list of dicts."""
+    if isinstance(part, tuple):
+        return list(map(_as_dicts, part))
+    return part if part is None or isinstance(part, dict) else asdict(part)
+
+
 def _window_json(window: WindowResult) -> Record:
-    record = json_of(window)
+    record = asdict(window)
     for entry, point in zip(record["working_points"], window.working_points, strict=True):
         entry["excess_for_5_sigma"] = point.excess_for_5_sigma
     return record
-
-
-def json_of(value: Any) -> Any:
-    """Return nested dataclasses and named tuples as dicts. A window stays a pair."""
-    if is_dataclass(value):
-        return {one.name: json_of(getattr(value, one.name)) for one in fields(value)}
-    if isinstance(value, tuple) and not isinstance(value, Window):
-        items = list(map(json_of, value))
-        names = getattr(value, "_fields", None)
-        return dict(zip(names, items, strict=True)) if names else items
-    return value

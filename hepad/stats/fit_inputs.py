@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+
 from hepad.core.arrays import Floats
 from hepad.core.provenance import Record
 from hepad.stats.binned import BinnedModel
 from hepad.stats.profile import theta_range
-from hepad.stats.systematic import Effect
+from hepad.stats.systematic import Effect, Systematic
 
 CHANNEL = "window"
 TEMPLATE = "template_size"
@@ -49,6 +51,37 @@ def workspace(model: BinnedModel) -> Record:
         "measurements": [{"name": "search", "config": {"poi": "mu", "parameters": parameters}}],
         "version": "1.0.0",
     }
+
+
+def model_in(workspace: Record) -> BinnedModel:
+    """Return the model of a limit's workspace, which has no errors by bin. Release 0.2.0 stored it nowhere else."""
+    samples = workspace["channels"][0]["samples"]
+    signal, *parts = np.array([sample["data"] for sample in samples])
+    counts = {channel["name"]: channel["data"] for channel in workspace["observations"]}
+    systematics = []
+    for parameter in workspace["measurements"][0]["config"]["parameters"]:
+        varied = [_varied(sample, parameter["name"]) for sample in samples[:2]]
+        if any(pair is not None for pair in varied):
+            systematics.append(Systematic(parameter["name"], *varied))
+    return BinnedModel(
+        counts[CHANNEL],
+        signal,
+        np.sum(parts, axis=0),
+        np.zeros(len(signal)),
+        systematics=tuple(systematics),
+        template_events=counts["template"][0] if "template" in counts else None,
+        free_shares=None if samples[1]["name"] == "background" else parts / np.sum(parts, axis=0),
+    )
+
+
+def _varied(sample: Record, name: str) -> Floats | None:
+    """Return a sample's yields with the named systematic down and up, or None if it has no such systematic."""
+    moves = {modifier["type"]: modifier["data"] for modifier in sample["modifiers"] if modifier["name"] == name}
+    if not moves.keys() & {"normsys", "histosys"}:
+        return None
+    rates, shapes = moves.get("normsys", {}), moves.get("histosys", {})
+    sides = [rates.get(side, 1) * np.array(shapes.get(f"{side}_data", sample["data"])) for side in ("lo", "hi")]
+    return np.clip(sides, 0, None)
 
 
 def _factor(name: str) -> Record:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import least_squares
@@ -29,7 +28,8 @@ _PRIORS = np.array([100.0, 5.0, 1.0, 1.0])  # the widths of the priors on the te
 Backgrounds = Callable[[Window], Events | None]
 
 
-class RegionSpectrum(NamedTuple):
+@dataclass(frozen=True)
+class RegionSpectrum:
     """The masses of the events in a region, fitted by a background with its error and by the candidate's peak."""
 
     edges: Floats
@@ -39,7 +39,8 @@ class RegionSpectrum(NamedTuple):
     signal: Floats
 
 
-class Plane(NamedTuple):
+@dataclass(frozen=True)
+class Plane:
     """The events in cells of two columns, by x and then by y. They pass the region's ranges in all other features."""
 
     x: str

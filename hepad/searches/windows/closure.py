@@ -1,7 +1,7 @@
 """The false excess that a template's faults give, measured in other windows than the one under test."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,7 +14,8 @@ _STANDS_OUT = 3.0
 _NOISE = 1.5  # standard deviations
 
 
-class Closure(NamedTuple):
+@dataclass(frozen=True)
+class Closure:
     """The non-closure for one window: the relative excess of data over template where there should be none.
 
     Attributes

@@ -1,0 +1,209 @@
+"""Read a written search or limit back. pydantic turns its JSON into the records, guided by their annotations."""
+
+import json
+import logging
+import math
+import os
+import tomllib
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import uproot
+from pydantic import TypeAdapter, ValidationError
+
+from hepad.api.results import LimitResult, SearchResult
+from hepad.core import provenance
+from hepad.core.errors import HepadError, HepadWarning
+from hepad.core.provenance import Record
+from hepad.core.regions import Window, span_of
+from hepad.io.damage import Damaged, damage_reported
+from hepad.limits.folds import load_folds
+from hepad.searches.config import SearchConfig
+from hepad.searches.labels import labels_of
+from hepad.searches.windows.statistic import suffix
+from hepad.stats.fit_inputs import model_in
+
+Result = TypeVar("Result", SearchResult, LimitResult)
+
+_NUMBERS = ("result.json", "limit.json")
+_PROVENANCE = ("format", "kind", "settings", "sources", "other_sources", "jets", "versions")
+
+_log = logging.getLogger(__name__)
+
+
+def load_result(folder: str | os.PathLike[str]) -> SearchResult | LimitResult:
+    """Read a search or a limit that this or an earlier release wrote. It needs none of the inputs, and runs no code.
+
+    Parameters
+    ----------
+    folder
+        The folder that `hepad search`, `hepad limit` or a result's `write` made, or its `result.json` or `limit.json`.
+
+    Returns
+    -------
+    The `SearchResult` or the `LimitResult`, which `hepad.plot` can draw and which can `write` itself again. Its
+    `to_json` gives the file as it was stored, with the fields that this release no longer has.
+    """
+    path = _file_of_numbers(Path(folder))
+    with _reading(path):
+        text = path.read_bytes()
+        stored = json.loads(text)
+        if provenance.parse(text, str(path)) is None or stored["kind"] not in ("search", "limit"):
+            raise HepadError(f"{path}: it is no result of a search or a limit; give the folder that one of them wrote")
+        return _search(stored, path.parent) if stored["kind"] == "search" else _limit(stored, path.parent)
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    """Report a value that is missing, or of the wrong kind, as damage to this file."""
+    with damage_reported(str(path)):
+        try:
+            yield
+        except HepadError:
+            raise
+        except (LookupError, TypeError, ValueError, AttributeError) as error:
+            raise Damaged(f"it lacks {error}" if isinstance(error, KeyError) else str(error)) from error
+
+
+def _file_of_numbers(folder: Path) -> Path:
+    found = [path for path in (folder, *(folder / name for name in _NUMBERS)) if path.is_file()]
+    if not found:
+        cause = "it holds neither result.json nor limit.json" if folder.is_dir() else "there is no such folder"
+        raise HepadError(f"{folder}: {cause}; give the folder that a search or a limit wrote")
+    if len(found) > 1:
+        raise HepadError(f"{folder}: it holds both a search and a limit; give the path of result.json or limit.json")
+    return found[0]
+
+
+def _search(stored: Record, folder: Path, *, is_control: bool = False) -> SearchResult:
+    fields: Record = deepcopy(stored) | {"config": "", "scores": None}
+    if "candidates" not in stored:
+        _complete_release_0_1(fields, folder)
+    elif not is_control:
+        fields["config"] = _config(folder / "search.toml")
+    if "labels" not in stored:
+        fields["mass"] = _old_mass(stored, folder)
+        fields["labels"] = _old_labels(folder, fields["mass"], fields["range"][1])
+    for index, candidate in enumerate(fields["candidates"]):
+        is_nan = candidate["is_nan"] if "is_nan" in candidate else _old_nan_features(stored, index)
+        for box, names in zip(("region", "other_region"), is_nan, strict=False):
+            candidate[box] |= dict.fromkeys(names, (math.nan, math.nan))
+    if stored.get("control"):
+        fields["control"] = _search(stored["control"], folder, is_control=True)
+    if not (stored["blind"] or is_control or _is_of_a_histogram(stored)):
+        fields["scores"] = _scores(folder / "scores.root")
+    result = _built(SearchResult, fields, stored)
+    if result.best:  # as in a new result, it is one of the windows and no copy
+        object.__setattr__(result, "best", result.windows[stored["windows"].index(stored["best"])])
+    return result
+
+
+def _limit(stored: Record, folder: Path) -> LimitResult:
+    fields = deepcopy(stored)
+    fields["config"], fields["search_config"] = _config(folder / "limit.toml"), _config(folder / "search.toml")
+    if "labels" not in stored:
+        fields["mass"] = stored["settings"]["mass"]
+        labels = _old_labels(folder, fields["mass"], stored["points"][0]["mass"])
+        fields["labels"] = labels | {"luminosity": stored["settings"]["luminosity"]}
+    for point in fields["points"]:
+        if not point["name"].replace("_", "").isalnum():
+            raise Damaged(f"{point['name']!r} cannot name the folder of a fit")
+        if "model" not in point:
+            workspace = folder / "fits" / point["name"] / "workspace.json"
+            with _reading(workspace):
+                point["model"] = model_in(json.loads(workspace.read_bytes()))
+            point["fitted_background"] = point["model"].fitted_background()
+        models = folder / "models" / f"window_{suffix(Window(*point['window']))}"
+        point["folds"] = load_folds(models) if models.is_dir() else None
+    return _built(LimitResult, fields, stored)
+
+
+def _built(kind: type[Result], fields: Record, stored: Record) -> Result:
+    """Make the result from those of the `fields` that it has, and let it keep all that was `stored`."""
+    fields["cutflow"] = {"steps": stored["cutflow"]}
+    fields["provenance"] = {key: deepcopy(stored[key]) for key in _PROVENANCE}
+    adapter = TypeAdapter(kind)
+    try:
+        result = adapter.validate_python(fields)
+    except ValidationError as error:
+        # JSON has no NaN. It was stored as null, which is a fault anywhere but in the place of a float.
+        for fault in error.errors():
+            if fault["type"] != "float_type" or fault["input"] is not None:
+                raise Damaged(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}") from error
+            *parents, last = fault["loc"]
+            parent: Any = fields
+            for key in parents:
+                parent = parent[key]
+            parent[last] = math.nan
+        result = adapter.validate_python(fields)
+    object.__setattr__(result, "_stored", stored)
+    return result
+
+
+def _is_there(path: Path) -> bool:
+    if not path.is_file():
+        warnings.warn(f"{path}: it is missing, so the result lacks it; copy the whole folder", HepadWarning, 2)
+    return path.is_file()
+
+
+def _config(path: Path) -> str:
+    with _reading(path):
+        return path.read_text("utf-8") if _is_there(path) else ""
+
+
+def _scores(path: Path) -> Record | None:
+    if not _is_there(path):
+        return None
+    with _reading(path), path.open("rb") as stream, uproot.open(stream) as file:
+        return file["Events"].arrays(library="np")
+
+
+def _is_of_a_histogram(stored: Record) -> bool:
+    return any("histogram" in source for source in stored["sources"])
+
+
+# The functions below find what today's JSON holds in the folders of releases 0.1.0 and 0.2.0.
+
+
+def _complete_release_0_1(fields: Record, folder: Path) -> None:
+    """That release only counted events in windows."""
+    _log.warning("%s: hepad 0.1.0 stored no candidates, no features before the cut and no band of the fit", folder)
+    fields["candidates"] = []
+    fields["range"] = span_of([Window(window["low"], window["high"]) for window in fields["windows"]])
+    if fit := fields["spectrum"]["fit"]:
+        fit["errors"] = np.full(len(fit["curve"]), np.nan)
+
+
+def _old_mass(stored: Record, folder: Path) -> str:
+    """A histogram's mass has the name of its axis."""
+    path = folder / "histograms.root"
+    if not (_is_of_a_histogram(stored) and stored["spectrum_fit"] and _is_there(path)):
+        return stored["settings"]["mass"]
+    with _reading(path), path.open("rb") as stream, uproot.open(stream) as file:
+        return file["inclusive/data"].axis().member("fTitle")
+
+
+def _old_labels(folder: Path, mass: str, typical_mass: float) -> Record:
+    """They are in the search's config, if there is one."""
+    path = folder / "search.toml"
+    with _reading(path):
+        keys = tomllib.loads(path.read_text("utf-8")) if path.is_file() else {}
+    given = {name: keys[name] for name in ("experiment", "luminosity", "sqrt_s", "labels") if name in keys}
+    config = SearchConfig(table=path, mass=mass, **given)
+    return asdict(labels_of(config, list(keys.get("labels", ())), typical_mass))
+
+
+def _old_nan_features(stored: Record, index: int) -> list[list[str]]:
+    """A range without ends is one of NaN, unless the events that are listed for the candidate have values there."""
+    candidate = stored["candidates"][index]
+    events = [event for view in stored["regions"] if view["candidate"] == index for event in view["events"]]
+    with_values = {name for event in events for name, value in event["features"].items() if value is not None}
+    weaker = [name for name, ends in candidate["other_region"].items() if ends == [None, None]]
+    stronger = [name for name, ends in candidate["region"].items() if ends == [None, None] and name not in with_values]
+    return [stronger, weaker]

@@ -1,0 +1,155 @@
+"""A search or a limit as one HTML page. Jinja fills the files in `html_pages`, and escapes all but `Markup`."""
+
+import base64
+import io
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+from matplotlib.figure import Figure
+
+from hepad.core.provenance import Record, to_json
+from hepad.features.kinematics import JET_MASSES
+from hepad.limits.result import LimitRecord, title_of
+from hepad.report import candidates, limit_text, sentences
+from hepad.report.candidates import digits, masses_text
+from hepad.report.distributions import MOST_PAGES, PANELS, agreement
+from hepad.report.labels import html_label, html_text
+from hepad.searches.candidate import Region, boxes_of
+from hepad.searches.labels import Labels
+from hepad.searches.result import ResultRecord, SearchRecord
+from hepad.searches.views.comparison import Distribution
+from hepad.searches.views.regions import MOST_REGIONS
+
+_MOST_COLUMNS = 12  # of features, in a table of events
+_PIXELS_AN_INCH = 60  # all figures are shown with letters of one size, unless the page is too narrow
+
+
+def search_page(result: SearchRecord, figures: Mapping[str, Figure]) -> str:
+    """Return the text of a search's `report.html`."""
+    mass = html_label(result.labels, result.mass, with_unit=False)
+    verdict = candidates.verdict(result, mass, escape(result.labels.unit_of(result.mass) or ""))
+    return _page(
+        result,
+        figures,
+        verdict=Markup(verdict.replace(" sigma global", "σ global")),
+        assumptions=sentences.assumptions(result),
+        candidate_rows=_candidate_rows(result),
+        doubts=candidates.candidate_doubts(result),
+        flags=result.flags.items(),
+        details=list(sentences.sentences(result)),
+        window_rows=(map(_with_signs, row) for row in sentences.window_rows(result)),
+        agreement_rows=_agreement_rows,
+        importance_rows=_importance_rows,
+        argos_rows=_argos_rows,
+        event_rows=_event_rows,
+        masses=masses_text,
+        MOST_COLUMNS=_MOST_COLUMNS,
+        MOST_DRAWN=PANELS * MOST_PAGES,
+        MOST_REGIONS=MOST_REGIONS,
+    )
+
+
+def limit_page(result: LimitRecord, figures: Mapping[str, Figure]) -> str:
+    """Return the text of a limit's `report.html`."""
+    return _page(
+        result,
+        figures,
+        verdict=limit_text.verdict(result),
+        exclusions=limit_text.exclusions(result),
+        assumptions=limit_text.assumptions(result),
+        flags=limit_text.doubts(result),
+        details=(),
+        limit_rows=([html_text(_with_signs(cell)) for cell in row] for row in limit_text.limit_rows(result)),
+        uncertainties=limit_text.uncertainties(result),
+    )
+
+
+def _page(result: ResultRecord, figures: Mapping[str, Figure], **parts: Any) -> str:
+    loader = PackageLoader("hepad.report", "html_pages")
+    jinja = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    jinja.filters.update(digits=digits, html_text=html_text, title_of=title_of, with_signs=_with_signs, png=_png)
+    jinja.filters["pixels"] = lambda figure: round(figure.get_figwidth() * _PIXELS_AN_INCH)
+    total = max(next(iter(result.cutflow.steps.values())).events, 1)
+    steps = ([step, f"{count.events:,}", f"{count.events / total:.1%}"] for step, count in result.cutflow.steps.items())
+    return jinja.get_template(f"{result.provenance['kind']}.html").render(
+        parts,
+        result=result,
+        figures=figures,
+        mass_name=html_label(result.labels, result.mass, with_unit=False),
+        cutflow_rows=[["Step", "Events", "Share"], *steps],
+        provenance=to_json(result.provenance, 2),
+    )
+
+
+def _png(figure: Figure) -> str:
+    stream = io.BytesIO()
+    figure.savefig(stream, format="png")
+    return base64.b64encode(stream.getvalue()).decode()
+
+
+def _with_signs(text: str) -> str:
+    """Return a sentence for the terminal with its mathematical signs."""
+    for plain, sign in ((" +- ", " ± "), (" <= ", " ≤ "), ("S/sqrt(B)", "S/√B"), (" sigma", "σ")):
+        text = text.replace(plain, sign)
+    return text
+
+
+def _candidate_rows(result: SearchRecord) -> Iterator[list[str]]:
+    """Yield the terminal's table, with the labels and the units of the columns."""
+    header, *rows = (list(map(_with_signs, row)) for row in candidates.candidate_rows(result))
+    yield [html_label(result.labels, result.mass), *header[1:]]
+    for row, candidate in zip(rows, result.candidates, strict=True):
+        boxes = (Markup("<br>").join(_ranges(result.labels, box)) for box in boxes_of(candidate))
+        row[header.index("Region")] = Markup("<br><b>or</b><br>").join(boxes) or "all events"
+        yield row
+
+
+def _ranges(labels: Labels, region: Region) -> Iterator[Markup]:
+    for column, text in candidates.ranges_of(region):
+        yield html_label(labels, column, with_unit=False) + f"{text} {labels.unit_of(column) or ''}".rstrip()
+
+
+def _agreement_rows(labels: Labels, features: Sequence[Distribution]) -> Iterator[list[str]]:
+    of_nan = ["NaN in data", "In template"] if any(any(feature.missing) for feature in features) else []
+    yield ["Feature", "χ²", "dof", "p", *of_nan]
+    for feature in sorted(features, key=agreement):
+        fit = [f"{feature.chi2:.1f}", str(feature.degrees_of_freedom), f"{agreement(feature):.2g}"]
+        yield [html_label(labels, feature.name), *fit, *(f"{share:.2%}" for share in feature.missing if of_nan)]
+
+
+def _importance_rows(result: SearchRecord) -> Iterator[list[str]]:
+    yield ["Feature", "Importance", "Median", "16%", "84%"]
+    for rank, feature in enumerate(result.features):
+        if rank < 10 or feature.name in JET_MASSES:
+            numbers = feature.importance, feature.median, feature.low, feature.high
+            yield [html_label(result.labels, feature.name), *map(_number, numbers)]
+
+
+def _argos_rows(result: SearchRecord) -> Iterator[list[str]]:
+    yield ["Window", *(result.windows[0].argos or ()), "Chosen"]
+    for window in result.windows:
+        yield [str(window.window), *map(_number, (window.argos or {}).values()), str(window.candidate)]
+
+
+def _event_rows(result: SearchRecord, events: Sequence[Record], leading: Iterable[str]) -> tuple[list[list[str]], int]:
+    """Return a table with the `leading` features first, and the number of all features, which it may not hold."""
+    keys = [key for key in events[0] if key != "features"]
+    features = list(dict.fromkeys([*leading, *events[0]["features"]])) if "features" in events[0] else []
+    shown = features[:_MOST_COLUMNS]
+    header = [html_label(result.labels, key) if key == result.mass else key for key in keys]
+    rows = [header + [html_label(result.labels, name) for name in shown]]
+    for event in events:
+        row = [_number(event[key], 5 if key == result.mass else 3) for key in keys]
+        rows.append(row + [_number(event["features"][name]) for name in shown])
+    return rows, len(features)
+
+
+def _number(value: Any, count: int = 3) -> str:
+    if value is None or (isinstance(value, float) and not math.isfinite(value)):  # JSON has one null for all of these
+        return "–"
+    if not isinstance(value, float):
+        return str(value)
+    return digits(value, count) if 1e-3 <= abs(value) < 1e9 else f"{value:.{count}g}"
