@@ -43,7 +43,7 @@ class Preparation:
         """Parse a user's `cut=` and `define=`. A cut that ends in .json is the path of a luminosity mask."""
         texts = cut_texts(cut)
         cuts = [LuminosityMask.read(text) if is_mask_path(text) else parse(text) for text in texts]
-        if len({one.text for one in cuts}) < len(set(texts)) and any(map(is_mask_path, texts)):
+        if len({parsed.text for parsed in cuts}) < len(set(texts)) and any(map(is_mask_path, texts)):
             raise HepadError("two cuts have one name; rename one of the luminosity masks, or give each cut once")
         return cls(tuple((name, parse(text)) for name, text in definition_texts(define).items()), tuple(cuts))
 
@@ -120,9 +120,8 @@ class Preparation:
 class _WithCuts(Extended):
     def __init__(self, base: Source, cuts: tuple[Cut, ...]) -> None:
         settings = Table(base).settings
-        super().__init__(
-            base, {}, replace(settings, cuts=tuple(dict.fromkeys([*settings.cuts, *map(step_name, cuts)])))
-        )
+        cut_names = dict.fromkeys([*settings.cuts, *map(step_name, cuts)])
+        super().__init__(base, {}, replace(settings, cuts=tuple(cut_names)))
         self.cuts = cuts
 
     def under(self, variation: str) -> Self:
@@ -136,7 +135,7 @@ def is_mask_path(cut: str) -> bool:
 
 def cut_texts(cut: Cuts | None) -> list[str]:
     """Return a user's `cut=` as a list of texts."""
-    items: Any = [] if cut is None else list(cut) if isinstance(cut, list | tuple | Iterator) else [cut]
+    items = _as_list(cut)
     if not all(isinstance(item, str | os.PathLike) for item in items):
         raise HepadError('`cut=` takes text, such as "abs(eta) < 2.4", or a list of texts')
     return [os.fspath(item).strip() for item in items]
@@ -144,9 +143,9 @@ def cut_texts(cut: Cuts | None) -> list[str]:
 
 def definition_texts(define: Definitions | None) -> dict[str, str]:
     """Return a user's `define=` as the text of each name's expression."""
-    items: Any = [] if define is None else list(define) if isinstance(define, list | tuple | Iterator) else [define]
+    pairs = define.items() if isinstance(define, Mapping) else map(_name_and_text, _as_list(define))
     texts: dict[str, str] = {}
-    for name, text in define.items() if isinstance(define, Mapping) else map(_name_and_text, items):
+    for name, text in pairs:
         if not (isinstance(name, str) and name.isascii() and name.isidentifier()) or name.lower() in CONSTANTS:
             raise HepadError(f"{name!r:.60} cannot name a column; use letters, digits and underscores, and no constant")
         if not isinstance(text, str | int | float):
@@ -155,6 +154,12 @@ def definition_texts(define: Definitions | None) -> dict[str, str]:
             raise HepadError(f"'{name}' is defined twice; keep one")
         texts[name] = str(text)
     return texts
+
+
+def _as_list(given: Any) -> list[Any]:
+    if given is None:
+        return []
+    return list(given) if isinstance(given, list | tuple | Iterator) else [given]
 
 
 def _name_and_text(item: Any) -> tuple[str, str]:

@@ -55,7 +55,8 @@ class Table:
         if variation and isinstance(source, Extended):
             source = source.under(variation)
         self._changed = source.changed if isinstance(source, Extended) else set()
-        self.source, self.name, self.rows, self._variation = source, source.name, source.rows, variation
+        self.source, self.name, self.rows = source, source.name, source.rows
+        self._variation = variation
         self._published = published_recipes(source)
 
     @property
@@ -63,8 +64,8 @@ class Table:
         """The names of all columns of numbers or text, without those that are derived only when asked for."""
         translated = {self.source.find(name) for recipe in self._published.values() for name in recipe.inputs}
         readable = (name for name, column in self.source.columns.items() if column.kind != "other")
-        own = (_spelling(name, self.source) for name in readable if name not in translated)
-        return list(dict.fromkeys([*self._published, *own]))
+        stored = (_spelling(name, self.source) for name in readable if name not in translated)
+        return list(dict.fromkeys([*self._published, *stored]))
 
     def readable_names(self, pattern: str = "*") -> list[str]:
         """Return those of `names` that match a wildcard and can be read. The source's `notes` name any others."""
@@ -110,10 +111,10 @@ class Table:
             return False
         if self.source.find(name) in self._changed:
             return True
+        if self.source.find(f"{name}_{self._variation}"):
+            return True
         recipe = self._recipe(name)
-        return bool(
-            self.source.find(f"{name}_{self._variation}") or (recipe and any(map(self.is_varied, recipe.inputs)))
-        )
+        return recipe is not None and any(map(self.is_varied, recipe.inputs))
 
     def inputs_of(self, names: Iterable[str]) -> list[str]:
         """Return the stored columns that must be read to give these. A column that the table lacks is refused."""
@@ -132,9 +133,8 @@ class Table:
         """Refuse any of these columns that holds text or lists."""
         for name in names:
             if not self.column(name).is_number:
-                raise self.source.error(
-                    f"the column '{name}' does not hold one number for each row; mend it or use another"
-                )
+                cause = f"the column '{name}' does not hold one number for each row"
+                raise self.source.error(f"{cause}; mend it or use another")
 
     def read(self, names: Iterable[str], start: int = 0, stop: int | None = None) -> Columns:
         """Return these columns' rows from `start` up to, but not including, `stop`."""
@@ -245,7 +245,8 @@ def is_hepads_name(name: str) -> bool:
 
 
 def _spelling(name: str, source: Source) -> str:
-    usual = _SPELLINGS.get(folded(name), folded(name) if TAU.fullmatch(folded(name)) else name)
+    """Return a stored column's name in hepad's letter case, if hepad knows it and that names no other column."""
+    usual = folded(name) if TAU.fullmatch(folded(name)) else _SPELLINGS.get(folded(name), name)
     return usual if usual not in source.columns and source.find(usual) == name else name
 
 

@@ -165,26 +165,29 @@ def write_features(
     if select not in _FLAGS:
         raise HepadError(f"unknown selection '{select}'; choose from: {listing(_FLAGS)}")
     taus = Subjettiness.of(n, beta, axes)
-    trigger = (TRIGGER if jets is None else 0.0) if trigger is None else trigger
-    dijet = DijetSettings.with_taus(radius, trigger, window, taus, asked := checked_observables(observables), n_jets)
-    options = ParticleOptions(particles, dict(branches or {}), unit, puppi)
+    if trigger is None:
+        trigger = TRIGGER if jets is None else 0.0
+    asked = checked_observables(observables)
+    dijet = DijetSettings.with_taus(radius, trigger, window, taus, asked, n_jets)
+    if not asked and taus != Subjettiness():
+        asked = (taus,)
     shared = {name: getattr(dijet, name) for name in ("trigger", "window", "observables", "n_jets")}
-    stored = JetOptions.of(jets, jet_mass, jet_cut, unit=unit, puppi=puppi, **shared)
-    if stored is None and jet_columns is not None:
+    stored_jets = JetOptions.of(jets, jet_mass, jet_cut, unit=unit, puppi=puppi, **shared)
+    if stored_jets is None and jet_columns is not None:
         raise HepadError('`jet_columns=` needs stored jets; give `jets="FatJet"`')
-    of_clustering = {"radius": radius != 1, "particles": particles, "branches": branches}
-    if stored and (idle := [name for name, is_given in of_clustering.items() if is_given]):
-        raise HepadError(f"`{idle[0]}=` is for clustering particles, which `jets=` does not do; leave one of them out")
+    for name, is_given in (("radius", radius != 1), ("particles", particles), ("branches", branches)):
+        if stored_jets and is_given:
+            raise HepadError(f"`{name}=` is for clustering particles, which `jets=` does not do; leave one of them out")
     job = _FeatureJob(
-        dijet,
-        taus,
-        options,
-        select,
-        several(keep),
-        Preparation.of(cut, define),
-        stored,
-        None if jet_columns is None else several(jet_columns),
-        asked or ((taus,) if taus != Subjettiness() else ()),
+        dijet=dijet,
+        taus=taus,
+        particles=ParticleOptions(particles, dict(branches or {}), unit, puppi),
+        select=select,
+        keep=several(keep),
+        preparation=Preparation.of(cut, define),
+        jets=stored_jets,
+        jet_columns=None if jet_columns is None else several(jet_columns),
+        asked=asked,
     )
     run = Run(
         job=job,
@@ -245,11 +248,13 @@ class _FeatureReader:
     """Makes the feature table of any range of events of one open file."""
 
     def __init__(self, job: _FeatureJob, events: EventFile | JetFile) -> None:
-        self._job, self._events, self._input = job, events, Table(events.source)
-        empty = events.features(0, 0)
+        self._job = job
+        self._events = events
+        self._input = Table(events.source)
         # Cuts can read what passes through, such as `entry` and labels from another file.
-        self._own = [name for name in events.passed_through(0, 0) if not self._input.has(name)]
-        self._staged = Staged(events.source, job.preparation, self._with_own(empty, events.passed_through(0, 0)))
+        passed = events.passed_through(0, 0)
+        self._added = [name for name in passed if not self._input.has(name)]
+        self._staged = Staged(events.source, job.preparation, self._cut_inputs(events.features(0, 0), passed))
         # An event that lacks the flag need not get its observables, unless a cut's count depends on them.
         late_cuts = self._staged.late.apart(lambda name: name not in KINEMATICS)[1].cuts
         self._only = None if late_cuts else _FLAGS[job.select]
@@ -264,27 +269,34 @@ class _FeatureReader:
         )
 
     def process(self, start: int, stop: int, threads: int | None) -> Chunk:
-        early, rows = self._staged.early_cuts(start, stop), stop - start
-        features = self._events.features(start, stop, only=self._only, wanted=passing(early, rows) if early else None)
+        rows = stop - start
+        early = self._staged.early_cuts(start, stop)
+        wanted = passing(early, rows) if early else None
+        features = self._events.features(start, stop, only=self._only, wanted=wanted)
         columns = self._events.passed_through(start, stop) | features
-        table = self._staged.table(self._with_own(features, columns), start, stop)
+        table = self._staged.table(self._cut_inputs(features, columns), start, stop)
         columns |= table.read(self._job.preparation.defined)
         late = cut_masks(table, 0, rows)
         cutflow = dijet_cutflow(columns, rows, early, late)
         if self._input.has("run") and self._input.has("event"):
             columns[IDENTITY] = identities(self._input, features, start, stop)
-        flag = _FLAGS[self._job.select]
-        if cuts := early | late | ({flag: features[flag]} if flag else {}):
+        cuts = early | late
+        if flag := _FLAGS[self._job.select]:
+            cuts[flag] = features[flag]
+        if cuts:
             kept = passing(cuts, rows)
             columns = {name: values[kept] for name, values in columns.items()}
-        return Chunk(columns, cutflow, _missing_values(columns, features) if self._job.jets else Counter())
+        missing = _missing_values(columns, features) if self._job.jets else Counter()
+        return Chunk(columns, cutflow, missing)
 
-    def _with_own(self, features: Columns, passed: Columns) -> Columns:
-        return {name: passed[name] for name in self._own} | features
+    def _cut_inputs(self, features: Columns, passed: Columns) -> Columns:
+        """Return the columns that cuts and definitions can read besides those of the input."""
+        return {name: passed[name] for name in self._added} | features
 
 
 def _missing_values(columns: Columns, names: Iterable[str]) -> Counter[str]:
-    """Count the NaN of the light and the heavy jet in the rows that have both."""
-    found = ~np.isnan(columns["mjj"])
-    of_jets = (name for name in names if name.startswith(("light_", "heavy_")))
-    return +Counter({name: int(np.isnan(columns[name][found]).sum()) for name in of_jets})
+    """Count the NaN in each column of the light and the heavy jet that has any, in the rows that have both jets."""
+    has_jets = ~np.isnan(columns["mjj"])
+    jet_columns = [name for name in names if name.startswith(("light_", "heavy_"))]
+    counts = {name: int(np.isnan(columns[name][has_jets]).sum()) for name in jet_columns}
+    return Counter({name: count for name, count in counts.items() if count})

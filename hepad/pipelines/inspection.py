@@ -38,8 +38,10 @@ def inspect_file(file: Input, options: ParticleOptions, preparation: Preparation
         if preparation.cuts:
             facts["cutflow"] = CutFlow.of(table.rows, all_cuts(table, EVERY_ROW)).to_json()
         if "example" in facts:
-            place = ["--input", file.path, *(["--tree", file.tree] if file.tree else [])]
-            facts["example"] = shlex.join(["hepad", "features", *place, *facts["example"]])
+            command = ["hepad", "features", "--input", file.path]
+            if file.tree:
+                command += ["--tree", file.tree]
+            facts["example"] = shlex.join(command + facts["example"])
         return facts | {"provenance": source.provenance}
 
 
@@ -56,19 +58,23 @@ def _contents(table: Table, options: ParticleOptions) -> Record:
     names, note = table.names, None
     if table.has("score") or any(record.get("scores") for record in table.source.provenance):
         return {"kind": "scores", "columns": names, "commands": ["evaluate"]} | _counts(table)
-    jets = {} if options.collection or options.branches or table.has("mjj") else _jets(table.source)
+    asks_for_particles = options.collection or options.branches
+    jets = {} if asks_for_particles or table.has("mjj") else _jets(table.source)
     try:
         layout = stored_particles(table.source, options)
     except NoParticles as doubt:
         if jets:
             return {"kind": "jets", **jets, "columns": names, "commands": ["features", "search", "score"]}
-        note = str(doubt).removeprefix(f"{table.name}: ") if isinstance(doubt, UnclearParticles) else None
+        if isinstance(doubt, UnclearParticles):
+            note = str(doubt).removeprefix(f"{table.name}: ")
     else:
         others = [name for name in table.source.columns if name not in {*layout.names, layout.label}]
         found = {"particles": str(layout), "has_labels": bool(layout.label or table.has("label"))}
         return {"kind": "particles", **found, **jets, "columns": others, "commands": ["features", "score"]}
     sets = [name for name, features in FEATURE_SETS.items() if all(map(table.has, features))]
-    commands = ["split"] * table.has("label") + ["train", "score", "search"] + ["study"] * table.has("label")
+    commands = ["train", "score", "search"]
+    if table.has("label"):
+        commands = ["split", *commands, "study"]
     facts = {"kind": "features", "columns": names, "feature_sets": sets, "commands": commands, "note": note}
     return facts | _counts(table)
 
@@ -78,8 +84,11 @@ def _jets(source: Source) -> Record:
     if not (collections := jet_collections(source)):
         return {}
     jets = JetBranches(source, collections[0])
-    flags = ["--jets", jets.name, *["--jet-mass", "msoftdrop"] * bool(jets.find("msoftdrop"))]
-    flags += ["--unit", "MeV"] * is_in_mev(jets)
+    flags = ["--jets", jets.name]
+    if jets.find("msoftdrop"):
+        flags += ["--jet-mass", "msoftdrop"]
+    if is_in_mev(jets):
+        flags += ["--unit", "MeV"]
     facts: Record = {"jets": collections, "jet_columns": list(jets.fields)}
     if constituents := Constituents.of(source, jets.name, puppi=True):
         facts["constituents"] = str(constituents.candidates)
@@ -89,8 +98,9 @@ def _jets(source: Source) -> Record:
 def _counts(table: Table) -> Record:
     """Count the rows of each label, and those in the usual signal region."""
     names = [name for name in ("label", "selected", "mjj") if table.has_numbers(name)]
-    kept, counts = passing(all_cuts(table, EVERY_ROW), table.rows), {}
+    kept = passing(all_cuts(table, EVERY_ROW), table.rows)
     columns = {name: values[kept] for name, values in table.whole_columns(names).items()}
+    counts = {}
     if "label" in columns:
         labels, rows = np.unique(columns["label"], return_counts=True)
         counts["labels"] = {f"{label:g}": int(n) for label, n in zip(labels[:_MAX_LABELS], rows, strict=False)}

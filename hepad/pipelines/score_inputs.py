@@ -1,7 +1,8 @@
 """The features that models ask for, from a table that has them or from particles."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from hepad.checks.samples import columns_to_check
@@ -37,7 +38,7 @@ Features = dict[str | None, Columns]
 """The features and the summary columns: under None the nominal ones, and under a variation those that it changes."""
 
 
-class Rows(NamedTuple):
+class ScoreChunk(NamedTuple):
     """Some rows of an input: the columns that pass through, the features, and for each variation the user's cuts."""
 
     passed: Columns
@@ -46,7 +47,7 @@ class Rows(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class ScoreRequest:
     """What `write_scores` needs of each input. The options are as the user gave them, and None if they were not."""
 
     features: tuple[str, ...]  # of all models together
@@ -92,22 +93,22 @@ def _first_given(*values: Any) -> Any:
     return next(value for value in values if value is not None)
 
 
-def open_features(request: Request, file: Input, source: Source) -> "FromTable | FromParticles":
+def open_features(request: ScoreRequest, file: Input, source: Source) -> "FromTable | FromParticles":
     """Return the reader for one input: its stored features if it has all of them, and else its jets or particles."""
     if not (request.particles.collection or request.particles.branches or file.labels):
         try:
-            table, doubts = _with_model_cuts(request, source, lambda own: _table(request, source, own))
+            table, doubts = _with_model_cuts(request, source, partial(_table, request, source))
         except HepadError:
             if request.trained_with.collection or not _may_have_particles(request, source):
                 raise
         else:
             return FromTable(request, file, table, doubts)
-    reader, doubts = _with_model_cuts(request, source, lambda own: FromParticles(request, file, source, own))
+    reader, doubts = _with_model_cuts(request, source, partial(FromParticles, request, file, source))
     reader.traits = replace(reader.traits, warnings=[*reader.traits.warnings, *doubts])
     return reader
 
 
-def _may_have_particles(request: Request, source: Source) -> bool:
+def _may_have_particles(request: ScoreRequest, source: Source) -> bool:
     try:
         find_particles(source, _particle_options(request, source))
     except NoParticles:
@@ -119,7 +120,7 @@ Opened = TypeVar("Opened")
 
 
 def _with_model_cuts(
-    request: Request, source: Source, opened: Callable[[Preparation], Opened]
+    request: ScoreRequest, source: Source, opened: Callable[[Preparation], Opened]
 ) -> tuple[Opened, list[str]]:
     """Open an input with the user's expressions, the models' definitions, and a flag for each model's further cuts.
 
@@ -130,18 +131,19 @@ def _with_model_cuts(
     applied = {*map(parse, Table(source).settings.expression_cuts), *user.cuts}
     flags = {}
     for flag, (_, settings) in zip(request.flags, request.models, strict=True):
-        if cuts := [cut for cut in settings.expression_cuts if parse(cut) not in applied]:
-            flags[flag] = " && ".join(f"({cut})" for cut in cuts)
+        further_cuts = [f"({cut})" for cut in settings.expression_cuts if parse(cut) not in applied]
+        if further_cuts:
+            flags[flag] = parse(" && ".join(further_cuts))
     if not flags:
         return plain, []
     try:
-        more = replace(user, definitions=(*user.definitions, *((flag, parse(text)) for flag, text in flags.items())))
-        return opened(more.inheriting(trained, request.features, source.columns)), []
+        with_flags = replace(user, definitions=(*user.definitions, *flags.items()))
+        return opened(with_flags.inheriting(trained, request.features, source.columns)), []
     except HepadError as error:
         return plain, [f"{str(error).partition('; ')[0]}, so the cuts of the model's training are not checked"]
 
 
-def _table(request: Request, source: Source, preparation: Preparation) -> Table:
+def _table(request: ScoreRequest, source: Source, preparation: Preparation) -> Table:
     """Return the input as a table with all features, from its stored jets if the models were trained on such."""
     trained = request.trained_with
     if trained.collection and not source.find("mjj") and is_collection(source, trained.collection):
@@ -163,7 +165,7 @@ def _table(request: Request, source: Source, preparation: Preparation) -> Table:
     return table
 
 
-def _particle_options(request: Request, source: Source) -> ParticleOptions:
+def _particle_options(request: ScoreRequest, source: Source) -> ParticleOptions:
     """Return how to read the particles: as the user said, or else as the models' were read if this file allows it."""
     trained = request.trained_with
     options = replace(request.particles, puppi=_first_given(request.puppi, trained.puppi, True))
@@ -172,42 +174,48 @@ def _particle_options(request: Request, source: Source) -> ParticleOptions:
     if trained.branches and all(map(source.find, trained.branches.values())):
         return replace(options, branches=trained.branches)
     if trained.particles and (trained.pt_branch is None or source.find(trained.pt_branch)):
+        named = replace(options, collection=trained.particles)
         try:
-            find_particles(source, named := replace(options, collection=trained.particles))
+            find_particles(source, named)
         except HepadError:  # it has no such collection
             return options
         return named
     return options
 
 
-def _refuse_unvaried(source: Source, variations: Iterable[str]) -> None:
-    for variation in variations:
-        raise source.error(f"no input of the scores has a twin that ends in '_{variation}'; check `variations=`")
+def _unvaried(source: Source, variation: str) -> HepadError:
+    return source.error(f"no input of the scores has a twin that ends in '_{variation}'; check `variations=`")
 
 
 class FromTable:
     """Reads the features of a table that has them."""
 
-    def __init__(self, request: Request, file: Input, table: Table, doubts: list[str]) -> None:
+    def __init__(self, request: ScoreRequest, file: Input, table: Table, doubts: list[str]) -> None:
         settings = table.settings
         doubts = [*doubts, *request.check(table.name, settings)]
         flags = [flag for flag in request.flags if flag in settings.definitions]
         settings = replace(settings, definitions={k: v for k, v in settings.definitions.items() if k not in flags})
         has_jets = bool(settings.collection) and is_collection(table.source, settings.collection or "")
-        self._table, self._window, self.is_traced = table, request.window_or(settings.window), table.is_traced
+        self._table = table
+        self._window = request.window_or(settings.window)
+        self.is_traced = table.is_traced
+
         names = list(dict.fromkeys([*columns_to_check(table, request.features), *filter(table.has, SUMMARY)]))
-        varied = {variation: Table(table.source, variation) for variation in request.variations}
-        _refuse_unvaried(
-            table.source, (name for name, t in varied.items() if not any(map(t.is_varied, request.features)))
-        )
         self._views: dict[str | None, tuple[Table, list[str]]] = {None: (table, names)}
-        self._views |= {variation: (view, list(filter(view.is_varied, names))) for variation, view in varied.items()}
+        for variation in request.variations:
+            view = Table(table.source, variation)
+            if not any(map(view.is_varied, request.features)):
+                raise _unvaried(table.source, variation)
+            self._views[variation] = view, list(filter(view.is_varied, names))
+
         weights = [name for name in request.weights if table.has(name) and not table.column(name).shape]
         self._kept = list(dict.fromkeys([*table.passed_through, *weights, *table.matching(request.keep)]))
         self._kept += [name for name in (*request.preparation.defined, *flags) if name not in self._kept]
-        if not self.is_traced and (clash := {"source", "entry"}.intersection(self._kept)):
-            cause = f"the column '{min(clash)}' has the name of one of hepad's"
-            raise table.source.error(f"{cause}; use `copy_branches=True`")
+        for name in ("entry", "source"):
+            if name in self._kept and not self.is_traced:
+                raise table.source.error(
+                    f"the column '{name}' has the name of one of hepad's; use `copy_branches=True`"
+                )
         is_other_trigger = request.trigger not in (None, _first_given(settings.trigger, TRIGGER))
         if not has_jets and (request.particles != ParticleOptions() or request.puppi is False or is_other_trigger):
             doubts.append(f"{table.name}: it holds features, so the options for particles have no effect")
@@ -220,17 +228,18 @@ class FromTable:
             cutflow=None if request.preparation.cuts else table.source.cutflow,
         )
 
-    def read(self, start: int, stop: int) -> Rows:
+    def read(self, start: int, stop: int) -> ScoreChunk:
         """Return the rows from `start` to `stop`."""
         features = {variation: view.numbers(names, start, stop) for variation, (view, names) in self._views.items()}
         for variation, varied in features.items():
+            columns = features[None] | varied
             for flag in varied.keys() & {"selected", "in_sr"}:
-                as_flag(features[None] | varied, flag, self._table.name, start)
-            moved = variation and "in_sr" not in varied and varied.keys() & {"mjj", "selected"}
-            if moved and "mjj" in (columns := features[None] | varied):
+                as_flag(columns, flag, self._table.name, start)
+            moves_events = variation and ("mjj" in varied or "selected" in varied)
+            if moves_events and "in_sr" not in varied and "mjj" in columns:
                 varied["in_sr"] = self._window.contains(columns["mjj"]) & (columns.get("selected", 1) == 1)
         cuts = {variation: cuts_in(view, EVERY_ROW, start, stop) for variation, (view, _) in self._views.items()}
-        return Rows(self._table.read(self._kept, start, stop) | self._table.ids(start, stop), features, cuts)
+        return ScoreChunk(self._table.read(self._kept, start, stop) | self._table.ids(start, stop), features, cuts)
 
 
 class FromParticles:
@@ -238,28 +247,32 @@ class FromParticles:
 
     is_traced = False
 
-    def __init__(self, request: Request, file: Input, source: Source, preparation: Preparation) -> None:
+    def __init__(self, request: ScoreRequest, file: Input, source: Source, preparation: Preparation) -> None:
         from hepad.features.events import EventFile  # scoring a table should not wait for FastJet to load
 
         trained, table = request.trained_with, Table(source)
-        self._request, self._settings = (
-            request,
-            _dijet_settings(request, table, [*request.features, *preparation.inputs]),
+        dijet = _dijet_settings(request, table, [*request.features, *preparation.inputs])
+        computed = {*OWN_COLUMNS, *map(folded, (*dijet.optional_columns, *preparation.defined))}
+        stored = [name for name in request.features if folded(name) not in computed and not TAU.fullmatch(folded(name))]
+        keep = [*request.keep, *stored, *filter(table.has, request.weights)]
+        self._request = request
+        self._events = EventFile(
+            file, source, _particle_options(request, source), dijet, keep, likely_unit=trained.unit
         )
-        computed = {*OWN_COLUMNS, *map(folded, (*self._settings.optional_columns, *preparation.defined))}
-        own = [name for name in request.features if folded(name) not in computed and not TAU.fullmatch(folded(name))]
-        keep = [*request.keep, *own, *filter(table.has, request.weights)]
-        options = _particle_options(request, source)
-        self._events = EventFile(file, source, options, self._settings, keep, likely_unit=trained.unit)
-        views = {variation: Table(source, variation) for variation in request.variations}
-        self._own = {variation: (view, list(filter(view.is_varied, own))) for variation, view in views.items()}
+
         passed = self._events.passed_through(0, 0)
-        self._joined = [name for name in passed if name in own or not table.has(name)]
+        self._joined = [name for name in passed if name in stored or not table.has(name)]
         empty = {name: passed[name] for name in self._joined} | self._events.features(0, 0)
         self._staged = {name: Staged(source, preparation, empty, name) for name in (None, *request.variations)}
         self._written = [name for name in preparation.defined if name in (*request.preparation.defined, *request.flags)]
-        varied = [name for name in views if self._events.has_variation(name) or self._own[name][1]]
-        _refuse_unvaried(source, (name for name in views if name not in varied and not self._staged[name].is_varied))
+        self._views = {}
+        for variation in request.variations:
+            view = Table(source, variation)
+            varied = list(filter(view.is_varied, stored))
+            if not (varied or self._events.has_variation(variation) or self._staged[variation].is_varied):
+                raise _unvaried(source, variation)
+            self._views[variation] = view, varied
+
         settings = replace(
             self._events.settings,
             definitions={name: part.text for name, part in preparation.definitions if name not in request.flags},
@@ -277,23 +290,24 @@ class FromParticles:
             warnings=doubts,
         )
 
-    def read(self, start: int, stop: int) -> Rows:
+    def read(self, start: int, stop: int) -> ScoreChunk:
         """Return the events from `start` to `stop`."""
-        rows = Rows(self._events.passed_through(start, stop), {}, {})
+        rows = ScoreChunk(self._events.passed_through(start, stop), {}, {})
         for variation, staged in self._staged.items():
             columns = {name: rows.passed[name] for name in self._joined}
             columns |= self._events.features(start, stop, variation=variation)
             if variation:
-                view, names = self._own[variation]
+                view, names = self._views[variation]
                 columns |= view.numbers(names, start, stop)
             table = staged.table(columns, start, stop)
             rows.features[variation] = table.numbers([*self._request.features, *SUMMARY])
             rows.cuts[variation] = staged.early_cuts(start, stop) | cut_masks(table, 0, table.rows)
-            rows.passed.update({} if variation else table.read(self._written))
+            if variation is None:
+                rows.passed.update(table.read(self._written))
         return rows
 
 
-def _dijet_settings(request: Request, table: Table, names: list[str]) -> "DijetSettings":
+def _dijet_settings(request: ScoreRequest, table: Table, names: list[str]) -> "DijetSettings":
     """Return the settings that make the columns `names` from the particles in a file."""
     from hepad.features.dijet import DijetSettings
 

@@ -2,7 +2,6 @@
 
 import json
 import os
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +12,7 @@ import numpy as np
 
 from hepad.core.arrays import Columns
 from hepad.core.cutflow import CutFlow
-from hepad.core.errors import HepadError, HepadWarning, listing, warn_of
+from hepad.core.errors import HepadError, listing, warn_of
 from hepad.core.expressions.expression import parse
 from hepad.core.provenance import Record
 from hepad.core.regions import SignalRegion
@@ -24,14 +23,14 @@ from hepad.features.table import as_matrix
 from hepad.io.inputs import Input, Paths, expand, labelled, several
 from hepad.io.particles import ParticleOptions
 from hepad.io.root import branch_name, fits_ttree
-from hepad.io.source import Source, folded
+from hepad.io.source import Column, Source, folded
 from hepad.io.writer import TREE
 from hepad.jets.observable import Observable, checked_observables
 from hepad.models.model import Model, identity, load_model, overlap_warning, rows_trained_on, score_matrix, settings_of
 from hepad.models.values import trained_values, unlike_training
 from hepad.pipelines.job import Chunk
 from hepad.pipelines.run import Progress, Run, Written
-from hepad.pipelines.score_inputs import SUMMARY, Features, Request, open_features
+from hepad.pipelines.score_inputs import SUMMARY, Features, ScoreRequest, open_features
 from hepad.tables.cutflow import dijet_cutflow
 from hepad.tables.doubts import inputs_without_events
 
@@ -148,9 +147,10 @@ def write_scores(
     [0.0, 1.0]
     """
     named, files = _load(models)
-    columns = {branch_name(f"{column}_{name}" if len(named) > 1 else column): model for name, model in named}
+    suffixes = [f"_{name}" for name, _ in named] if len(named) > 1 else [""]
+    columns = {branch_name(column + suffix): model for suffix, (_, model) in zip(suffixes, named, strict=False)}
     weights = (model.provenance.get("weight") for _, model in named)
-    request = Request(
+    request = ScoreRequest(
         features=tuple(dict.fromkeys(feature for _, model in named for feature in model.features)),
         models=tuple((f"the model {name}".strip(), settings_of(model)) for name, model in named),
         variations=several(variations),
@@ -162,33 +162,12 @@ def write_scores(
         window=None if window is None else SignalRegion.of(window),
         observables=checked_observables(observables),
         preparation=Preparation.of(cut, define),
-        flags=tuple(branch_name(f"{_FLAG}_{name}" if len(named) > 1 else _FLAG) for name, _ in named),
+        flags=tuple(branch_name(_FLAG + suffix) for suffix in suffixes),
     )
-    behind = (
-        name for _, settings in request.models for text in settings.definitions.values() for name in parse(text).names
-    )
-    needed = jet_columns_of([*request.features, *request.preparation.inputs, *behind])
-    if idle := [one.name for one in request.observables if not needed.intersection(map(folded, one.columns))]:
-        warnings.warn(
-            f"no model reads the observables {listing(idle)}, so they are not computed", HepadWarning, stacklevel=2
-        )
+    _warn_of_unused_observables(request)
     job = _ScoreJob(columns, request, copy_branches)
     if len({name for name, _, _ in job.outputs()}) < len(named) * (1 + len(request.variations)):
         raise HepadError("two models or variations would give their scores one name; rename a model's file")
-
-    def conclude(matches: Counter[str], rows: int) -> Record:
-        scores = {
-            name: {
-                "model": identity(model),
-                "variation": variation,
-                "rows_trained_on": rows_trained_on(model, matches[name], rows),
-            }
-            for name, model, variation in job.outputs()
-        }
-        failing = {flag: matches[flag] for flag in request.flags if matches[flag]}
-        return {"scores": scores, "rows": rows, "doubts": _doubts_among(matches)} | (
-            {"failing": failing} if failing else {}
-        )
 
     run = Run(
         job=job,
@@ -201,32 +180,44 @@ def write_scores(
         progress=progress,
     )
     inputs_read = labelled(expand(inputs, tree), labels)
-    written = run(inputs_read, force=force, also_read=[*files, *request.preparation.files], conclude=conclude)
+    written = run(inputs_read, force=force, also_read=[*files, *request.preparation.files], conclude=job.conclude)
     warn_of([*written.provenance["doubts"], *inputs_without_events(written.provenance, inputs_read, "trigger")])
-    for name, (model_name, _) in zip(columns, named, strict=True):
-        if trained_on := written.provenance["scores"][name]["rows_trained_on"]:
-            warnings.warn(
-                overlap_warning(f"the model {model_name}".strip(), trained_on, written.rows), HepadWarning, stacklevel=2
-            )
-    for flag, (model_name, settings) in zip(request.flags, request.models, strict=True):
-        if failing := written.provenance.get("failing", {}).get(flag):
-            cause = f"{failing:,} rows fail the cuts that {model_name} was trained with ({listing(settings.cuts)})"
-            warnings.warn(
-                f"{cause}; the column '{flag}' is false there, and `cut=` leaves them out", HepadWarning, stacklevel=2
-            )
+    _warn_of_unfit_rows(written, list(columns), request)
     return written
+
+
+def _warn_of_unused_observables(request: ScoreRequest) -> None:
+    read = [*request.features, *request.preparation.inputs]
+    for _, settings in request.models:
+        for definition in settings.definitions.values():
+            read += parse(definition).names
+    needed = jet_columns_of(read)
+    unused = [given.name for given in request.observables if needed.isdisjoint(map(folded, given.columns))]
+    if unused:
+        warn_of([f"no model reads the observables {listing(unused)}, so they are not computed"])
+
+
+def _warn_of_unfit_rows(written: Written, columns: Sequence[str], request: ScoreRequest) -> None:
+    """Warn of the rows that a model was trained on, and of those that fail the cuts of its training."""
+    for column, flag, (model, settings) in zip(columns, request.flags, request.models, strict=True):
+        if trained_on := written.provenance["scores"][column]["rows_trained_on"]:
+            warn_of([overlap_warning(model, trained_on, written.rows)])
+        if failing := written.provenance.get("failing", {}).get(flag):
+            cause = f"{failing:,} rows fail the cuts that {model} was trained with ({listing(settings.cuts)})"
+            warn_of([f"{cause}; the column '{flag}' is false there, and `cut=` leaves them out"])
 
 
 def _doubts_among(tallies: Counter[str]) -> list[str]:
     """Return the doubts that the chunks counted. Of those about the same columns of one file, it keeps the first."""
-    firsts: dict[str, str] = {}
+    by_subject: dict[str, str] = {}
     for tally in tallies:
         if tally.startswith("["):  # which no column of scores does
             *subject, message = json.loads(tally)
-            firsts.setdefault(str(subject), message)
-    messages = list(firsts.values())
-    rest = [f"{len(messages) - _MOST_DOUBTS:,} more doubts like these are not shown"] * (len(messages) > _MOST_DOUBTS)
-    return messages[:_MOST_DOUBTS] + rest
+            by_subject.setdefault(str(subject), message)
+    messages = list(by_subject.values())
+    if len(messages) <= _MOST_DOUBTS:
+        return messages
+    return [*messages[:_MOST_DOUBTS], f"{len(messages) - _MOST_DOUBTS:,} more doubts like these are not shown"]
 
 
 def _load(models: Paths | Mapping[str, Model] | Model) -> tuple[list[tuple[str, Model]], list[str]]:
@@ -244,7 +235,7 @@ class _ScoreJob:
     """The models and the options of `write_scores`, in the form of a `Job`, which travels to each worker."""
 
     models: dict[str, Model]  # by the name of their column
-    request: Request
+    request: ScoreRequest
     copy_branches: bool
 
     def outputs(self) -> list[tuple[str, Model, str | None]]:
@@ -262,6 +253,17 @@ class _ScoreJob:
         }
         return {"settings": self.request.to_json() | {"copy_branches": self.copy_branches}, "models": models}
 
+    def conclude(self, tallies: Counter[str], rows: int) -> Record:
+        """Return what the output's provenance says of its scores, from the tallies of all chunks."""
+        scores = {}
+        for name, model, variation in self.outputs():
+            trained_on = rows_trained_on(model, tallies[name], rows)
+            scores[name] = {"model": identity(model), "variation": variation, "rows_trained_on": trained_on}
+        record = {"scores": scores, "rows": rows, "doubts": _doubts_among(tallies)}
+        if failing := {flag: tallies[flag] for flag in self.request.flags if tallies[flag]}:
+            record["failing"] = failing
+        return record
+
     def open(self, file: Input, source: Source) -> "_ScoreReader":
         return _ScoreReader(self, file, source)
 
@@ -276,65 +278,74 @@ class _ScoreReader:
     def __init__(self, job: _ScoreJob, file: Input, source: Source) -> None:
         self._job, self._source = job, source
         self._features = open_features(job.request, file, source)
-        self.traits = traits = self._features.traits
+        self.traits = self._features.traits
         self._trained = {model: trained_values(model.provenance, name) for name, model in job.models.items()}
-        fitting = [name for name, column in source.columns.items() if job.copy_branches and fits_ttree(column)]
-        self._copied = {name: source.columns[name] for name in source.readable(fitting)}
+        self._copied: dict[str, Column] = {}
         if job.copy_branches:
-            left_out = [name for name, column in source.columns.items() if not fits_ttree(column)]
-            values = sum(_LIST_VALUES if column.shape else 1 for column in self._copied.values())
-            self.traits = replace(
-                traits,
-                step=min(traits.step, max(1, _COPY_VALUES // values)),
-                origins=traits.origins if self._features.is_traced or "source" not in self._copied else [],
-                counters={name: column.counter for name, column in self._copied.items() if column.counter},
-                warnings=[
-                    *traits.warnings,
-                    *[f"objects and nested lists cannot be copied: {listing(left_out)}"] * bool(left_out),
-                ],
-            )
+            self._copy_branches()
+
+    def _copy_branches(self) -> None:
+        """Choose the input's columns that a TTree can hold, and make the tasks small enough to copy them."""
+        columns = self._source.columns
+        fitting = [name for name, column in columns.items() if fits_ttree(column)]
+        self._copied = {name: columns[name] for name in self._source.readable(fitting)}
+        doubts = list(self.traits.warnings)
+        if left_out := [name for name, column in columns.items() if not fits_ttree(column)]:
+            doubts.append(f"objects and nested lists cannot be copied: {listing(left_out)}")
+        values_per_row = sum(_LIST_VALUES if column.shape else 1 for column in self._copied.values())
+        has_foreign_source = "source" in self._copied and not self._features.is_traced
+        self.traits = replace(
+            self.traits,
+            step=min(self.traits.step, max(1, _COPY_VALUES // values_per_row)),
+            origins=[] if has_foreign_source else self.traits.origins,
+            counters={name: column.counter for name, column in self._copied.items() if column.counter},
+            warnings=doubts,
+        )
 
     def process(self, start: int, stop: int, threads: int | None) -> Chunk:
         columns, features, cutflow = self._passing_rows(start, stop)
-        matches = Counter({flag: int((~columns[flag]).sum()) for flag in self._job.request.flags if flag in columns})
+        tallies = Counter({flag: int((~columns[flag]).sum()) for flag in self._job.request.flags if flag in columns})
         for name, model, variation in self._job.outputs():
             if name in columns:
                 raise self._source.error(f"it has a column '{name}' already; name the scores otherwise with `column=`")
             values = features[None] | features[variation]
             X = as_matrix([values[feature] for feature in model.features])
-            columns[name], matches[name] = score_matrix(model, X, threads)
+            columns[name], tallies[name] = score_matrix(model, X, threads)
             place = self._place(start, stop, variation)
             for doubt in unlike_training(self._trained[model], place, model.features, values):
                 # A tally is what comes back from a worker, and what an interrupted run keeps.
-                matches[json.dumps([self._source.name, doubt.kind, doubt.columns, doubt.message])] += 1
-        return Chunk(columns, cutflow, matches)
+                tallies[json.dumps([self._source.name, doubt.kind, doubt.columns, doubt.message])] += 1
+        return Chunk(columns, cutflow, tallies)
 
     def _passing_rows(self, start: int, stop: int) -> tuple[Columns, Features, CutFlow]:
         """Return the columns to write and the features of the rows that pass the user's cuts, and the cut flow."""
-        (columns, features, cuts), rows = self._features.read(start, stop), stop - start
+        columns, features, cuts = self._features.read(start, stop)
+        rows = stop - start
         columns |= {flag: columns[flag] == 1 for flag in self._job.request.flags if flag in columns}
         summary = {name: features[None][name] for name in SUMMARY if name in features[None]}
         cutflow = dijet_cutflow(columns | summary, rows, late=cuts[None])
         passes = {variation: passing(masks, rows) for variation, masks in cuts.items()}
         for variation, values in features.items():
-            own = {name: values[name] for name in SUMMARY if name in values}
+            varied = {name: values[name] for name in SUMMARY if name in values}
             if cuts[None] and len(cuts) > 1:  # a row is kept if it passes in any variation, and selected in just those
-                flags = {"selected": True} | {
-                    name: both == 1 for name, both in (summary | own).items() if name != "mjj"
-                }
-                own |= {name: flag & passes[variation] for name, flag in flags.items()}
-            columns |= {_suffixed(name, variation): column for name, column in own.items()}
+                flags = {"selected": True} | summary | varied
+                varied |= {name: (flags[name] == 1) & passes[variation] for name in flags if name != "mjj"}
+            columns |= {_suffixed(name, variation): column for name, column in varied.items()}
         # The input's own branches come first, and stay as they are.
         copies = self._source.read(self._copied, start, stop)
         columns = copies | {name: values for name, values in columns.items() if name not in copies}
         if cuts[None]:
             kept = np.any(list(passes.values()), axis=0)
             columns = {name: values[kept] for name, values in columns.items()}
-            features = {key: {name: own[kept] for name, own in table.items()} for key, table in features.items()}
+            for variation, table in features.items():
+                features[variation] = {name: values[kept] for name, values in table.items()}
         return columns, features, cutflow
 
     def _place(self, start: int, stop: int, variation: str | None) -> str:
         """Return how a message names these rows: by the file, and by what sets them apart from the rest of it."""
-        details = [f"rows {start:,} to {stop - 1:,}"] * (stop - start < self._source.rows)
-        details += [f"the variation {variation}"] * bool(variation)
-        return self._source.name + (f" ({', '.join(details)})" if details else "")
+        details = []
+        if stop - start < self._source.rows:
+            details.append(f"rows {start:,} to {stop - 1:,}")
+        if variation:
+            details.append(f"the variation {variation}")
+        return f"{self._source.name} ({', '.join(details)})" if details else self._source.name
