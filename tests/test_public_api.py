@@ -16,7 +16,7 @@ from hepad.features.sets import FEATURE_SETS
 from hepad.jets import built_in
 from hepad.limits.config import LimitConfig, Sides, SignalConfig, SystematicConfig
 from hepad.pipelines.run import Written
-from hepad.searches.config_file import KEYS
+from hepad.searches.option_types import options_of
 from hepad.searches.windows.counts import WindowResult, WorkingPoint
 from hepad.searches.windows.excess import FeatureExcess
 from hepad.searches.windows.injection import Injection, Limit
@@ -54,7 +54,8 @@ def public_names(features):
     yield from (f"observable {name}" for name in built_in.names())
     yield from (f"column {name}" for kind in ("softdrop", "ecf", "efp", "nanoaod") for name in FEATURE_SETS[kind])
     yield from (f"hepad.SearchConfig({name}=)" for name in hepad.SearchConfig.model_fields)
-    yield from (f"search key {name}" for name in KEYS)
+    options = options_of(hepad.SearchConfig)
+    yield from (f"search key {option.key or name}" for name, option in options.items() if not option.is_python_only)
     tables = {"": LimitConfig, "signal.": SignalConfig, "systematic.": SystematicConfig, "signal.varied.*.": Sides}
     yield from (f"limit key {table}{name}" for table, config in tables.items() for name in config.model_fields)
 

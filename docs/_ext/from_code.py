@@ -19,7 +19,8 @@ from sphinx.util.docutils import SphinxDirective
 
 import hepad
 from hepad.cli.parser import parser
-from hepad.searches.config_file import KEYS
+from hepad.searches.option_types import options_of, paragraphs_of
+from hepad.searches.options import GROUPS
 
 _log = logging.getLogger(__name__)
 # Files outside docs/ that pages link to, and the pages that include them.
@@ -78,19 +79,16 @@ class Command(SphinxDirective):
 
 
 class SearchKeys(SphinxDirective):
-    """The keys of a search's TOML file. The body describes those that `SearchConfig` has under no such name."""
-
-    has_content = True
+    """The keys of a search's TOML file, as the fields of `SearchConfig` describe them."""
 
     def run(self) -> list[nodes.Node]:
-        attributes = described(hepad.SearchConfig, "Attributes")
-        own = _body(self)
-        meanings = own | {key: text for key, text in attributes.items() if key in KEYS and key not in own}
-        _compare(self, KEYS, meanings)
-        shared: dict[str, list[str]] = {}
-        for key, text in meanings.items():
-            shared.setdefault(text, []).append(f"`{key}`")
-        return self.parse_text_to_nodes(definitions([(", ".join(keys), text) for text, keys in shared.items()]))
+        groups: dict[str, list[tuple[str, str]]] = {title: [] for title in GROUPS}
+        for name, option in options_of(hepad.SearchConfig).items():
+            if not option.is_python_only:
+                meaning = " ".join(paragraphs_of(hepad.SearchConfig, name))
+                groups.setdefault(option.group, []).append((f"`{option.key or name}`", meaning))
+        texts = [f"```{{rubric}} {capital(title)}\n```\n\n{definitions(entries)}" for title, entries in groups.items()]
+        return self.parse_text_to_nodes("".join(texts))
 
 
 class Keys(SphinxDirective):

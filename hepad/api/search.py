@@ -1,60 +1,18 @@
 """The public function `search`."""
 
 import inspect
-import os
-from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from hepad.api.results import SearchResult, search_result
-from hepad.features.preparation import Cuts, Definitions
 from hepad.searches.config import SearchConfig
 from hepad.searches.control_check import checked
+from hepad.searches.option_types import numpydoc_of
+from hepad.searches.options import given_keywords
 from hepad.searches.run import run_search
-from hepad.searches.statistic import Statistic
 from hepad.searches.workers import Progress
 
 
-def search(
-    table: Any,
-    *,
-    features: str | Iterable[Any] | None = None,
-    classifier: Any = None,
-    members: int | None = None,
-    template: Any = None,
-    weight: str | None = None,
-    control: str | None = None,
-    control_check: bool | None = None,
-    cut: Cuts | None = None,
-    define: Definitions | None = None,
-    jets: str | None = None,
-    jet_mass: str | None = None,
-    jet_cut: Cuts | None = None,
-    unit: str | None = None,
-    mass: str | None = None,
-    range: Sequence[float] | None = None,
-    resolution: float | None = None,
-    windows: Iterable[Sequence[float]] | None = None,
-    sideband: float | None = None,
-    folds: int | None = None,
-    efficiencies: Iterable[float] | None = None,
-    statistics: Iterable[Statistic] | None = None,
-    toys: int | None = None,
-    toy_sample: Any = None,
-    signal: Any = None,
-    strengths: Iterable[float] | None = None,
-    repeats: int | None = None,
-    blind: bool | None = None,
-    sqrt_s: float | None = None,
-    experiment: str | None = None,
-    luminosity: float | None = None,
-    labels: Mapping[str, str] | Iterable[str] | None = None,
-    tree: str | None = None,
-    seed: int | None = None,
-    output: str | os.PathLike[str] | None = None,
-    jobs: int | None = None,
-    scheduler: Any = None,
-    progress: Progress | None = None,
-) -> SearchResult:
+def search(table: Any, *, progress: Progress | None = None, **keywords: Any) -> SearchResult:
     """Search a table for a resonance: a peak in `mass` whose events may differ from the background in `features`.
 
     A table is a path, a glob, a list of those, awkward records, a dict of arrays or a DataFrame. In place of the data
@@ -83,14 +41,24 @@ def search(
     >>> result.best.local_z > 5
     True
     """
-    keywords = {name: value for name, value in locals().items() if name not in ("table", "progress")}
-    given = {name: value for name, value in keywords.items() if value is not None}
-    config = table.changed(**given) if isinstance(table, SearchConfig) else SearchConfig(table=table, **given)
+    if isinstance(table, SearchConfig):
+        config = table.changed(**given_keywords(keywords))
+    else:
+        config = SearchConfig(table=table, **keywords)
     result = run_search(config, progress)
     if config.control_check:
-        result = checked(result, config, lambda own: run_search(own, progress))
+        result = checked(result, config, lambda control: run_search(control, progress))
     return search_result(result)
 
 
-_SETTINGS = inspect.cleandoc(SearchConfig.__doc__ or "").partition("----------\n")[2]
-search.__doc__ = inspect.cleandoc(search.__doc__ or "").replace("{settings}", _SETTINGS)
+def _signature() -> inspect.Signature:
+    """Return the signature of `search` with each option in place of `**keywords`, for `help` and for completion."""
+    signature = inspect.signature(search)
+    table, progress, _ = signature.parameters.values()
+    names = [name for name in SearchConfig.model_fields if name != "table"]
+    options = [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None) for name in names]
+    return signature.replace(parameters=[table, *options, progress])
+
+
+search.__signature__ = _signature()  # type: ignore[attr-defined]
+search.__doc__ = inspect.cleandoc(search.__doc__ or "").replace("{settings}", numpydoc_of(SearchConfig))

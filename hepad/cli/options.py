@@ -46,8 +46,16 @@ def add_common(parser: ArgumentParser) -> None:
         "--seed", type=at_least(0), default=0, help="of all random choices (default: 0, or a study's own)"
     )
     group.add_argument("--jobs", type=int, metavar="N", help="cores to use; results do not depend on it (default: all)")
-    group.add_argument("--json", action="store_true", help="print the result as JSON")
-    group.add_argument("--force", action="store_true", help="replace outputs that exist; inputs never are")
+    add_json(group)
+    add_force(group)
+
+
+def add_json(parser: Any) -> None:
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+
+
+def add_force(parser: Any) -> None:
+    parser.add_argument("--force", action="store_true", help="replace outputs that exist; inputs never are")
 
 
 def hide(parser: ArgumentParser, *flags: str) -> None:

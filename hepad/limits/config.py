@@ -13,8 +13,9 @@ from hepad.core.regions import Window
 from hepad.core.toml import beside, naming, read_toml, toml_text, validated
 from hepad.io.inputs import expand, is_paths
 from hepad.searches import config_file
-from hepad.searches.config import Number, Numbers, SearchConfig, Whole
+from hepad.searches.config import SearchConfig
 from hepad.searches.config_file import IN_MEMORY
+from hepad.searches.option_types import Number, Numbers, Whole
 from hepad.stats.fit_inputs import TEMPLATE
 
 FORMAT = 1

@@ -23,7 +23,8 @@ from hepad.models.fingerprints import Fingerprints
 from hepad.models.model import Model, load_model, score_matrix, settings_of, write_model
 from hepad.searches import preparation
 from hepad.searches.config import SearchConfig
-from hepad.searches.settings import MAX_FOLDS, Settings
+from hepad.searches.options import MAX_FOLDS
+from hepad.searches.settings import Settings
 from hepad.searches.tables import load, with_copies_together
 from hepad.searches.windows.crossfit import CrossFit, tail_among
 from hepad.tables.files import tables_of

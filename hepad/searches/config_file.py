@@ -1,103 +1,84 @@
-"""A search's flags and its TOML file, which use the same names, to and from the keywords of `SearchConfig`."""
+"""A search's flags and its TOML file, which use the same keys, to and from the keywords of `SearchOptions`."""
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from hepad.classifiers.kinds import KINDS, classifier_of
 from hepad.core.errors import HepadError, suggestion
 from hepad.core.provenance import plain
-from hepad.core.regions import scan_windows
 from hepad.core.toml import beside, read_toml, toml_text
 from hepad.features.preparation import cut_texts, is_mask_path
 from hepad.features.sets import FEATURE_SETS
 from hepad.io.inputs import expand, is_paths, several
 from hepad.searches import preparation
 from hepad.searches.labels import label_texts
+from hepad.searches.option_types import differs_from_default, options_of
+from hepad.searches.options import SearchOptions, given_keywords
 from hepad.searches.scorers import feature_sets
-from hepad.searches.settings import Settings, idle_settings, template_table
+from hepad.searches.settings import Settings, template_table
 from hepad.templates.kinds import TEMPLATES
 
-if TYPE_CHECKING:
-    from hepad.searches.config import SearchConfig
-
 FORMAT = 1
-_OF_COUNTS = ("members", "folds", "toys", "repeats")
-_OF_LABELS = ("sqrt_s", "experiment", "luminosity")
-AS_THEY_ARE = ("mass", "range", "resolution", "weight", "sideband", *_OF_COUNTS, *_OF_LABELS, "blind", "tree", "seed")
-_TABLES = ("input", "template", "toy_sample", "signal")
-_LISTS = ("efficiencies", "strengths")
-KEYS = (
-    *AS_THEY_ARE,
-    *preparation.KEYS,
-    *_TABLES,
-    *_LISTS,
-    "features",
-    "labels",
-    "classifier",
-    "scan",
-    "window",
-    "output",
-    "jobs",
-    "scheduler",
-)
 IN_MEMORY = "<a Python object>"
-
-
-def keywords_in(path: Path) -> dict[str, Any]:
-    """Return the keywords that a TOML file stands for."""
-    flags: dict[str, Any] = {}
-    for key, value in read_toml(path, FORMAT).items():
-        name = key.lower().replace("-", "_")
-        if name in ("force", "json"):
-            raise HepadError(f"'{key}' is no setting of the search; give it on the command line, as --{name}")
-        if name not in (*KEYS, "format", "statistics"):
-            raise HepadError(f"the key '{key}' is unknown; {suggestion(key, KEYS)}")
-        if name in flags:
-            raise HepadError(f"the key '{name}' is there twice, in two spellings; keep one")
-        flags[name] = value
-    flags.pop("format", None)
-    unwritten = {name: flags.pop(name) for name, value in list(flags.items()) if value == IN_MEMORY}
-    for name in flags.keys() & _TABLES:
-        flags[name] = [_beside(path, name, item) for item in _parsed(name, flags[name], str)]
-    if "cut" in flags:
-        flags["cut"] = [beside(path, cut) if is_mask_path(cut) else cut for cut in cut_texts(flags["cut"])]
-    if "output" in flags:
-        flags["output"] = Path(beside(path, str(flags["output"]))).expanduser()
-    return keywords_of(flags) | {("table" if name == "input" else name): Unwritten(name) for name in unwritten}
 
 
 class Unwritten(str):
     """The key of a setting that was a Python object when the file was written, and must be given again."""
 
 
-def _beside(config: Path, key: str, item: str) -> str:
-    return item if key == "template" and item.lower() in TEMPLATES else beside(config, item)
+def keywords_in(path: Path, model: type[SearchOptions]) -> dict[str, Any]:
+    """Return the keywords of this `model` that a TOML file stands for."""
+    options = options_of(model)
+    names = {option.key or name: name for name, option in options.items()}
+    content = read_toml(path, FORMAT)
+    values: dict[str, Any] = {}
+    for spelling, value in content.items():
+        key = spelling.lower().replace("-", "_")
+        if key == "format":
+            continue
+        if key in ("force", "json"):
+            raise HepadError(f"'{spelling}' is no setting of the search; give it on the command line, as --{key}")
+        if key not in names:
+            raise HepadError(f"the key '{spelling}' is unknown; {suggestion(spelling, names)}")
+        name = names[key]
+        if name in values:
+            raise HepadError(f"the key '{key}' is there twice, in two spellings; keep one")
+        if value == IN_MEMORY:
+            value = Unwritten(key)
+        elif options[name].is_table:
+            value = [_table_beside(path, name, item) for item in _parsed(key, value, str)]
+        elif name == "cut":
+            value = [beside(path, cut) if is_mask_path(cut) else cut for cut in cut_texts(value)]
+        elif name == "output":
+            value = Path(beside(path, str(value))).expanduser()
+        values[name] = value
+    return keywords_of(values)
 
 
-def keywords_of(flags: Mapping[str, Any]) -> dict[str, Any]:
-    """Return the keywords that these flags stand for. A flag that was not given is absent, or None."""
-    given = {name: value for name, value in flags.items() if value is not None}
-    if "scan" in given and "window" in given:
-        raise HepadError("both a scan and windows are given; keep one")
-    if "input" in given:
-        given["table"] = given.pop("input")
-    if "scan" in given:
-        if len(scan := _parsed("scan", given.pop("scan"), float)) != 4:
-            raise HepadError("a scan is four numbers: the first centre, the last, the step and the width")
-        given["windows"] = scan_windows(*scan)
-    if "window" in given:
-        pairs = given.pop("window")
-        given["windows"] = pairs if isinstance(pairs, list) and pairs and isinstance(pairs[0], list) else [pairs]
-    if "features" in given:
-        given["features"] = _feature_sets(given["features"])
-    if "classifier" in given:
-        given["classifier"] = list(map(_classifier, _parsed("classifier", given["classifier"], str | dict)))
-    if len(given.get("template", ())) == 1:
-        given["template"] = given["template"][0]
-    return given | {name: _numbers(name, given[name]) for name in _LISTS if name in given}
+def _table_beside(config: Path, name: str, item: str) -> str:
+    return item if name == "template" and item.lower() in TEMPLATES else beside(config, item)
+
+
+def keywords_of(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Return the keywords that these values of flags or TOML keys stand for. Most need no change."""
+    keywords: dict[str, Any] = {}
+    for name, value in values.items():
+        if value is None or isinstance(value, Unwritten):
+            keywords[name] = value
+        elif name == "features":
+            keywords[name] = _feature_sets(value)
+        elif name == "classifier":
+            keywords[name] = [_classifier(item) for item in _parsed(name, value, str | dict)]
+        elif name == "template" and len(value) == 1:
+            keywords[name] = value[0]
+        elif name == "windows" and not (isinstance(value, list) and value and isinstance(value[0], list)):
+            keywords[name] = [value]
+        else:
+            keywords[name] = value
+    return given_keywords(keywords)
 
 
 def _parsed(key: str, value: Any, kind: Any) -> list[Any]:
@@ -123,55 +104,59 @@ def _classifier(item: str | dict[str, Any]) -> Any:
     return classifier_of(str(settings.pop("kind", "anomaly")), **settings)
 
 
-def _numbers(key: str, value: Any) -> list[float]:
-    items = [word for item in _parsed(key, value, str | float) for word in str(item).split(",") if word.strip()]
-    try:
-        return list(map(float, items))
-    except ValueError:
-        raise HepadError(f"`{key}=` takes numbers with a decimal point, such as 0.01,0.001") from None
-
-
-def config_text(config: "SearchConfig", settings: Settings | None = None, *, for_limit: bool = False) -> str:
+def config_text(config: SearchOptions, settings: Settings | None = None, *, for_limit: bool = False) -> str:
     """Return the TOML file that repeats a search. Its inputs are named one by one, by their full paths.
 
-    Give the `settings` with which it ran, if they were adapted to the data. A limit trains in windows of its own, so
-    `for_limit` keeps the settings of the training also where the search counts no windows.
+    It holds the defaults too, but no option that has no effect. Give the `settings` with which the search ran, if they
+    were adapted to the data. A limit trains in windows of its own, so `for_limit` keeps what was changed of the
+    training also where the search counts no windows.
     """
     settings = settings or Settings(config)
-    flags: dict[str, Any] = {"format": FORMAT, "input": _files(config.table, config.tree)}
-    flags["features"] = None if config.features is None else list(feature_sets(config.features))
-    flags["classifier"] = _classifier_entries(config.classifier)
-    is_kind = template_table(config) is None and isinstance(config.template, str)
-    flags["template"] = config.template.lower() if is_kind else _files(config.template, config.tree)
-    flags |= {name: getattr(config, name) for name in (*AS_THEY_ARE, *preparation.KEYS)}
-    flags |= preparation.as_texts(config)
+    special = _written_forms(config, settings)
+    values: dict[str, Any] = {"format": FORMAT}
+    for name, option in options_of(type(config)).items():
+        value = getattr(config, name)
+        is_for_limit = for_limit and option.needs == "windows" and differs_from_default(config, name)
+        if not (option.is_written and (settings.runs(option.needs) or is_for_limit)):
+            continue
+        if name in special:
+            value = special[name]
+        elif option.is_python_only:
+            value = IN_MEMORY if value else None
+        elif option.is_table and value is not None:
+            value = _files(value, config.tree)
+        values[option.key or name] = plain(value)
+    return "# To repeat this search: hepad search THIS_FILE --output NEW_FOLDER\n" + toml_text(values)
+
+
+def _written_forms(config: SearchOptions, settings: Settings) -> dict[str, Any]:
+    """Return the options that a file holds in another form than they were given in. None leaves one out."""
+    forms = preparation.as_texts(config)
+    forms["labels"] = label_texts(config.labels) or None
+    forms["classifier"] = _classifier_entries(config.classifier)
+    forms["efficiencies"] = settings.efficiencies
+    forms["strengths"] = settings.strengths
+    forms["windows"] = settings.windows or None
     if settings.windows:
-        flags |= {"sideband": settings.sideband, "window": plain(settings.windows)}
-        flags["efficiencies"] = list(settings.efficiencies)
-    elif for_limit and settings.features:
-        flags["efficiencies"] = list(settings.efficiencies)
-    else:
-        flags |= dict.fromkeys(["folds", "classifier", *idle_settings(config, settings)])
-        flags["toys"] = config.toys or None
-        flags["range"] = config.range or (config.windows and plain(settings.range))
-    if len(flags["features"] or ()) > 1:  # a set of one column would otherwise pass for a column of another set
-        flags["features"] = [[text] for text in flags["features"]]
-    if config.toy_sample is not None:
-        flags["toy_sample"] = _files(config.toy_sample, config.tree)
-    if config.signal is None:
-        flags["repeats"] = None
-    else:
-        flags |= {"signal": _files(config.signal, config.tree), "strengths": list(settings.strengths)}
-    flags["labels"] = label_texts(config.labels) or None
-    if config.statistics:
-        flags["statistics"] = IN_MEMORY
-    return "# To repeat this search: hepad search THIS_FILE --output NEW_FOLDER\n" + toml_text(flags)
+        forms["sideband"] = settings.sideband
+    elif config.windows:  # they only set the range
+        forms["range"] = settings.range
+    if config.features is not None:
+        sets = list(feature_sets(config.features))
+        # Among several, a set of one column would pass for a column of another set, were it not a list.
+        forms["features"] = [[text] for text in sets] if len(sets) > 1 else sets
+    if template_table(config) is None and not settings.features:
+        forms["template"] = None
+    elif template_table(config) is None:
+        forms["template"] = config.template.lower() if isinstance(config.template, str) else IN_MEMORY
+    return forms
 
 
-def files_read(config: "SearchConfig") -> list[str]:
+def files_read(config: SearchOptions) -> list[str]:
     """Return the paths of all files that the search will read."""
-    tables = (config.table, template_table(config), config.toy_sample, config.signal)
-    files = [file.path for given in tables if is_paths(given) for file in expand(given, config.tree)]
+    tables = {name: getattr(config, name) for name, option in options_of(type(config)).items() if option.is_table}
+    tables["template"] = template_table(config)
+    files = [file.path for given in tables.values() if is_paths(given) for file in expand(given, config.tree)]
     return [*files, *filter(is_mask_path, cut_texts(config.cut))]
 
 

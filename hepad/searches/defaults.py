@@ -5,8 +5,9 @@ import warnings
 from hepad.core.errors import HepadError, HepadWarning
 from hepad.features.sets import FEATURE_SETS, STORED_BASELINE
 from hepad.searches.config import SearchConfig
+from hepad.searches.option_types import differs_from_default, options_of
 from hepad.searches.preparation import preparation_of
-from hepad.searches.settings import NO_FEATURES, Settings, idle_settings, is_dijet_mass
+from hepad.searches.settings import NO_FEATURES, Settings, given_for, is_dijet_mass, template_table
 from hepad.tables.files import shared_columns, tables_of
 
 
@@ -28,20 +29,27 @@ def with_default_features(config: SearchConfig) -> SearchConfig:
 
 def check_effects(config: SearchConfig, settings: Settings) -> None:
     """Refuse a setting that asks for a result which this search cannot give, and warn of any other that is idle."""
-    if settings.blind and settings.toys and settings.features and not settings.windows:
-        cause = "a blind search runs toys only for its windows, and none are counted, so `toys=` has no effect"
-        warnings.warn(f"{cause}; for some, give `scan=`", HepadWarning, stacklevel=2)
-    if settings.features and not settings.windows and (config.has("sideband") or config.template == "sidebands"):
-        cause = "no windows are counted, so the choice of sidebands changes no candidate's significance"
-        warnings.warn(f"{cause}; for some, give `scan=`", HepadWarning, stacklevel=2)
-    if not (idle := idle_settings(config, settings)):
+    if settings.windows:
         return
     cause = "no windows are counted" if settings.features else "the spectrum alone is searched"
-    if "signal" in idle:
+    if config.signal is not None:
         remedy = "give `scan=`" if settings.features else "give `features=` and `scan=`"
         raise HepadError(f"`signal=` works on windows, but {cause}; leave it out, or {remedy}")
-    if "toys" in idle:
+    if config.toys and not settings.features:
         raise HepadError(f"`toys=` works on features, but {cause}; leave it out, or give `features=`")
-    names = ", ".join(f"`{name.replace('windows', 'window')}=`" for name in idle)
-    effect = "no effect but to set the range" if "windows" in idle and config.range is None else "no effect"
-    warnings.warn(f"{cause}, so these have {effect}: {names}", HepadWarning, stacklevel=2)
+
+    idle = given_for(config, "windows")
+    if not settings.features:
+        idle += [name for name in given_for(config, "features") if differs_from_default(config, name)]
+        if template_table(config) is None and differs_from_default(config, "template"):
+            idle.append("template")
+    elif config.has("sideband") or (isinstance(config.template, str) and config.template.lower() == "sidebands"):
+        message = f"{cause}, so the choice of sidebands changes no candidate's significance; for some, give `scan=`"
+        warnings.warn(message, HepadWarning, stacklevel=2)
+    if config.toys and config.blind:  # the other toys would show an excess
+        idle.append("toys")
+    if idle:
+        options = options_of(type(config))
+        names = ", ".join(f"`{options[name].key or name}=`" for name in idle)
+        effect = "no effect but to set the range" if "windows" in idle and config.range is None else "no effect"
+        warnings.warn(f"{cause}, so these have {effect}: {names}", HepadWarning, stacklevel=2)

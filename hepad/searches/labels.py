@@ -5,13 +5,11 @@ import re
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hepad.core.errors import HepadError, HepadWarning, suggestion
 from hepad.io.source import folded
-
-if TYPE_CHECKING:
-    from hepad.searches.config import SearchConfig
+from hepad.searches.options import SearchOptions
 
 _WITH_UNIT = re.compile(r"(.*?)\s*\[([^\[\]]+)\]\s*")
 _NAMES = {"mjj": "m_{jj} [GeV]", "delta_mass": "Δm_{J} [GeV]", "delta_r": "ΔR_{jj}", "delta_eta": "Δη_{jj}"}
@@ -62,7 +60,7 @@ class Labels:
         return match[2] if (match := _WITH_UNIT.fullmatch(self.label_of(column) or "")) else None
 
 
-def labels_of(config: "SearchConfig", columns: Sequence[str], typical_mass: float) -> Labels:
+def labels_of(config: SearchOptions, columns: Sequence[str], typical_mass: float) -> Labels:
     """Return a search's labels, and warn of any that is for none of the `columns` that it shows."""
     texts, shown = label_texts(config.labels), [config.mass, *columns]
     for name in texts:
@@ -93,13 +91,11 @@ def label_texts(given: Any) -> dict[str, str]:
     return texts
 
 
-def check_labels(config: "SearchConfig") -> None:
+def check_labels(config: SearchOptions) -> None:
     """Refuse labels that no figure could hold."""
     for text in filter(None, [config.experiment, *label_texts(config.labels).values()]):
         if len(re.sub(r"[_^]\{|\}", "", text)) > _MOST_CHARACTERS or not text.isprintable():
             raise HepadError(f"{text!r:.60} cannot label a figure; give a line of up to {_MOST_CHARACTERS} characters")
-    if config.luminosity is not None and not 0 < config.luminosity < math.inf:
-        raise HepadError(f"the luminosity is per fb, and must be above 0, not {config.luminosity:g}")
 
 
 def _usual_label(column: str) -> str | None:

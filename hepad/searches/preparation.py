@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from hepad.core.errors import HepadError
 from hepad.core.expressions.expression import Expression, parse
@@ -14,15 +13,14 @@ from hepad.features.observables import observables_for
 from hepad.features.preparation import Preparation, cut_texts, definition_texts, is_mask_path
 from hepad.features.settings import FeatureSettings
 from hepad.io.source import folded
+from hepad.searches.option_types import options_of
+from hepad.searches.options import ROWS, SearchOptions
 
-if TYPE_CHECKING:
-    from hepad.searches.config import SearchConfig
-
-KEYS = ("jets", "jet_mass", "jet_cut", "unit", "define", "cut", "control", "control_check")
+KEYS = tuple(name for name, option in options_of(SearchOptions).items() if option.group == ROWS)
 """The settings of a search that say how its rows are made and chosen."""
 
 
-def preparation_of(config: "SearchConfig", features: Sequence[str]) -> Preparation:
+def preparation_of(config: SearchOptions, features: Sequence[str]) -> Preparation:
     """Return the preparation of the signal region, whose last cut leaves out the control region if there is one."""
     preparation = Preparation.of(config.cut, config.define)
     if (control := control_of(config)) is not None:
@@ -43,7 +41,7 @@ def preparation_of(config: "SearchConfig", features: Sequence[str]) -> Preparati
     return replace(preparation, jets=JetOptions.of(config.jets, config.jet_mass, config.jet_cut, **others))
 
 
-def control_of(config: "SearchConfig") -> Expression | None:
+def control_of(config: SearchOptions) -> Expression | None:
     """Return the expression that the control region's rows pass, or None if the search has no such region."""
     if config.control is None:
         if config.control_check:
@@ -55,13 +53,13 @@ def control_of(config: "SearchConfig") -> Expression | None:
     return parse(config.control)
 
 
-def as_texts(config: "SearchConfig") -> Record:
+def as_texts(config: SearchOptions) -> Record:
     """Return the cuts and the definitions as a file holds them. A luminosity mask is named by its full path."""
     cuts = [str(Path(cut).expanduser().absolute()) if is_mask_path(cut) else cut for cut in cut_texts(config.cut)]
     return {"cut": cuts or None, "define": definition_texts(config.define) or None}
 
 
-def recorded(config: "SearchConfig") -> Record:
+def recorded(config: SearchOptions) -> Record:
     """Return, for the provenance, those of these settings that were given."""
     given = {key: value for key in KEYS if (value := getattr(config, key))}
     return given | Preparation.of(config.cut, config.define).to_json()

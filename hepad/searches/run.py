@@ -21,7 +21,7 @@ from hepad.searches.labels import labels_of
 from hepad.searches.peaks import find_peaks
 from hepad.searches.preparation import recorded
 from hepad.searches.result import SearchRecord
-from hepad.searches.settings import Settings, template_table
+from hepad.searches.settings import Settings, given_for, template_table
 from hepad.searches.statistic import Experiment, Findings
 from hepad.searches.views.regions import backgrounds_of, comparison_near, region_views
 from hepad.searches.windows.flags import unconfirmed_windows
@@ -35,6 +35,8 @@ _OTHER_ROLES = {"template": "template", "sample for toys": "toy_sample", "signal
 
 def run_search(config: SearchConfig, progress: Progress | None = None) -> SearchRecord:
     """Read the inputs, let each statistic search them, and gather what they found."""
+    if config.signal is None and (idle := given_for(config, "signal")):
+        raise HepadError(f"`{idle[0]}=` needs a signal to inject; give `signal=`")
     table = template_table(config)
     reference = None if table is None else histogram_of(table, config.tree, "template")
     if reference is not None and config.weight is not None:

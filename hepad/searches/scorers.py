@@ -94,7 +94,5 @@ def _ensemble(given: Any, members: int | None) -> Classifier:
     if "members" not in classifier.get_params():
         raise HepadError("the SVM tunes itself on a known signal, which a search has not; use another classifier")
     if members is not None:
-        if members < 1:
-            raise HepadError(f"an ensemble needs 1 member or more, not {members}")
         classifier.set_params(members=members)
     return classifier

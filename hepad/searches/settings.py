@@ -4,7 +4,7 @@ import copy
 import math
 import os
 import warnings
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,22 +14,17 @@ from hepad.core.provenance import Record
 from hepad.core.regions import MAX_WINDOWS, Window, scan_windows, span_of
 from hepad.io.source import folded
 from hepad.searches.labels import check_labels
+from hepad.searches.option_types import options_of
+from hepad.searches.options import SearchOptions
 from hepad.searches.preparation import preparation_of
 from hepad.searches.scorers import feature_sets, scorers_of
 from hepad.searches.statistic import Statistic
 from hepad.templates.kinds import TEMPLATES
 from hepad.templates.template import Template
 
-if TYPE_CHECKING:
-    from hepad.searches.config import SearchConfig
-
-MAX_FOLDS, MAX_TOYS = 50, 1_000_000
 NO_FEATURES = "none"
 DEFAULT_SCAN = scan_windows(3100, 3900, 100, 400)
-_RESOLUTIONS = (1e-4, 0.25)
 _LHC_ENERGY = 13000.0
-_OF_WINDOWS = ("classifier", "members", "folds", "efficiencies", "signal")
-_OF_FEATURES = ("windows", "sideband", "toys", "toy_sample", "scheduler")
 
 
 class Settings:
@@ -37,45 +32,51 @@ class Settings:
 
     `range` holds the masses at which peaks are sought. Where the config leaves it to the data, it is open until
     `adapt_to` has seen them. `features` is empty if the spectrum alone is searched.
+    `options` holds every option as it was given, but for tables and other Python objects.
 
     `scan` holds the given windows, or the default ones. They set the range, the sidebands and the widths of the peaks.
     `windows` holds those in which events are also counted. That is a cross-check, so it is empty unless asked for.
     """
 
-    def __init__(self, config: "SearchConfig") -> None:
+    def __init__(self, config: SearchOptions) -> None:
+        self.options = _without_objects(config)
+        self.mass, self.folds, self.seed, self.blind = config.mass, config.folds, config.seed, config.blind
+        self.resolution, self.toys, self.repeats = config.resolution, config.toys, config.repeats
+        self.efficiencies = tuple(sorted(set(config.efficiencies), reverse=True))
+        self.strengths = tuple(sorted(set(map(float, config.strengths))))
+        self.sqrt_s = _LHC_ENERGY if config.sqrt_s is None else config.sqrt_s
+        self._has_signal = config.signal is not None
+
         features = "baseline" if config.features is None else config.features
         self.scorers = () if _names_none(features) else scorers_of(features, config.classifier, config.members)
         self.features = tuple(dict.fromkeys(name for scorer in self.scorers for name in scorer.features))
-        given = None if config.windows is None else _checked_windows(config.windows)
+        self.preparation = preparation_of(config, self.features)
+
+        given = () if config.windows is None else _checked_windows(config.windows)
         self._has_default_scan = not given and not config.range and bool(self.features) and is_dijet_mass(config.mass)
-        scan = DEFAULT_SCAN if self._has_default_scan else given or ()
+        scan = DEFAULT_SCAN if self._has_default_scan else given
         self.scan = scan if self.features else ()
-        asks_for_windows = given or any(config.has(name) for name in _OF_WINDOWS)
-        self.windows = self.scan if asks_for_windows else ()
+        self.windows = self.scan if given or given_for(config, "windows") else ()
         self.range = span_of(scan) if scan else Window(0, math.inf)
         if config.range is not None:
-            self.range = _checked_range(config.range)
-        self.resolution = config.resolution
-        self._given_sideband = config.sideband
-        self.efficiencies = tuple(sorted(set(config.efficiencies), reverse=True))
-        self.strengths = tuple(sorted(set(map(float, config.strengths))))
-        self.mass, self.folds, self.seed, self.blind = config.mass, config.folds, config.seed, config.blind
-        self.toys, self.repeats = config.toys, config.repeats
-        self.sqrt_s = _LHC_ENERGY if config.sqrt_s is None else float(config.sqrt_s)
-        self.preparation = preparation_of(config, self.features)
-        self._check_windows()
+            self.range = Window.of(config.range)
+
         self._check_columns()
-        self._check_toys(config)
         _check_parts(config)
         check_labels(config)
 
     @property
     def sideband(self) -> float:
         """The width of a sideband. By default it is half the narrowest window, or without one a sixth of the range."""
-        if self._given_sideband is not None:
-            return float(self._given_sideband)
+        if self.options.sideband is not None:
+            return self.options.sideband
         widths = [window.high - window.low for window in self.scan]
         return min(widths) / 2 if widths else (self.range.high - self.range.low) / 6
+
+    def runs(self, part: str | None) -> bool:
+        """Tell whether the search has the part that an option `needs`."""
+        parts = {"features": self.features, "windows": self.windows, "signal": self._has_signal}
+        return part is None or bool(parts[part])
 
     def adapt_to(self, mass: Floats, table: str) -> None:
         """Settle what the config leaves to the data. `mass` is ascending, and `table` names the data in messages."""
@@ -100,21 +101,10 @@ class Settings:
 
     def deciding(self) -> Record:
         """Return, as JSON, the settings that decide what one toy gives. They are part of its checkpoint's key."""
-        names = ("mass", "windows", "sideband", "folds", "efficiencies", "seed")
-        return {name: getattr(self, name) for name in names} | {"candidates": [one.to_json() for one in self.scorers]}
-
-    def _check_windows(self) -> None:
-        if self.resolution is not None and not _RESOLUTIONS[0] <= self.resolution <= _RESOLUTIONS[1]:
-            limits = "from {:g} to {:g}".format(*_RESOLUTIONS)
-            raise HepadError(f"the resolution is a peak's width over its mass, {limits}, not {self.resolution:g}")
-        if self._given_sideband is not None and not 0 < self.sideband < math.inf:
-            raise HepadError(f"the sidebands' width must be above 0, not {self.sideband}")
-        if not 2 <= self.folds <= MAX_FOLDS:
-            raise HepadError(f"a search needs 2 to {MAX_FOLDS} folds, not {self.folds}")
-        if not (1 <= len(self.efficiencies) <= 20 and all(0 < value <= 0.2 for value in self.efficiencies)):
-            raise HepadError(f"give 1 to 20 efficiencies above 0 and up to 0.2, such as 0.01, not {self.efficiencies}")
-        if not 0 < self.sqrt_s < math.inf:
-            raise HepadError(f"the collision energy must be above 0, not {self.sqrt_s}")
+        options = options_of(type(self.options))
+        record = {name: getattr(self.options, name) for name, option in options.items() if option.decides_toys}
+        record |= {"windows": self.windows, "sideband": self.sideband, "efficiencies": self.efficiencies}
+        return record | {"candidates": [scorer.to_json() for scorer in self.scorers]}
 
     def _check_columns(self) -> None:
         for name in self.features:
@@ -123,17 +113,17 @@ class Settings:
         if "label" in map(folded, (self.mass, *self.features)):
             raise HepadError("'label' is the truth, which a search never reads; leave it out")
 
-    def _check_toys(self, config: "SearchConfig") -> None:
-        if self.seed < 0:
-            raise HepadError(f"the seed must be 0 or more, not {self.seed}")
-        if not 0 <= self.toys <= MAX_TOYS:
-            raise HepadError(f"the number of toys must be from 0 to {MAX_TOYS:,}, not {self.toys}")
-        strengths_fit = 1 <= len(self.strengths) <= 100 and all(0 < value < 1e4 for value in self.strengths)
-        if not (strengths_fit and 1 <= self.repeats <= 1000):
-            raise HepadError("an injection takes 1 to 100 strengths between 0 and 10,000, and 1 to 1,000 repeats")
-        for name, given in (("a sample for toys", config.toy_sample), ("a scheduler", config.scheduler)):
-            if given is not None and not self.toys and config.signal is None:
-                raise HepadError(f"{name} is of no use without toys or a signal; give `toys=100`")
+
+def _without_objects(config: SearchOptions) -> SearchOptions:
+    """Return the options without the tables and other Python objects, which are not to be sent to workers."""
+    objects = ["classifier", "scheduler"]
+    objects += [name for name, option in options_of(type(config)).items() if option.is_table or option.is_python_only]
+    return config.model_copy(update=dict.fromkeys(objects))
+
+
+def given_for(config: SearchOptions, part: str) -> list[str]:
+    """Return the names of the given options that need this part of the search."""
+    return [name for name, option in options_of(type(config)).items() if option.needs == part and config.has(name)]
 
 
 def is_dijet_mass(name: str) -> bool:
@@ -155,32 +145,19 @@ def _checked_windows(pairs: tuple[tuple[float, ...], ...]) -> tuple[Window, ...]
     return windows
 
 
-def _checked_range(limits: tuple[float, ...]) -> Window:
-    if len(limits) != 2 or not 0 <= limits[0] < limits[1] < math.inf:
-        raise HepadError(f"the range must be two finite masses of 0 or more, the lower one first, not {limits}")
-    return Window.of(limits)
-
-
-def idle_settings(config: "SearchConfig", settings: Settings) -> list[str]:
-    """Return the names of the config's settings that were given, but have no effect in this search."""
-    idle = [] if settings.windows else [name for name in _OF_WINDOWS if config.has(name)]
-    if not settings.features:
-        idle += [name for name in _OF_FEATURES if config.has(name) and (name != "toys" or config.toys)]
-        if template_table(config) is None and config.template != "morph":
-            idle.append("template")
-    return idle
-
-
-def template_table(config: "SearchConfig") -> Any:
+def template_table(config: SearchOptions) -> Any:
     """Return the config's template if it is a table, and None if it is a kind's name or a `Template`."""
     is_kind = isinstance(config.template, str) and config.template.lower() in TEMPLATES
     return None if is_kind or isinstance(config.template, Template) else config.template
 
 
-def _check_parts(config: "SearchConfig") -> None:
+def _check_parts(config: SearchOptions) -> None:
     table = template_table(config)
     if config.table is None:
         raise HepadError("a search needs data; give a table as its input")
+    for name, given in (("a sample for toys", config.toy_sample), ("a scheduler", config.scheduler)):
+        if given is not None and not config.toys and config.signal is None:
+            raise HepadError(f"{name} is of no use without toys or a signal; give `toys=100`")
     if isinstance(table, str) and table.isalpha() and not os.path.lexists(table):
         raise HepadError(f"'{table}' is neither a kind of template nor a file; {suggestion(table, TEMPLATES)}")
     if callable(getattr(table, "background", None)):

@@ -67,7 +67,7 @@ def test_a_limit_keeps_the_default_scan():
 @pytest.mark.parametrize(
     ("given", "cause"),
     [
-        ({"toys": 2}, "`toys=` has no effect"),
+        ({"toys": 2}, "no effect: `toys=`"),
         ({"folds": 5}, "no effect: `folds=`"),
         ({"sideband": 1}, "the choice of sidebands"),
         ({"template": "sidebands"}, "the choice of sidebands"),
