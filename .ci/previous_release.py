@@ -1,97 +1,125 @@
-"""A plugin for pytest, with which the tests of release 0.1.0 run on the present code. `previous-release` loads it.
+"""A plugin for pytest, with which the tests of release 0.2.0 run on the present code. `previous-release` loads it.
 
-Those tests import private modules beside public names. A module that has moved is given its old name again, so that
-its file of tests can load. No public name is touched. Each test that is known to fail is listed with its reason.
+That release promised what its user docs describe: the commands, the files, and the names in `hepad`. Its tests also
+import private modules, which may have moved or gone. So they are given a stand-in for each private name, and a test
+that would touch one is skipped, with that name as its reason. So the present layout does not decide which tests run.
 """
 
-import sys
-from importlib import import_module
-from types import ModuleType
+import ast
+import builtins
+import inspect
+import re
+import textwrap
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+from unittest.mock import MagicMock
 
 import pytest
 
-LEARNERS = {
-    "bumps": ["gibbs", "rows", "shapes", "trees"],
-    "svm": ["gaussian", "search", "solver"],
-    "trees": ["binning", "boosting", "forest", "histogram"],
+import hepad
+from hepad.cli.main import run
+
+CHECKPOINTS = "meant break: a checkpoint resumes only with the code that wrote it"
+FLAGS = "meant break: a flag that a command ignored is now refused"
+WINDOWS = "meant break: windows are counted only if they are asked for"
+
+# These must fail, unless they touch private names and cannot run. A name without brackets stands for all its cases.
+MEANT_BREAKS = {
+    "test_a_searchs_checkpoints_resume": CHECKPOINTS,
+    "test_a_studys_checkpoints_resume": CHECKPOINTS,
+    "test_the_help_leaves_out_just_what_a_run_never_reads": FLAGS,
+    "test_a_full_disk_leaves_what_was_there[split]": FLAGS,
+    "test_a_full_disk_leaves_what_was_there[export]": FLAGS,
+    "test_what_is_searched": WINDOWS,
 }
-MOVED_MODULES = {
-    **{name: f"core.{name}" for name in ("cutflow", "parallel", "provenance", "regions")},
-    **{name: f"learners.{name}" for name in LEARNERS},
-    **{f"{name}.{part}": f"learners.{name}.{part}" for name, parts in LEARNERS.items() for part in parts},
-    **{f"searches.{name}": f"searches.windows.{name}" for name in ("closure", "excess", "injection", "toys")},
-    "searches.counting": "searches.windows.tally",
-    "searches.findings": "searches.windows.statistic",
-    "searches.fit_inputs": "stats.fit_inputs",
-    "searches.folds": "core.hashes",
-    "searches.scan": "searches.windows.counts",
-}
-MOVED_NAMES = {
-    "io.writer.common_columns": "io.joining",
-    "searches.settings.scan_windows": "core.regions",
-}
-REMOVED_NAMES = {
-    "templates.sidebands": ["balanced_sidebands", "morphed", "regions"],
-    "stats.limits": ["expected_cls", "observed_cls", "signal_needed"],
+# These are not run. They depend on private things in a way that their source does not show.
+PRIVATE = {
+    "test_kernels_compile_where_no_cache_can_be_written": "it copies the package from beside the tests",
+    "test_work_of_an_earlier_recipe_is_not_resumed": "it patches a classifier's revision",
 }
 
-KEYWORD = "changed wording: an error in Python names the keyword, where it named the flag"
-SIGNATURE = "internal: it calls a private function whose arguments have changed"
-WORKERS = "internal: it knows workers by the name that multiprocessing gave them"
-KNOWN_FAILURES = {
-    "test_a_users_own_file_of_that_name_is_kept": KEYWORD,
-    "test_branches_and_the_unit_can_be_named": KEYWORD,
-    "test_a_doubtful_collection_is_not_guessed": KEYWORD,
-    "test_copied_branches_keep_their_values_types_and_counters": KEYWORD,
-    "test_a_full_disk_leaves_what_was_there[train]": "new warning: its two tables share rows, so two lines are printed",
-    "test_the_sets_of_the_papers_table_1": "addition: there are more sets of features",
-    "test_the_files_agree_with_each_other_and_with_root": "addition: a search writes more figures",
-    "test_public_names": "addition: there are more public names; tests/samples/public_names.txt has only grown",
-    "test_the_global_p_value_counts_the_data_too": SIGNATURE,
-    "test_pyhf_fits_the_workspace_to_our_significance": SIGNATURE,
-    "test_the_datacard_follows_combines_format": SIGNATURE,
-    "test_kernels_compile_where_no_cache_can_be_written": "internal: it copies the source, and imports a moved module",
-}
-# These would wait for minutes, in vain. The present suite has the same tests with the present names.
-NOT_RUN = {
-    "test_interrupting_features": WORKERS,
-    "test_a_killed_worker_ends_the_run": WORKERS,
-    "test_workers_end_with_a_killed_parent": WORKERS,
-    "test_a_plain_processor_gives_our_results_and_compiles_once_into_files_of_its_own": "internal: it runs kernels",
-}
-# Warnings are errors in those tests. These pass once the one warning that is new to them is allowed.
-NEW_WARNINGS = {
-    "test_pfnano_with_puppi_weights_gives_cms_own_fat_jets": "lack energy corrections",
-    "test_all_of_nanoaod_is_copied": "lack energy corrections",
-    "test_a_dataframe_with_text_gaps_and_an_index": "cannot be read as numbers or text",
-}
+RELEASE = Path.cwd()
+RELEASED_NAMES = re.findall(r" as (\w+)$", (RELEASE / "released_source/__init__.pyi").read_text("utf-8"), re.MULTILINE)
+PRIVATE_PATH = re.compile(r"\bhepad\.(?!plot\.)[a-z]+\.[a-z_]+[\w.]*")
+python_import = builtins.__import__
 
 
-def removed(*_: object, **__: object) -> None:
-    pytest.xfail("internal: it calls a private function that is gone")
+class StandIn(MagicMock):
+    """Takes the place of a private name, so that a file of tests can be loaded."""
 
 
-def restore_old_names() -> None:
-    for old, new in MOVED_MODULES.items():
-        parent, _, name = f"hepad.{old}".rpartition(".")
-        sys.modules[f"hepad.{old}"] = module = import_module(f"hepad.{new}")
-        setattr(import_module(parent), name, module)
-    for old, new in MOVED_NAMES.items():
-        home, _, name = f"hepad.{old}".rpartition(".")
-        setattr(import_module(home), name, getattr(import_module(f"hepad.{new}"), name))
-    sys.modules["hepad.stats.limits"] = ModuleType("hepad.stats.limits")
-    for home, names in REMOVED_NAMES.items():
-        vars(import_module(f"hepad.{home}")).update(dict.fromkeys(names, removed))
+def import_for_old_tests(
+    module: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+) -> Any:
+    """Replace `from hepad.<module> import ...` in the release's files. Every other import is Python's own."""
+    is_from_hepad = module.startswith("hepad.") and module != "hepad.plot" and fromlist
+    if not (is_from_hepad and Path((globals or {}).get("__file__", "")).is_relative_to(RELEASE)):
+        return python_import(module, globals, locals, fromlist, level)
+    found = {}
+    for name in fromlist:
+        if name in RELEASED_NAMES:
+            found[name] = getattr(hepad, name)
+        elif (module, name) == ("hepad.cli.main", "run"):  # how the tests give commands
+            found[name] = run
+        else:
+            found[name] = StandIn(name=f"{module}.{name}")
+    return SimpleNamespace(**found)
 
 
-def pytest_collection_modifyitems(items: list[pytest.Function]) -> None:
-    for item in items:
-        if reason := KNOWN_FAILURES.get(item.name) or KNOWN_FAILURES.get(item.originalname):
-            item.add_marker(pytest.mark.xfail(reason=reason, strict=True))
-        if reason := NOT_RUN.get(item.originalname):
-            item.add_marker(pytest.mark.xfail(reason=reason, run=False))
-        if text := NEW_WARNINGS.get(item.originalname):
-            item.add_marker(pytest.mark.filterwarnings(f"ignore:.*{text}:hepad.HepadWarning"))
+def is_of_the_release(thing: Any) -> bool:
+    """Whether this is a function or a class that the release's tests or scripts define."""
+    if not (inspect.isfunction(thing) or inspect.isclass(thing)):
+        return False
+    return Path(getattr(inspect.getmodule(thing), "__file__", None) or "").is_relative_to(RELEASE)
 
 
-restore_old_names()
+@cache
+def nodes_of(definition: Any) -> list[ast.AST]:
+    return list(ast.walk(ast.parse(textwrap.dedent(inspect.getsource(definition)))))
+
+
+def private_names(definition: Any, seen: set[Any]) -> Iterator[str]:
+    """Yield the private names that a test, a fixture or a helper touches, itself or through other helpers."""
+    if definition in seen or not is_of_the_release(definition):
+        return
+    seen.add(definition)
+    names = vars(inspect.getmodule(definition))
+    for node in nodes_of(definition):
+        match node:
+            case ast.Name(id=name) if isinstance(names.get(name), StandIn):
+                yield name
+            case ast.Name(id=name) if is_of_the_release(names.get(name)):
+                yield from private_names(names[name], seen)
+            case ast.Attribute(value=owner, attr=name) if re.match("_[a-z]", name) and ast.unparse(owner) != "self":
+                yield name
+            case ast.Constant(value=str(text)):  # what is patched, or a script
+                yield from PRIVATE_PATH.findall(text)
+
+
+def private_name_in(test: pytest.Function) -> str | None:
+    """Return a private name that the test or one of its fixtures touches, if there is any."""
+    body = test.function.hypothesis.inner_test if hasattr(test.function, "hypothesis") else test.function
+    fixtures = [fixture.func for overrides in test._fixtureinfo.name2fixturedefs.values() for fixture in overrides]  # noqa: SLF001
+    seen: set[Any] = set()
+    for definition in (body, *fixtures):
+        for name in private_names(definition, seen):
+            return name
+    return None
+
+
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    for test in items:
+        if not isinstance(test, pytest.Function):
+            continue
+        meant_break = MEANT_BREAKS.get(test.name) or MEANT_BREAKS.get(test.originalname)
+        private = PRIVATE.get(test.originalname) or private_name_in(test)
+        if meant_break:
+            test.add_marker(pytest.mark.xfail(reason=meant_break, strict=True, run=not private))
+        elif private:
+            test.add_marker(pytest.mark.skip(reason=f"private: {private}"))
+
+
+builtins.__import__ = import_for_old_tests
