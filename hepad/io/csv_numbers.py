@@ -1,103 +1,96 @@
 """Numbers as spreadsheets in any country write them: 1234.5, 1,234.5, 1.234,5, 1 234,5 or 1'234.5."""
 
+import math
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any
 
-import pyarrow as pa
-import pyarrow.compute as pc
+import numpy as np
 
 from hepad.core.errors import HepadError
 
-_MISSING = ("", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "<na>")
-_SIGN = "[-+−]?"
+MISSING = ("", "na", "n/a", "#n/a", "nan", "-nan", "null", "none", "<na>")
+FLAGS = {"true": True, "false": False}
+
 _GAPS = "'’ \xa0\u202f"  # apostrophes and blanks, which can only stand between thousands
-_NUMBER = re.compile(rf"{_SIGN}((\d[\d.,{_GAPS}]*|[.,]\d+)(e{_SIGN}\d+)?|inf(inity)?)|true|false", re.IGNORECASE)
-_UNCLEAR_MARK = re.compile(rf"{_SIGN}[1-9]\d{{0,2}}[.,]\d{{3}}")  # 1.234 could also be 1234
-# The last point or comma is the decimal mark if no mark stands before it, or only marks of the other kind.
-_DECIMAL_MARK = re.compile(rf"{_SIGN}(?:[\d{_GAPS}]*|[\d.]+(?=,)|[\d,]+(?=\.))(?P<mark>[.,])\d+(?:[eE].+)?")
-_WHOLE = re.compile(r"-?\d{1,20}")
-_LONG_WHOLE = re.compile(r"-?\d{16,20}(\.0*)?")  # from 16 digits on, a float cannot hold every whole number
+_LIKE_A_NUMBER = re.compile(rf"[-+−]?((\d[\d.,{_GAPS}]*|[.,]\d+)(e[-+−]?\d+)?|inf(inity)?)")
+_GROUPED = re.compile(rf"[-+]?[1-9]\d{{0,2}}(?P<thousands>[,{_GAPS}])\d{{3}}(\1\d{{3}})*(\.\d*)?")
+_WHOLE = re.compile(r"[-+]?(\d{1,20}|\d{16,20}\.0*)")  # from 16 digits on, a float cannot hold every whole number
+_MARK = re.compile(r"[.,]\d")
+_TYPES = (np.bool_, np.int64, np.uint64, np.float64)
 
 
 def is_text(cell: str) -> bool:
     """Tell whether a cell is neither a number in any notation, nor a flag, nor a mark for a missing value."""
-    return cell.lower() not in _MISSING and not _NUMBER.fullmatch(cell)
+    cell = cell.lower()
+    return not (cell in MISSING or cell in FLAGS or _LIKE_A_NUMBER.fullmatch(cell))
 
 
-def decimal_mark(cells: Iterable[str], separator: str, file: str) -> str:
-    """Return the decimal mark, "." or ",", that these cells use. Refuse the file if they use both, or leave it open.
+def to_number(cell: str, decimal: str) -> bool | int | float | None:
+    """Return what a cell means if `decimal` is the decimal mark, or None if it is then no number.
 
-    >>> decimal_mark(["1.234", "0,5"], ";", "table.csv")
-    ','
+    >>> to_number("1.234,5", ","), to_number("1,234", "."), to_number("1.5", ",")
+    (1234.5, 1234, None)
     """
+    cell = cell.lower().replace("−", "-")
+    if cell in MISSING:
+        return math.nan
+    if cell in FLAGS:
+        return FLAGS[cell]
+    if decimal == ",":
+        cell = cell.translate(str.maketrans(".,", ",."))
+    if grouped := _GROUPED.fullmatch(cell):
+        cell = cell.replace(grouped["thousands"], "")
+    if _WHOLE.fullmatch(cell):
+        return int(cell.partition(".")[0])
+    try:
+        return None if "_" in cell else float(cell)  # Python would take 12_3 for 123
+    except ValueError:
+        return None
+
+
+def decimal_mark(cells: Iterable[str], separator: str) -> str:
+    """Return the decimal mark, "." or ",", that these cells use. Refuse them if they use both, or leave it open."""
     examples, unclear = {}, []
-    for cell in sorted(set(cells)):
-        if _UNCLEAR_MARK.fullmatch(cell):
+    for cell in sorted(set(filter(_MARK.search, cells))):
+        with_point, with_comma = to_number(cell, "."), to_number(cell, ",")
+        if with_point is not None and with_comma is None and "." in cell:
+            examples["."] = cell
+        elif with_comma is not None and with_point is None and "," in cell:
+            examples[","] = cell
+        elif with_point is not None and with_comma is not None:
             unclear.append(cell)
-        elif match := _DECIMAL_MARK.fullmatch(cell):
-            examples[match["mark"]] = cell
     if len(examples) > 1:
-        cause = f"'{examples['.']}' and '{examples[',']}' have different decimal marks"
-        raise HepadError(f"{file}: {cause}; use one throughout")
+        raise HepadError(f"'{examples['.']}' and '{examples[',']}' have different decimal marks; use one throughout")
     if examples:
         return next(iter(examples))
     # Programs write 1.234 for a fraction. It is in doubt only with semicolons, which come with the decimal comma.
     if unclear and (separator == ";" or any("," in cell for cell in unclear)):
         remedy = "save it with commas between cells, decimal points and no thousands separators"
-        raise HepadError(f"{file}: the mark in '{unclear[0]}' could be a decimal or a thousands separator; {remedy}")
+        raise HepadError(f"the mark in '{unclear[0]}' could be a decimal or a thousands separator; {remedy}")
     return "."
 
 
-def exact_types(sample: Sequence[str], decimal: str) -> list[Any]:
-    """Return the Arrow types, other than float, that a column with these first cells may have, the best first."""
-    if not sample:
-        return []
-    if all(cell.lower() in ("true", "false") for cell in sample):
-        return [pa.bool_()]
-    plain = _in_plain_notation(pa.array(sample, pa.string()), decimal).to_pylist()
+def narrowest_type(numbers: Sequence[float | None]) -> type:
+    """Return the narrowest type that a column may have if it starts with these numbers."""
+    kinds = set(map(type, numbers))
+    if kinds == {bool}:
+        return np.bool_
     # A column of 1.0 and 2.0 was written as floats and stays so, unless it holds ids that a float would round.
-    if all(map(_WHOLE.fullmatch, plain)) or any(map(_LONG_WHOLE.fullmatch, plain)):
-        return [pa.int64(), pa.uint64()]
-    return []
+    has_long_ids = any(isinstance(number, int) and abs(number) >= 10**15 for number in numbers)
+    return np.int64 if kinds in ({int}, {int, bool}) or has_long_ids else np.float64
 
 
-def parsed(texts: Any, kind: Any, decimal: str) -> Any:
-    """Return an Arrow array of texts as the Arrow type `kind`, or None if any of them is not of that type."""
-    could_misread = kind == pa.float64() and decimal == ","  # Arrow would take the 1.234 that means 1234 for a fraction
-    if not could_misread and (values := _cast(texts, kind)) is not None:
-        return values
-    plain = _in_plain_notation(texts, decimal)
-    return _cast(pc.replace_substring_regex(plain, r"\.0*$", "") if pa.types.is_integer(kind) else plain, kind)
+def widened(kind: type, numbers: Sequence[float | None]) -> type:
+    """Return the first type, from `kind` on, that holds all these numbers exactly, or else float64."""
+    for wider in _TYPES[_TYPES.index(kind) :]:
+        if all(holds(wider, number) for number in numbers):
+            return wider
+    return np.float64
 
 
-def first_rounded(texts: Any, floats: Any, decimal: str) -> int | None:
-    """Return the position of the first whole number among the texts that its float does not hold exactly, if any."""
-    large = pc.indices_nonzero(pc.greater_equal(pc.abs(floats), 2.0**53))
-    if not len(large):
-        return None
-    plain = _in_plain_notation(texts.take(large), decimal).to_pylist()
-    for position, text, value in zip(large.to_pylist(), plain, floats.take(large).to_pylist(), strict=True):
-        if _LONG_WHOLE.fullmatch(text) and int(text.partition(".")[0]) != value:
-            return position
-    return None
-
-
-def _cast(texts: Any, kind: Any) -> Any:
+def holds(kind: type, number: float | None) -> bool:
+    """Tell whether the NumPy type `kind` holds a number exactly."""
     try:
-        return texts.cast(kind)
-    except pa.ArrowInvalid:
-        return None
-
-
-def _in_plain_notation(texts: Any, decimal: str) -> Any:
-    """Rewrite numbers with a decimal point and no thousands separators. What is no number stays unreadable."""
-    texts = pc.replace_substring(pc.utf8_lower(texts), "−", "-")
-    texts = pc.replace_substring_regex(texts, r"^\+(\d)", r"\1")
-    thousands = "[" + ("," if decimal == "." else ".") + _GAPS + "]"
-    is_grouped = pc.match_substring_regex(texts, rf"^-?[1-9]\d{{0,2}}({thousands}\d{{3}})+([{decimal}]\d*)?$")
-    texts = pc.if_else(is_grouped, pc.replace_substring_regex(texts, thousands, ""), texts)
-    if decimal == ",":  # a point that is still there is out of place, and must not pass for a decimal point
-        texts = pc.replace_substring(pc.replace_substring(texts, ".", "?"), ",", ".")
-    texts = pc.if_else(pc.equal(texts, "true"), "1", pc.if_else(pc.equal(texts, "false"), "0", texts))
-    return pc.if_else(pc.is_in(texts, pa.array(_MISSING)), "nan", texts)
+        return number is not None and (kind(number).item() == number or math.isnan(kind(number)))
+    except (OverflowError, ValueError):  # it is out of an integer's range, or NaN
+        return False

@@ -4,6 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hepad import HepadError, HepadWarning, read_table
+from hepad.io.formats import open_source
+from hepad.io.inputs import Input
 
 EXPECTED = {"event": [2**63 + 1, 2, 3], "mjj": [3456.5, 0.25, -1000.0], "selected": [True, False, True]}
 BIG = 2**63 + 1
@@ -107,3 +109,43 @@ def test_numbers_survive_exactly(tmp_path_factory, rows, marks):
     table = read_table(path)
     np.testing.assert_array_equal(table.x, [x for x, _ in rows])
     assert table.n.tolist() == [n for _, n in rows]
+
+
+def test_a_title_is_not_the_header_of_a_table_that_has_none(read):
+    assert read("Run 3,,\n5,6,7\n8,9,4\n") == {"0": [5, 8], "1": [6, 9], "2": [7, 4]}
+    assert read("x,,\n5,,\n8,,\n") == {"x": [5, 8]}
+
+
+@pytest.mark.parametrize("cell", ["#DIV/0!", "-"])
+def test_a_faulty_first_cell_is_not_the_header_of_a_single_column(read, cell):
+    with pytest.raises(HepadError, match="lines 1 and 2 both look like the header"):
+        read(f"mjj\n{cell}\n1.5\n2.5\n3.5\n")
+    assert read("Masses\nmjj\n1.5\n2.5\n3.5\n") == {"mjj": [1.5, 2.5, 3.5]}
+
+
+@pytest.mark.parametrize("last", ["1234.5", '"1,234.5"'], ids=["by pyarrow", "cell by cell"])
+def test_text_keeps_its_quotes_and_line_breaks(read, last):
+    table = read(f'note,x\n"say ""hi""",0.5\n"two\nlines",2\nNA,3\nplain,{last}\n')
+    assert table == {"note": ['say "hi"', "two\nlines", "NA", "plain"], "x": [0.5, 2, 3, 1234.5]}
+
+
+def test_a_quoted_cell_may_follow_a_blank(read):
+    assert read('x, note\n1, "a, b"\n2, "c"\n') == {"x": [1, 2], "note": ["a, b", "c"]}
+
+
+def test_stray_quotes_do_not_join_two_rows(read):
+    with pytest.raises(HepadError, match="line 2 has a stray quote"):
+        read('x,size\n1,5" disk\n2,3" disk\n3,tape\n4,tape\n')
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_ranges_are_read_in_any_order_and_faults_keep_their_line(tmp_path, newline):
+    rows = "".join(f'{number},"é\n{number}"\n# a comment\n' for number in range(3071))
+    (path := tmp_path / "t.csv").write_text(f"n,note\n{rows}oops,last\n", "utf-8-sig", newline=newline)
+    with open_source(Input(str(path))) as source:
+        for start, stop in [(2048, 2050), (0, 3), (1020, 1030), (3072, 3072), (1023, 1024)]:
+            columns = source.read(["n", "note"], start, stop)
+            assert columns["n"].tolist() == list(range(start, stop))
+            assert columns["note"].tolist() == [f"é\n{number}" for number in range(start, stop)]
+        with pytest.raises(HepadError, match=f"line {2 + 3 * 3071} has 'oops'"):
+            source.read(["n"], 3070, 3072)
