@@ -70,7 +70,7 @@ def test_import_and_help_load_no_heavy_library():
     loaded = set(
         subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     )
-    assert "hepad.cli.train" in loaded
+    assert "hepad.cli.flags" in loaded
     assert not loaded & {"fastjet", "numba", "matplotlib", "sklearn", "awkward", "uproot", "requests"}
 
 

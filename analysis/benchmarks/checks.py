@@ -15,10 +15,10 @@ from hepad.cli.main import run
 
 COMMANDS = [
     "split --input all.parquet --inject 1000 --output .",
-    "train --data data.root --template template.root --output model.hepad",
-    "score --model model.hepad --input other.parquet --output scores.root",
+    "train --data data.root --template template.root --output model.hepad --jobs 1",
+    "score --model model.hepad --input other.parquet --output scores.root --jobs 1",
     "evaluate --input scores.root",
-    "search --input all.parquet --classifier hgbdt --members 10 --output search",
+    "search --input all.parquet --classifier hgbdt --members 10 --output search --jobs 1",
 ]
 
 
@@ -29,7 +29,7 @@ def is_a_check(function: tuple[str, int, str]) -> bool:
 def share_of_checks(command: str) -> tuple[float, float]:
     """The seconds in all, and the share of those that pass in calls from other code into the checks."""
     with cProfile.Profile() as profile, redirect_stdout(io.StringIO()):
-        run([*command.split(), "--jobs", "1", "--force"])
+        run([*command.split(), "--force"])
     stats = pstats.Stats(profile)
     calls = [callers.items() for function, (*_, callers) in stats.stats.items() if is_a_check(function)]
     seconds = sum(times[3] for items in calls for caller, times in items if not is_a_check(caller) and caller[0] != "~")

@@ -1,31 +1,16 @@
-"""Write a model in a form that runs inside ROOT."""
+"""The command `hepad export`."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from pathlib import Path
 
-from hepad.cli.options import add_common, hide
 from hepad.cli.report import Report
 from hepad.core.errors import HepadError, listing
 from hepad.io.outputs import atomic, check_free
-
-
-def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("--model", type=Path, required=True)
-    parser.add_argument(
-        "--to",
-        choices=["tmva", "cpp"],
-        required=True,
-        help="a weight file for TMVA::Reader for each member, or one C++ header for the whole model",
-    )
-    parser.add_argument("--output", type=Path, required=True, metavar="DIR")
-    add_common(parser)
-    hide(parser, "--seed", "--jobs")
+from hepad.models.exports import cpp, tmva
+from hepad.models.model import load_model
 
 
 def run(options: Namespace) -> Report:
-    from hepad.models.exports import cpp, tmva
-    from hepad.models.model import load_model
-
     model, stem = load_model(options.model), options.model.stem
     if options.to == "cpp":
         namespace, inputs = cpp.namespace_for(stem), cpp.input_columns(model)

@@ -1,34 +1,26 @@
-"""Tell what a file or a model is, and which command takes it."""
+"""The command `hepad inspect`."""
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from collections.abc import Iterator
 
-from hepad.cli.options import add_common, add_expressions, add_particles, add_tree, hide, preparation
 from hepad.cli.report import Report
 from hepad.cli.wording import with_flags
 from hepad.core.cutflow import CutFlow
 from hepad.core.errors import listing
 from hepad.core.provenance import Record
+from hepad.features.preparation import Preparation
 from hepad.io.inputs import expand
+from hepad.io.particles import ParticleOptions
+from hepad.pipelines.inspection import inspect_file
 
 _NAMES_SHOWN = 24
-
-
-def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help="particles, jets, a table, a model, or a list or fileset of them")
-    add_tree(parser)
-    add_particles(parser)
-    add_expressions(parser)
-    add_common(parser)
-    hide(parser, "--seed", "--jobs", "--force", "--unit")
+_SHOWN_APART = ("file", "kind", "format", "commands", "cutflow", "provenance", "example")
 
 
 def run(options: Namespace) -> Report:
-    from hepad.io.particles import ParticleOptions
-    from hepad.pipelines.inspection import inspect_file
-
     particles = ParticleOptions(options.particles, options.branches or {}, puppi=options.puppi)
-    files = [inspect_file(file, particles, preparation(options)) for file in expand(options.file, options.tree)]
+    preparation = Preparation.of(options.cut, options.define)
+    files = [inspect_file(file, particles, preparation) for file in expand(options.file, options.tree)]
     text = "\n\n".join("\n".join(_lines(facts)) for facts in files)
     return Report.of(files[0] if len(files) == 1 else {"kind": "list", "files": files}, text)
 
@@ -36,11 +28,7 @@ def run(options: Namespace) -> Report:
 def _lines(facts: Record) -> Iterator[str]:
     yield f"{facts['file']}: {facts['kind']} ({facts['format']})"
     for key, value in facts.items():
-        if key not in ("file", "kind", "format", "commands", "cutflow", "provenance", "example") and value not in (
-            None,
-            "",
-            [],
-        ):
+        if key not in _SHOWN_APART and value not in (None, "", []):
             yield _line(key, with_flags(value) if key == "note" else value)
     for record in facts["provenance"][:1]:
         yield from _history(record)
@@ -78,4 +66,6 @@ def _line(key: str, value: object) -> str:
         value = [f"{name}: {item}" for name, item in value.items()]
     if isinstance(value, list):
         value = listing(value, most=_NAMES_SHOWN)
-    return f"  {key.replace('_', ' '):<13}{value:,}" if type(value) is int else f"  {key.replace('_', ' '):<13}{value}"
+    if type(value) is int:
+        value = f"{value:,}"
+    return f"  {key.replace('_', ' '):<13}{value}"

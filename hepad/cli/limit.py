@@ -1,31 +1,18 @@
-"""Set limits on simulated signals against mass, with systematics, and export them."""
+"""The command `hepad limit`."""
 
 import warnings
-from argparse import ArgumentParser, BooleanOptionalAction, Namespace
-from pathlib import Path
+from argparse import Namespace
 
-from hepad.cli.options import add_common, add_scheduler, at_least
 from hepad.cli.report import Report, aligned, progress_bar
 from hepad.core.errors import HepadError, HepadWarning
 from hepad.io.outputs import check_free, claimed
-
-
-def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("config", type=Path, metavar="LIMIT.toml", help="the search, the luminosity and the signals")
-    parser.add_argument("--output", type=Path, metavar="DIR", help="for the report, the exports and the models")
-    parser.add_argument("--blind", action=BooleanOptionalAction, help="expected limits only (default: as the search)")
-    parser.add_argument("--repeats", type=at_least(3), metavar="N", help="trainings at each injection (default: 5)")
-    add_scheduler(parser)
-    add_common(parser)
-    parser.set_defaults(seed=None)
+from hepad.limits.config import config_of, files_read
+from hepad.limits.run import run_limit
+from hepad.report.limit_folder import present_files, write_limit
+from hepad.report.limit_text import exclusions, limit_rows, verdict
 
 
 def run(options: Namespace) -> Report:
-    from hepad.limits.config import config_of, files_read
-    from hepad.limits.run import run_limit
-    from hepad.report.limit_folder import present_files, write_limit
-    from hepad.report.limit_text import exclusions, limit_rows, verdict
-
     flags = {name: getattr(options, name) for name in ("output", "blind", "repeats", "seed", "jobs", "scheduler")}
     config, config_files = config_of(options.config, flags)
     if (folder := config.output) is None:

@@ -1,4 +1,4 @@
-"""The `hepad` command: parse, run a verb, and turn every expected failure into one line."""
+"""The `hepad` command: parse, run a command, and turn every expected failure into one line."""
 
 import _thread
 import gc
@@ -14,6 +14,7 @@ from types import FrameType
 from typing import Any, NoReturn
 
 import hepad
+from hepad.cli.commands import run_command
 from hepad.cli.parser import parser
 from hepad.cli.wording import with_flags
 from hepad.core.errors import HepadError
@@ -33,7 +34,7 @@ def run(arguments: Sequence[str]) -> int:
             say_once = cache(_say)
             warnings.showwarning = lambda message, *_, **__: say_once(f"warning: {message}")
             options = parser().parse_args(arguments or ["--help"])
-            report = options.run(options)
+            report = run_command(options)
     except (HepadError, MemoryError) as error:
         if _signals:
             raise KeyboardInterrupt from error

@@ -1,17 +1,17 @@
-"""Options that mean the same for every verb."""
+"""Flags that several commands share, and the readers of their values."""
 
 import math
-from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from hepad.core.regions import SIGNAL_REGION, SignalRegion
-
-if TYPE_CHECKING:
-    from hepad.features.preparation import Preparation
+from hepad.searches.option_types import usual_spelling_of_unit
 
 FILES: dict[str, Any] = {"nargs": "+", "action": "extend"}
+PLOT_ENDINGS = (".pdf", ".png", "_roc.pdf", "_roc.png", ".json", ".root")
+"""What `hepad evaluate` writes, after the stem of its --output."""
 
 
 def at_least(least: int) -> Callable[[str], int]:
@@ -39,29 +39,30 @@ def listed(words: list[str] | None) -> list[str]:
     return [item.strip() for word in words or [] for item in word.split(",") if item.strip()]
 
 
-def add_common(parser: ArgumentParser) -> None:
-    """Add the options that every command has."""
-    group = parser.add_argument_group("common options")
-    group.add_argument(
-        "--seed", type=at_least(0), default=0, help="of all random choices (default: 0, or a study's own)"
+def name_and_value(text: str) -> tuple[str, str]:
+    """Read NAME=VALUE, as an argparse type."""
+    name, _, value = map(str.strip, text.partition("="))
+    if not (name and value):
+        raise ArgumentTypeError(f"'{text}' needs the form NAME=VALUE")
+    return name, value
+
+
+def add_seed(parser: ArgumentParser, instead: str | None = None) -> None:
+    """Add `--seed`. It is 0 by default, or None if `instead` says where the seed then comes from."""
+    default = None if instead else 0
+    parser.add_argument(
+        "--seed", type=at_least(0), default=default, help=f"of all random choices (default: {instead or 0})"
     )
-    group.add_argument("--jobs", type=int, metavar="N", help="cores to use; results do not depend on it (default: all)")
-    add_json(group)
-    add_force(group)
 
 
-def add_json(parser: Any) -> None:
-    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+def add_jobs(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--jobs", type=int, metavar="N", help="cores to use; results do not depend on it (default: all)"
+    )
 
 
-def add_force(parser: Any) -> None:
+def add_force(parser: ArgumentParser) -> None:
     parser.add_argument("--force", action="store_true", help="replace outputs that exist; inputs never are")
-
-
-def hide(parser: ArgumentParser, *flags: str) -> None:
-    """Leave flags out of the help of a command that ignores them. They stay accepted, for scripts that pass them."""
-    for flag in flags:
-        parser._option_string_actions[flag].help = SUPPRESS  # noqa: SLF001 (argparse has no public way to find one)
 
 
 def add_tree(parser: ArgumentParser) -> None:
@@ -77,14 +78,7 @@ def add_expressions(parser: ArgumentParser) -> None:
     )
 
 
-def preparation(options: Namespace) -> "Preparation":
-    """Return the parsed expressions that `add_expressions` declared."""
-    from hepad.features.preparation import Preparation
-
-    return Preparation.of(options.cut, options.define)
-
-
-def add_scheduler(parser: Any) -> None:
+def add_scheduler(parser: ArgumentParser) -> None:
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler's workers")
 
 
@@ -102,8 +96,8 @@ def window(options: Namespace) -> SignalRegion | None:
     return None if options.window is None else SignalRegion.of(options.window)
 
 
-def add_particles(parser: ArgumentParser) -> None:
-    """Add the options that say where a file's particles are, and how to read them."""
+def add_particles(parser: ArgumentParser) -> Any:
+    """Add the options that say where a file's particles are, and return their group."""
     group = parser.add_argument_group("finding the particles")
     group.add_argument("--particles", metavar="NAME", help="the collection, such as PFCands for PFCands_pt, ...")
     group.add_argument(
@@ -112,23 +106,8 @@ def add_particles(parser: ArgumentParser) -> None:
         metavar="pt=A,eta=B,phi=C",
         help="each branch by its role: pt, eta, phi or px, py, pz; optionally mass or E, and weight",
     )
-    add_unit(group)
     group.add_argument("--no-puppi", dest="puppi", action="store_false", help="ignore the branch of PUPPI weights")
-
-
-def add_jets(parser: ArgumentParser) -> Any:
-    """Add the options that take an experiment's own jets, and return their group."""
-    group = parser.add_argument_group("the experiment's own jets, in place of clustered particles")
-    group.add_argument("--jets", metavar="NAME", help="their collection, such as FatJet for FatJet_pt, ...")
-    group.add_argument("--jet-mass", metavar="BRANCH", help="orders the two, such as msoftdrop (default: their mass)")
-    group.add_argument(
-        "--jet-cut", action="append", metavar="EXPR", help='before the hardest are taken, as in "pt>300 && jetId>=2"'
-    )
     return group
-
-
-def add_unit(group: Any) -> None:
-    group.add_argument("--unit", type=_unit, help="of the momenta: GeV (default), MeV or TeV")
 
 
 def add_streaming(parser: ArgumentParser, *, from_model: bool = False) -> None:
@@ -148,45 +127,32 @@ def add_streaming(parser: ArgumentParser, *, from_model: bool = False) -> None:
         "--skip-bad", action="store_true", help="list bad files and leave them out, instead of stopping"
     )
     add_scheduler(parser)
-    add_particles(parser)
+    particles = add_particles(parser)
+    particles.add_argument("--unit", type=usual_spelling_of_unit, help="of the momenta: GeV (default), MeV or TeV")
     add_expressions(parser)
-    add_common(parser)
-    hide(parser, "--seed")
+    add_jobs(parser)
+    add_force(parser)
     if from_model:
         parser.set_defaults(window=None, puppi=None)
 
 
 def streaming(options: Namespace) -> dict[str, Any]:
     """Return the options that `add_streaming` declared, as keywords of `write_features` and `write_scores`."""
-    same = [
-        "tree",
-        "output_tree",
-        "trigger",
-        "window",
-        "skip_bad",
-        "scheduler",
-        "particles",
-        "branches",
-        "unit",
-        "puppi",
-        "jobs",
-        "force",
-    ]
-    return {name: getattr(options, name) for name in same} | {
-        "keep": listed(options.keep),
-        "labels": options.labels or (),
-        "cut": options.cut or (),
-        "define": options.define or (),
-    }
+    names = ["tree", "output_tree", "trigger", "window", "skip_bad", "scheduler", "jobs", "force"]
+    names += ["particles", "branches", "unit", "puppi"]
+    keywords = {name: getattr(options, name) for name in names}
+    keywords["keep"] = listed(options.keep)
+    for name in ("labels", "cut", "define"):
+        keywords[name] = getattr(options, name) or ()
+    return keywords
 
 
 def _branches(text: str) -> dict[str, str]:
-    pairs = [item.partition("=") for item in listed([text])]
-    if not all(branch for _, _, branch in pairs):
-        raise ArgumentTypeError("give each as role=branch, such as pt=cand_pt,eta=cand_eta,phi=cand_phi")
-    roles = [role.strip().lower() for role, _, _ in pairs]
-    return {"E" if role == "e" else role: branch.strip() for role, (_, _, branch) in zip(roles, pairs, strict=True)}
-
-
-def _unit(text: str) -> str:
-    return {"gev": "GeV", "mev": "MeV", "tev": "TeV"}.get(text.lower(), text)
+    branches = {}
+    for item in listed([text]):
+        role, _, branch = item.partition("=")
+        if not branch:
+            raise ArgumentTypeError("give each as role=branch, such as pt=cand_pt,eta=cand_eta,phi=cand_phi")
+        role = role.strip().lower()
+        branches["E" if role == "e" else role] = branch.strip()
+    return branches

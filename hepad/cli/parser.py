@@ -1,26 +1,11 @@
-"""The grammar of the command line. Each verb's module has `configure` and `run`."""
+"""The grammar of the command line. It loads no heavy library, so help and mistakes in flags are answered at once."""
 
 import argparse
-from importlib import import_module
 from typing import NoReturn
 
 import hepad
+from hepad.cli.flags import COMMANDS
 from hepad.core.errors import HepadError
-
-_VERBS = (
-    "demo",
-    "download",
-    "inspect",
-    "features",
-    "split",
-    "train",
-    "score",
-    "evaluate",
-    "export",
-    "study",
-    "search",
-    "limit",
-)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -29,13 +14,13 @@ class _Parser(argparse.ArgumentParser):
 
 
 def parser() -> argparse.ArgumentParser:
-    """Return the parser of all commands. The options that it gives have the chosen command's function as `run`."""
+    """Return the parser of all commands. The options that it gives have the chosen one's name as `command`."""
     top = _Parser(prog="hepad", description="Find new particles without a signal model.", allow_abbrev=False)
     top.add_argument("--version", action="version", version=f"hepad {hepad.__version__}")
-    verbs = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name in _VERBS:
-        module = import_module(f"hepad.cli.{name}")
-        verb = verbs.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
-        module.configure(verb)
-        verb.set_defaults(run=module.run)
+    commands = top.add_subparsers(title="commands", dest="command", metavar="COMMAND", required=True)
+    for add_flags in COMMANDS:
+        summary = add_flags.__doc__
+        command = commands.add_parser(add_flags.__name__, help=summary, description=summary, allow_abbrev=False)
+        add_flags(command)
+        command.add_argument("--json", action="store_true", help="print the result as JSON")
     return top

@@ -1,45 +1,33 @@
-"""Search an unlabelled table for a resonance, and give its p-value."""
+"""The command `hepad search`."""
 
 import warnings
-from argparse import ArgumentParser, Namespace
-from pathlib import Path
-from typing import TYPE_CHECKING
+from argparse import Namespace
 
-import hepad
+from hepad.api.search import search
 from hepad.cli.demo_note import NOTE, is_the_demos
-from hepad.cli.model_flags import add_model_flags
-from hepad.cli.options import add_force, add_json
 from hepad.cli.report import Report, aligned, progress_bar
 from hepad.core.errors import HepadError, HepadWarning
 from hepad.io.outputs import check_free, claimed
-from hepad.searches.options import SearchOptions
-
-if TYPE_CHECKING:
-    from hepad.searches.config import SearchConfig
-
-
-def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("config", nargs="?", type=Path, metavar="SEARCH.toml", help="settings, which flags override")
-    add_model_flags(parser, SearchOptions)
-    add_json(parser)
-    add_force(parser)
+from hepad.report.candidates import candidate_doubts, candidate_rows, verdict
+from hepad.report.folder import possible_files, write_search
+from hepad.report.sentences import sentences, window_rows
+from hepad.searches.config import SearchConfig
+from hepad.searches.config_file import files_read, keywords_of
 
 
 def run(options: Namespace) -> Report:
-    from hepad.report.candidates import candidate_doubts, candidate_rows, verdict
-    from hepad.report.folder import possible_files, write_search
-    from hepad.report.sentences import sentences, window_rows
-    from hepad.searches.config_file import files_read
-
     config = config_of(options)
     if (folder := config.output) is None:
         raise HepadError("a search needs a folder for its results; give --output")
-    read = [*files_read(config), *filter(None, [options.config])]
+    read = files_read(config)
+    if options.config:
+        read.append(options.config)
     with claimed(folder), progress_bar("steps") as progress:
         replaces_demo = is_the_demos(folder)
-        check_free(possible_files(folder), read, force=options.force or replaces_demo)
-        result = hepad.search(config, progress=progress)
-        write_search(result, folder, force=options.force or replaces_demo)
+        force = options.force or replaces_demo
+        check_free(possible_files(folder), read, force=force)
+        result = search(config, progress=progress)
+        write_search(result, folder, force=force)
         if replaces_demo:
             (folder / NOTE).unlink()
     for warning in result.warnings:
@@ -55,10 +43,8 @@ def run(options: Namespace) -> Report:
     return Report(result.to_json(), "\n\n".join("\n".join(lines) for lines in paragraphs if lines))
 
 
-def config_of(options: Namespace) -> "SearchConfig":
-    from hepad.searches.config import SearchConfig
-    from hepad.searches.config_file import keywords_of
-
+def config_of(options: Namespace) -> SearchConfig:
+    """Return the config of the TOML file, if one is given, with the flags in place of its values."""
     if options.config is None and not options.table:
         raise HepadError("a search needs data; give --input, or a TOML file before the flags")
     flags = {name: value for name, value in vars(options).items() if name in SearchConfig.model_fields}

@@ -1,56 +1,25 @@
-"""Deal labelled simulation into the paper's disjoint data, template and test tables."""
+"""The command `hepad split`."""
 
-from argparse import ArgumentParser, Namespace
-from pathlib import Path
+from argparse import Namespace
 
 from hepad.cli.options import (
-    FILES,
-    add_common,
-    add_expressions,
-    add_tree,
-    add_window,
-    at_least,
-    hide,
-    preparation,
     window,
 )
 from hepad.cli.report import Report
+from hepad.core.cutflow import CutFlow
+from hepad.features.preparation import Preparation
 from hepad.io.inputs import expand, expand_apart
-
-
-def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("--input", **FILES, required=True, metavar="TABLE", help="feature tables with a label")
-    parser.add_argument("--background", **FILES, metavar="TABLE", help="more background, which needs no label")
-    parser.add_argument(
-        "--inject", type=at_least(0), required=True, metavar="N", help="signal events for the data, before the window"
-    )
-    parser.add_argument("--output", type=Path, required=True, metavar="DIR", help="for data, template and test.root")
-    parser.add_argument(
-        "--sizes",
-        type=at_least(1),
-        nargs=3,
-        metavar=("DATA", "TEMPLATE", "TEST"),
-        help="their background rows (default: all, in the paper's proportions)",
-    )
-    add_window(parser, "the range of mjj to keep", optional=True)
-    add_tree(parser)
-    add_expressions(parser)
-    add_common(parser)
-    hide(parser, "--jobs")
+from hepad.studies.split import split
 
 
 def run(options: Namespace) -> Report:
-    from hepad.core.cutflow import CutFlow
-    from hepad.studies.split import split
-
     if options.background:
         inputs, background = expand_apart(options.input, options.background, options.tree)
     else:
         inputs, background = expand(options.input, options.tree), []
-    settings = {"inject": options.inject, "sizes": options.sizes, "seed": options.seed, "force": options.force}
-    record = split(
-        inputs, background, options.output, window=window(options), preparation=preparation(options), **settings
-    )
+    settings = {name: getattr(options, name) for name in ("inject", "sizes", "seed", "force")}
+    preparation = Preparation.of(options.cut, options.define)
+    record = split(inputs, background, options.output, window=window(options), preparation=preparation, **settings)
     tables = [
         f"Wrote {rows['background']:,} background and {rows['signal']:,} signal rows to {options.output / name}.root"
         for name, rows in record["tables"].items()

@@ -94,7 +94,7 @@ def _listed_numbers(value: Any, info: ValidationInfo) -> list[Any]:
     return numbers
 
 
-def _unit(value: Any) -> Any:
+def usual_spelling_of_unit(value: Any) -> Any:
     """Let a unit be written in any case."""
     return {"gev": "GeV", "mev": "MeV", "tev": "TeV"}.get(str(value).lower(), value)
 
@@ -105,4 +105,4 @@ Numbers = Annotated[tuple[Number, ...], BeforeValidator(_plain)]
 NumberList = Annotated[tuple[Number, ...], BeforeValidator(_listed_numbers)]
 Pairs = Annotated[tuple[Numbers, ...], BeforeValidator(_plain)]
 Texts = Annotated[Any, BeforeValidator(_plain)]
-Unit = Annotated[str, BeforeValidator(_unit)]
+Unit = Annotated[str, BeforeValidator(usual_spelling_of_unit)]

@@ -1,4 +1,4 @@
-"""A command's help lists the flags that it reads. The others stay accepted."""
+"""A command takes only the flags that it reads, and its help lists them all."""
 
 import re
 from argparse import Namespace
@@ -6,6 +6,9 @@ from argparse import Namespace
 import pytest
 from support import DATA, write_rows, write_tree
 
+from hepad.classifiers.kinds import KINDS
+from hepad.cli.commands import run_command
+from hepad.cli.flags import COMMANDS
 from hepad.cli.parser import parser
 
 TABLE = DATA / "all_taus.parquet"
@@ -24,17 +27,8 @@ def parser_of(verb):
     return parser()._actions[-1].choices[verb]
 
 
-def flags_in(text):
-    return set(re.findall(r"--[a-z][a-z-]*", text))
-
-
-def left_out_of_help(verb):
-    own = parser_of(verb)
-    return flags_in(" ".join(own._option_string_actions)) - flags_in(own.format_help())
-
-
 @pytest.mark.parametrize("command", IDLE, ids=lambda command: command.split()[0])
-def test_the_help_leaves_out_just_what_a_run_never_reads(cli, monkeypatch, rows, model, command):
+def test_a_command_reads_all_its_flags_and_refuses_others(cli, monkeypatch, rows, model, command):
     write_rows("events.h5", rows[:5])
     write_tree("scores.root", {"score": rows[:, 0], "label": rows[:, -1]})
     model.save("model.hepad")
@@ -46,12 +40,19 @@ def test_the_help_leaves_out_just_what_a_run_never_reads(cli, monkeypatch, rows,
             read.add(name)
             return super().__getattribute__(name)
 
-    verb, options = command.split()[0], parser().parse_args(f"{command} {IDLE[command]}".split())
-    options.run(Watched(**vars(options)))
-    unread = {flag for flag, action in parser_of(verb)._option_string_actions.items() if action.dest not in read}
-    assert unread == left_out_of_help(verb) == flags_in(IDLE[command])
+    verb, options = command.split()[0], parser().parse_args(command.split())
+    run_command(Watched(**vars(options)))
+    assert {action.dest for action in parser_of(verb)._actions} <= read
+    for flag in re.findall(r"--\w+(?: \w+)?", IDLE[command]):
+        assert f"unrecognized arguments: {flag}" in cli.refuses(*command.split(), *flag.split())
 
 
-@pytest.mark.parametrize("verb", ["demo", "train", "study", "search", "limit"])
-def test_the_other_commands_list_every_flag(verb):
-    assert not left_out_of_help(verb)
+@pytest.mark.parametrize("verb", [command.__name__ for command in COMMANDS])
+def test_the_help_lists_every_flag(verb):
+    listed = re.findall(r"--?[a-z][a-z-]*", parser_of(verb).format_help())
+    assert set(parser_of(verb)._option_string_actions) <= set(listed)
+
+
+def test_the_help_lists_every_kind_of_classifier():
+    kinds = parser_of("train")._option_string_actions["--classifier"].help
+    assert set(re.findall(r"[\w-]+", kinds)) - {"default", "or"} == set(KINDS)

@@ -42,7 +42,9 @@ def inputs(cli, model, rows):
     ids=lambda command: command.split()[0],
 )
 def test_a_full_disk_leaves_what_was_there(cli, command):
-    words = [*command.split(), "--jobs", 1, "--force"]
+    words = [*command.split(), "--force"]
+    if words[0] not in ("split", "export"):
+        words += ["--jobs", 1]
     cli(*words)
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (3000, limits[1]))
