@@ -1,20 +1,27 @@
-"""Classifiers by the names that commands and configs use. Importing this loads none of them."""
+"""Classifiers by the names that commands and configs use."""
 
-from importlib import import_module
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+from hepad.classifiers.anomaly import AnomalyBDT
+from hepad.classifiers.base import check_parameters, with_explicit_settings
+from hepad.classifiers.ensemble import Ensemble
+from hepad.classifiers.hgbdt import HGBDT
+from hepad.classifiers.svm_hint import SVMHint
+from hepad.classifiers.tmva import TMVABDT, TMVABDTG
 from hepad.core.errors import HepadError, suggestion
 
-KINDS: dict[str, tuple[str, str, dict[str, Any]]] = {
-    "hgbdt": ("hgbdt", "HGBDT", {}),
-    "anomaly": ("anomaly", "AnomalyBDT", {}),
-    "sklearn-hgb": ("ensemble", "Ensemble", {"estimator": "sklearn-hgb"}),
-    "tmva-bdt": ("tmva", "TMVABDT", {}),
-    "tmva-bdtg": ("tmva", "TMVABDTG", {}),
-    "forest": ("ensemble", "Ensemble", {"estimator": "forest", "members": 10}),
-    "adaboost": ("ensemble", "Ensemble", {"estimator": "adaboost", "members": 10}),
-    "nn": ("ensemble", "Ensemble", {"estimator": "nn"}),
-    "svm": ("svm_hint", "SVMHint", {}),
+KINDS: dict[str, Callable[[], Any]] = {
+    "hgbdt": HGBDT,
+    "anomaly": AnomalyBDT,
+    "sklearn-hgb": partial(Ensemble, "sklearn-hgb"),
+    "tmva-bdt": TMVABDT,
+    "tmva-bdtg": TMVABDTG,
+    "forest": partial(Ensemble, "forest", members=10),
+    "adaboost": partial(Ensemble, "adaboost", members=10),
+    "nn": partial(Ensemble, "nn"),
+    "svm": SVMHint,
 }
 
 
@@ -23,12 +30,9 @@ def classifier_of(kind: str, /, **settings: Any) -> Any:
 
     A setting may be the classifier's own or, for an ensemble of scikit-learn estimators, one of its members'.
     """
-    from hepad.classifiers.base import check_parameters, with_explicit_settings  # it loads scikit-learn
-
     if kind not in KINDS:
         raise HepadError(f"there is no classifier '{kind}'; {suggestion(kind, KINDS)}")
-    module, name, defaults = KINDS[kind]
-    classifier = getattr(import_module(f"hepad.classifiers.{module}"), name)(**defaults)
+    classifier = KINDS[kind]()
     if any(key not in classifier.get_params() for key in settings):
         classifier = with_explicit_settings(classifier)
     known = {key.removeprefix("estimator__"): key for key in sorted(classifier.get_params(), key=len, reverse=True)}

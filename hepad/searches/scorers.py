@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.base import clone
 
 from hepad.classifiers.base import Classifier, revision_of, with_explicit_settings
+from hepad.classifiers.ensemble import Ensemble
 from hepad.classifiers.kinds import classifier_of
 from hepad.core.errors import HepadError
 from hepad.core.provenance import Record
@@ -84,8 +85,6 @@ def _ensemble(given: Any, members: int | None) -> Classifier:
     elif isinstance(given, Classifier):
         classifier = clone(given)
     elif hasattr(given, "get_params") and hasattr(given, "fit") and not isinstance(given, type):
-        from hepad.classifiers.ensemble import Ensemble  # it loads all of sklearn.ensemble
-
         if not (hasattr(given, "predict_proba") or hasattr(given, "decision_function")):
             raise HepadError(f"{type(given).__name__} gives no score; use a classifier that has predict_proba")
         classifier = Ensemble(clone(given), members=1, subsample=None if members and members > 1 else 1.0)

@@ -1,6 +1,5 @@
 """An observable that is defined outside the package, through the real pipeline."""
 
-import sys
 from pathlib import Path
 
 import awkward as ak
@@ -118,11 +117,9 @@ def test_it_travels_to_worker_processes(rows):
     assert_same_columns(read_table("2.root"), read_table("1.root"))
 
 
-NEW_KIND = """
-import awkward as ak
-
 class Count:
-    name, columns = "count", ["hard"]
+    __module__ = "hepad.jets.built_in.count"
+    name, columns = "count", ("hard",)
 
     def __init__(self, above=5):
         self.settings = {"above": above}
@@ -130,19 +127,17 @@ class Count:
     def compute(self, constituents):
         return {"hard": ak.sum(constituents.pt > self.settings["above"], axis=1)}
 
-def build(settings, columns=None):
+
+def build_count(settings, columns=None):
     return Count(**settings) if columns is None or "hard" in columns else None
-"""
 
 
-def test_a_new_kind_takes_one_file(rows, tmp_path, monkeypatch):
-    (tmp_path / "count.py").write_text(NEW_KIND)
+def test_a_new_kind_takes_a_class_and_one_entry(rows, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(built_in, "__path__", [*built_in.__path__, str(tmp_path)])
+        patch.setitem(built_in.KINDS, "count", build_count)
         assert built_in.by_name("Count").settings == {"above": 5}
         model = trained(rows, built_in.by_name("count", {"above": 20}), "light_hard,heavy_hard")
         assert_same_columns(scored(model, "test.h5"), scored(model, "test.root"))
-    del sys.modules["hepad.jets.built_in.count"]
     with pytest.raises(HepadError, match="'count' of a newer hepad"):
         scored(model, "test.h5")
 

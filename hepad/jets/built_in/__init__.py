@@ -1,6 +1,7 @@
-"""The observables that come with hepad. Each file here is one kind, and the file's name is the kind's name.
+"""The observables that come with hepad. Each file here is one kind.
 
-To add a kind, add a file that defines a class which keeps the `Observable` contract, and this function:
+To add a kind, add a file that defines a class which keeps the `Observable` contract, and list this function of it
+in `KINDS`:
 
     def build(settings, columns=None)
 
@@ -9,26 +10,25 @@ it need compute only those of them that are its own, and it returns None if none
 no code, gets its observables back.
 """
 
-import math
 from collections.abc import Collection, Mapping
-from contextlib import suppress
-from importlib import import_module
-from pkgutil import iter_modules
 from typing import Any
 
 from hepad.core.errors import HepadError, suggestion
+from hepad.jets.built_in import ecf, efp, softdrop, tau
+
+KINDS = {"ecf": ecf.build, "efp": efp.build, "softdrop": softdrop.build, "tau": tau.build}
 
 
 def names() -> list[str]:
     """Return the names of all kinds, in alphabetical order."""
-    return sorted(module.name for module in iter_modules(__path__))
+    return sorted(KINDS)
 
 
 def by_name(name: str, settings: Mapping[str, Any] | None = None, columns: Collection[str] | None = None) -> Any:
-    """Return what the `build` of the kind `name` gives. Only a file of this folder is ever imported."""
+    """Return what the `build` of the kind `name` gives."""
     if (kind := name.strip().lower()) not in names():
         raise HepadError(f"hepad has no observable '{name}'; {suggestion(name, names())}")
-    return import_module(f"{__name__}.{kind}").build(settings or {}, columns)
+    return KINDS[kind](settings or {}, columns)
 
 
 def from_text(text: str) -> Any:
@@ -40,20 +40,6 @@ def from_text(text: str) -> Any:
     if settings and name.lower() == "tau":
         raise HepadError(f"'{text}' cannot hold the settings of τN; give them as `n=`, `beta=` and `axes=`")
     return by_name(name, settings)
-
-
-def numbers_in(settings: Mapping[str, Any], kind: str, **ranges: tuple[float, float]) -> dict[str, float]:
-    """Return the `settings` of a `kind` as numbers. Refuse one that has no range, or that lies outside its own."""
-    numbers = {}
-    for key, value in settings.items():
-        if key not in ranges:
-            raise HepadError(f"the observable '{kind}' has no setting '{key}'; {suggestion(key, ranges)}")
-        numbers[key], (low, high) = math.nan, ranges[key]
-        with suppress(TypeError, ValueError, OverflowError):
-            numbers[key] = float(value)
-        if not low <= numbers[key] <= high:
-            raise HepadError(f"{key} of the observable '{kind}' must be from {low:g} to {high:g}, not '{value}'")
-    return numbers
 
 
 def is_built_in(observable: object) -> bool:

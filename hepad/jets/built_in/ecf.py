@@ -9,8 +9,8 @@ import awkward as ak
 import numpy as np
 
 from hepad.core.arrays import Floats
-from hepad.jets.built_in import numbers_in
 from hepad.jets.correlators import correlators
+from hepad.jets.observable_settings import numbers_in
 from hepad.jets.particles import Particles
 from hepad.jets.subjettiness import checked_betas
 

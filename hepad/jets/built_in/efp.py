@@ -8,9 +8,9 @@ import awkward as ak
 
 from hepad.core.arrays import Floats
 from hepad.core.errors import HepadError
-from hepad.jets.built_in import numbers_in
 from hepad.jets.energy_flow import polynomials
 from hepad.jets.graphs import MAX_DEGREE, USUAL_DEGREE, Graph, graph_named, graphs_up_to, name_of
+from hepad.jets.observable_settings import numbers_in
 from hepad.jets.particles import Particles
 
 

@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 import awkward as ak
 
 from hepad.core.arrays import Floats
-from hepad.jets.built_in import numbers_in
 from hepad.jets.grooming import soft_drop
+from hepad.jets.observable_settings import numbers_in
 from hepad.jets.particles import Particles
 
 
