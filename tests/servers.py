@@ -18,7 +18,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.agents.add(self.headers.get("User-Agent"))
         if isinstance(action, int):
             self.send_response(action)
-            self.send_header("Retry-After", "0")
+            self.send_header("Retry-After", self.server.retry_after)
             self.send_header("Content-Length", "0")
             self.end_headers()
             return
@@ -39,11 +39,11 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def web_server(content, script=()):
+def web_server(content, script=(), retry_after="0"):
     """Serves `content` at every path. `script` answers the first requests, each with a status or a fault."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         server.content, server.script, server.requests = content, list(script), []
-        server.agents = set()
+        server.agents, server.retry_after = set(), retry_after
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:

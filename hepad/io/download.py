@@ -8,8 +8,9 @@ the resuming is done here, with requests for the transfer and urllib3's `Retry` 
 import hashlib
 import logging
 import os
-import re
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,7 +25,7 @@ HOST = "https://zenodo.org"
 Progress = Callable[[int, int | None], object]
 
 _ATTEMPTS = 6  # in a row without progress
-_LONGEST_WAIT = 120  # seconds
+_LONGEST_WAIT = 3600  # seconds that a server may ask for
 _BLOCK = 1 << 16
 _log = logging.getLogger(__name__)
 
@@ -95,7 +96,7 @@ def fetch(
     timeout
         The seconds of silence after which a transfer counts as broken.
     first_wait
-        The scale of the pauses between attempts, in seconds. Each pause is twice the one before.
+        The scale of the pauses between attempts, in seconds. Each is twice the last, unless the server names one.
     """
     target, partial = folder / file.name, folder / f".{file.name}.part"
     url = f"{host.rstrip('/')}/records/{file.record}/files/{file.name}?download=1"
@@ -132,29 +133,31 @@ def _download(url: str, partial: Path, progress: Progress, timeout: float, first
     from urllib3.exceptions import InvalidHeader, MaxRetryError
     from urllib3.util import Retry
 
-    retry = fresh = Retry(
-        _ATTEMPTS - 1, backoff_factor=first_wait, backoff_max=_LONGEST_WAIT, retry_after_max=_LONGEST_WAIT
-    )
+    retry = fresh = Retry(_ATTEMPTS - 1, backoff_factor=first_wait)
     furthest = 0
     while True:
         try:
             return _append(url, partial, progress, timeout)
         except requests.RequestException as error:
-            status = None if error.response is None else error.response.status_code
+            response = error.response
+            status = None if response is None else response.status_code
             cause = f"HTTP {status}" if status else type(error).__name__
             if isinstance(error, ValueError) or (status and status < 500 and status not in (408, 429)):
                 raise HepadError(f"{url}: the request was refused ({cause}); check the address") from None
-            if _size(partial) > furthest:
-                retry, furthest = fresh, _size(partial)
-            try:
-                retry = retry.increment()
-                _log.info("%s; trying again", cause)
-                retry.sleep(None if error.response is None else error.response.raw)
-            except InvalidHeader:  # the server's Retry-After is neither a number nor a date
-                retry.sleep()
-            except MaxRetryError:
-                failed = f"{_ATTEMPTS} attempts failed ({cause})"
-                raise HepadError(f"{url}: {failed}; run it again later to resume") from None
+        if _size(partial) > furthest:
+            retry, furthest = fresh, _size(partial)
+        try:
+            retry = retry.increment()
+        except MaxRetryError:
+            raise HepadError(f"{url}: {_ATTEMPTS} attempts failed ({cause}); run it again later to resume") from None
+        wait = retry.get_backoff_time()
+        if response is not None:
+            with suppress(InvalidHeader):  # the server's Retry-After is neither a number nor a date
+                wait = retry.get_retry_after(response.raw) or wait
+        if wait > _LONGEST_WAIT:
+            raise HepadError(f"{url}: the server asks to wait over an hour ({cause}); run it again later to resume")
+        _log.info("%s; trying again in %.0f s", cause, wait)
+        time.sleep(wait)
 
 
 def _append(url: str, partial: Path, progress: Progress, timeout: float) -> None:
@@ -169,7 +172,7 @@ def _append(url: str, partial: Path, progress: Progress, timeout: float) -> None
         if response.status_code == requests.codes.range_not_satisfiable and have:
             return
         response.raise_for_status()
-        done = have if re.match(rf"bytes {have}-", response.headers.get("Content-Range", "")) else 0
+        done = have if response.headers.get("Content-Range", "").startswith(f"bytes {have}-") else 0
         length = response.headers.get("Content-Length", "")
         total = done + int(length) if length.isdecimal() else None
         with partial.open("ab" if done else "wb") as file:

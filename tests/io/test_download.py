@@ -1,4 +1,6 @@
 import hashlib
+import time
+from email.utils import formatdate
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +30,31 @@ def test_it_arrives_whole_and_then_comes_from_the_cache(tmp_path, script):
         assert server.requests[0] == ("/records/7/files/events.h5?download=1", None)
         asked = len(server.requests)
         assert (download(server, tmp_path), len(server.requests)) == (path, asked)
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """The pauses that are asked for, none of which is taken."""
+    asked = []
+    monkeypatch.setattr(time, "sleep", asked.append)
+    monkeypatch.setattr(time, "time", lambda: 1e9)
+    return asked
+
+
+@pytest.mark.parametrize(
+    ("retry_after", "expected"),
+    [("3600", [3600] * 3), (formatdate(1e9 + 900, usegmt=True), [900] * 3), ("soon", [0, 2, 4])],
+)
+def test_it_waits_as_long_as_the_server_asks(tmp_path, waits, retry_after, expected):
+    with web_server(CONTENT, [429, 503, 429], retry_after) as server:
+        assert fetch(FILE, tmp_path, host=server.url).read_bytes() == CONTENT
+    assert waits == expected
+
+
+def test_it_stops_if_the_server_asks_for_over_an_hour(tmp_path, waits):
+    with web_server(CONTENT, [503], "3601") as server, pytest.raises(HepadError, match="wait over an hour"):
+        download(server, tmp_path)
+    assert (waits, len(server.requests)) == ([], 1)
 
 
 def test_a_later_run_resumes(tmp_path):
