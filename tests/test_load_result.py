@@ -83,7 +83,7 @@ def test_a_search_without_windows_is_complete_and_comes_back(table, tmp_path, mo
     assert ("best window" in page, "Checks of the windows" in page) == (False, False)
     assert [loaded.to_json()[key] for key in ("windows", "best", "global_p")] == [[], None, None]
     for export in (loaded.workspace, loaded.datacard):
-        with pytest.raises(hepad.HepadError, match=r"without windows .* --scan 3100 3900 100 400, .* scan=\(3100, "):
+        with pytest.raises(hepad.HepadError, match=r"without windows .* --scan 3100 3900 100 400, .* windows=\["):
             export()
 
 

@@ -112,14 +112,16 @@ class Keys(SphinxDirective):
 
 
 class Api(SphinxDirective):
-    """The public names that the given packages of hepad define: first the functions, then the classes."""
+    """The public names that are given, or that the given packages define: first the functions, then the classes."""
 
     required_arguments = 1
     final_argument_whitespace = True
 
     def run(self) -> list[nodes.Node]:
         packages, text = self.arguments[0].split(), ""
-        chosen = {name: thing for name, thing in public().items() if thing.__module__.split(".")[1] in packages}
+        chosen = {
+            name: thing for name, thing in public().items() if {name, thing.__module__.split(".")[1]} & {*packages}
+        }
         for name, thing in sorted(chosen.items(), key=lambda item: (inspect.isclass(item[1]), item[0])):
             if inspect.isclass(thing):
                 text += f".. autoclass:: hepad.{name}\n   :members:\n   :inherited-members:\n\n"

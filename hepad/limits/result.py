@@ -1,7 +1,7 @@
 """The limits on all signals, and the masses that they exclude."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -52,8 +52,9 @@ class LimitRecord(ResultRecord):
         return ranges
 
     def _numbers(self) -> Record:
-        points = [point.to_json() for point in self.points]
-        return {"unit": "fb", "points": points, "excluded": self.excluded, "expected_excluded": self.expected_excluded}
+        points = {"unit": "fb", "points": [point.to_json() for point in self.points]}
+        ranges = {"excluded": self.excluded, "expected_excluded": self.expected_excluded}
+        return asdict(replace(self, points=())) | points | ranges
 
 
 def title_of(point: LimitPoint) -> str:

@@ -1,7 +1,6 @@
 """SIC and ROC curves."""
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,16 +8,15 @@ from matplotlib.figure import Figure
 
 from hepad.core.arrays import Floats
 from hepad.core.errors import HepadError
+from hepad.report.studies import study_figure
 from hepad.report.style import SIC_LABEL, SIGNAL_EFFICIENCY_LABEL, StyledFigure, literal, style
 from hepad.stats.sic import SICCurve
-
-if TYPE_CHECKING:
-    from hepad.studies.result import StudyResult
+from hepad.studies.result import StudyResult
 
 Curves = SICCurve | Mapping[str, SICCurve]
 
 
-def sic(curves: "Curves | StudyResult", *, title: str | None = None) -> Figure:
+def sic(curves: Curves | StudyResult, *, title: str | None = None) -> Figure:
     """Plot the significance improvement (SIC) against the signal efficiency.
 
     Parameters
@@ -43,10 +41,8 @@ def sic(curves: "Curves | StudyResult", *, title: str | None = None) -> Figure:
     'A toy'
     >>> figure.savefig("sic.pdf")
     """
-    if hasattr(curves, "points"):
-        from hepad.report.studies import study_figure  # it loads the classifiers
-
-        return study_figure(cast("StudyResult", curves), title)
+    if isinstance(curves, StudyResult):
+        return study_figure(curves, title)
     with style():
         figure, axes = _draw(curves, title, lambda curve: curve.sic, np.sqrt, lambda c: f"max SIC {c.max_sic:.1f}")
         axes.set_ylabel(SIC_LABEL)

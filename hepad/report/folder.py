@@ -14,7 +14,7 @@ from hepad.io.root import create
 from hepad.io.writer import table_writer
 from hepad.report import prediction
 from hepad.report.histograms import histograms
-from hepad.report.pages import search_page
+from hepad.report.pages import page
 from hepad.report.searches import NAMES, search
 from hepad.report.style import save_pdf
 from hepad.searches.result import ResultRecord, SearchRecord
@@ -35,7 +35,7 @@ def write_search(result: SearchRecord, folder: Path, *, force: bool) -> list[Pat
     """Write a search's files all at once, remove those of the result that they replace, and return their paths."""
     check_free(possible_files(folder), inputs_of(result), force=force)
     figures = search(result)
-    files: Files = {"result.json": result.to_json(), "report.html": search_page(result, figures)}
+    files: Files = {"result.json": result.to_json(), "report.html": page(result, figures)}
     files |= {"search.toml": result.config, "histograms.root": partial(_write_histograms, result)}
     if result.scores:
         files["scores.root"] = partial(_write_scores, result)

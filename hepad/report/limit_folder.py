@@ -14,7 +14,7 @@ from hepad.limits.point import SHAPES, datacard_of
 from hepad.limits.result import LimitRecord
 from hepad.report.folder import Files, inputs_of, write_files
 from hepad.report.limits import limit
-from hepad.report.pages import limit_page
+from hepad.report.pages import page
 from hepad.searches.windows.statistic import suffix
 
 _OF_A_FIT = ("workspace.json", "datacard.txt", SHAPES, "spectrum.pdf", "efficiency.pdf", "impacts.pdf")
@@ -37,7 +37,7 @@ def write_limit(result: LimitRecord, folder: Path, *, force: bool) -> list[Path]
     replaced = present_files(folder)
     check_free(replaced, inputs_of(result), force=force)
     figures, hepdata = limit(result), submission(result)
-    files: Files = {"limit.json": result.to_json(), "report.html": limit_page(result, figures)}
+    files: Files = {"limit.json": result.to_json(), "report.html": page(result, figures)}
     files |= {"limit.toml": result.config, "search.toml": result.search_config}
     files |= {f"hepdata/{name}": text for name, text in hepdata.items()}
     files["hepdata.zip"] = partial(_write_zip, hepdata)

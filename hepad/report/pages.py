@@ -7,14 +7,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup, escape
+from markupsafe import Markup
 from matplotlib.figure import Figure
 
+from hepad.core.cutflow import CutFlow
 from hepad.core.provenance import Record, to_json
 from hepad.features.kinematics import JET_MASSES
-from hepad.limits.result import LimitRecord, title_of
+from hepad.limits.result import title_of
 from hepad.report import candidates, limit_text, sentences
-from hepad.report.candidates import digits, masses_text
+from hepad.report.candidates import digits
 from hepad.report.distributions import MOST_PAGES, PANELS, agreement
 from hepad.report.labels import html_label, html_text
 from hepad.searches.candidate import Region, boxes_of
@@ -27,61 +28,20 @@ _MOST_COLUMNS = 12  # of features, in a table of events
 _PIXELS_AN_INCH = 60  # all figures are shown with letters of one size, unless the page is too narrow
 
 
-def search_page(result: SearchRecord, figures: Mapping[str, Figure]) -> str:
-    """Return the text of a search's `report.html`."""
-    mass = html_label(result.labels, result.mass, with_unit=False)
-    verdict = candidates.verdict(result, mass, escape(result.labels.unit_of(result.mass) or ""))
-    return _page(
-        result,
-        figures,
-        verdict=Markup(verdict.replace(" sigma global", "σ global")),
-        assumptions=sentences.assumptions(result),
-        candidate_rows=_candidate_rows(result),
-        doubts=candidates.candidate_doubts(result),
-        flags=result.flags.items(),
-        details=list(sentences.sentences(result)),
-        window_rows=(map(_with_signs, row) for row in sentences.window_rows(result)),
-        agreement_rows=_agreement_rows,
-        importance_rows=_importance_rows,
-        argos_rows=_argos_rows,
-        event_rows=_event_rows,
-        masses=masses_text,
-        MOST_COLUMNS=_MOST_COLUMNS,
-        MOST_DRAWN=PANELS * MOST_PAGES,
-        MOST_REGIONS=MOST_REGIONS,
-    )
-
-
-def limit_page(result: LimitRecord, figures: Mapping[str, Figure]) -> str:
-    """Return the text of a limit's `report.html`."""
-    return _page(
-        result,
-        figures,
-        verdict=limit_text.verdict(result),
-        exclusions=limit_text.exclusions(result),
-        assumptions=limit_text.assumptions(result),
-        flags=limit_text.doubts(result),
-        details=(),
-        limit_rows=([html_text(_with_signs(cell)) for cell in row] for row in limit_text.limit_rows(result)),
-        uncertainties=limit_text.uncertainties(result),
-    )
-
-
-def _page(result: ResultRecord, figures: Mapping[str, Figure], **parts: Any) -> str:
+def page(result: ResultRecord, figures: Mapping[str, Figure]) -> str:
+    """Return the text of a result's `report.html`."""
     loader = PackageLoader("hepad.report", "html_pages")
     jinja = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    jinja.filters.update(digits=digits, html_text=html_text, title_of=title_of, with_signs=_with_signs, png=_png)
-    jinja.filters["pixels"] = lambda figure: round(figure.get_figwidth() * _PIXELS_AN_INCH)
-    total = max(next(iter(result.cutflow.steps.values())).events, 1)
-    steps = ([step, f"{count.events:,}", f"{count.events / total:.1%}"] for step, count in result.cutflow.steps.items())
-    return jinja.get_template(f"{result.provenance['kind']}.html").render(
-        parts,
-        result=result,
-        figures=figures,
-        mass_name=html_label(result.labels, result.mass, with_unit=False),
-        cutflow_rows=[["Step", "Events", "Share"], *steps],
-        provenance=to_json(result.provenance, 2),
-    )
+    jinja.globals.update(candidates=candidates, sentences=sentences, limit_text=limit_text, html_label=html_label)
+    jinja.globals.update(MOST_COLUMNS=_MOST_COLUMNS, MOST_DRAWN=PANELS * MOST_PAGES, MOST_REGIONS=MOST_REGIONS)
+    tables = _cutflow_rows, _candidate_rows, _agreement_rows, _importance_rows, _argos_rows, _event_rows
+    for function in (digits, html_text, title_of, to_json, _png, _pixels, _with_signs, *tables):
+        jinja.filters[function.__name__.lstrip("_")] = function
+    return jinja.get_template(f"{result.provenance['kind']}.html").render(result=result, figures=figures)
+
+
+def _pixels(figure: Figure) -> int:
+    return round(figure.get_figwidth() * _PIXELS_AN_INCH)
 
 
 def _png(figure: Figure) -> str:
@@ -95,6 +55,13 @@ def _with_signs(text: str) -> str:
     for plain, sign in ((" +- ", " ± "), (" <= ", " ≤ "), ("S/sqrt(B)", "S/√B"), (" sigma", "σ")):
         text = text.replace(plain, sign)
     return text
+
+
+def _cutflow_rows(cutflow: CutFlow) -> Iterator[list[str]]:
+    total = max(next(iter(cutflow.steps.values())).events, 1)
+    yield ["Step", "Events", "Share"]
+    for step, count in cutflow.steps.items():
+        yield [step, f"{count.events:,}", f"{count.events / total:.1%}"]
 
 
 def _candidate_rows(result: SearchRecord) -> Iterator[list[str]]:
@@ -112,7 +79,7 @@ def _ranges(labels: Labels, region: Region) -> Iterator[Markup]:
         yield html_label(labels, column, with_unit=False) + f"{text} {labels.unit_of(column) or ''}".rstrip()
 
 
-def _agreement_rows(labels: Labels, features: Sequence[Distribution]) -> Iterator[list[str]]:
+def _agreement_rows(features: Sequence[Distribution], labels: Labels) -> Iterator[list[str]]:
     of_nan = ["NaN in data", "In template"] if any(any(feature.missing) for feature in features) else []
     yield ["Feature", "χ²", "dof", "p", *of_nan]
     for feature in sorted(features, key=agreement):

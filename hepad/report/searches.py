@@ -3,11 +3,9 @@
 from matplotlib.figure import Figure
 
 from hepad.report import distributions, evidence, windows
-from hepad.report.labels import axis_label, conditions, stamp, typeset
 from hepad.report.spectrum import spectrum_figure
 from hepad.report.style import style
 from hepad.searches.result import SearchRecord
-from hepad.searches.spectrum.record import SpectrumFit
 from hepad.searches.views.regions import MOST_REGIONS
 
 NAMES = (
@@ -17,7 +15,6 @@ NAMES = (
     *(f"{kind}_{k + 1}" for kind in ("peak", "region") for k in range(MOST_REGIONS)),
 )
 """The names of all figures that a search may have."""
-_TALLER = 1.05
 
 
 def search(result: SearchRecord) -> dict[str, Figure]:
@@ -35,7 +32,7 @@ def search(result: SearchRecord) -> dict[str, Figure]:
     with style():
         figures = {}
         if result.spectrum_fit:
-            figures["inclusive"] = _inclusive(result, result.spectrum_fit)
+            figures["inclusive"] = spectrum_figure(result, result.spectrum_fit)
         if result.blind and result.evidence:
             figures |= evidence.reach(result, result.evidence)
         elif result.evidence or result.candidates:
@@ -61,18 +58,3 @@ def search(result: SearchRecord) -> dict[str, Figure]:
         if result.injection:
             figures["injection"] = windows.injection(result, result.injection)
     return figures
-
-
-def _inclusive(result: SearchRecord, fit: SpectrumFit) -> Figure:
-    """The spectrum's figure, with the unit on its axis and a line for the experiment's labels below its legend."""
-    labels = result.labels
-    top = (figure := spectrum_figure(result, fit, axis_label(labels, result.mass))).axes[0]
-    if unit := labels.unit_of(result.mass):
-        top.set_ylabel(typeset(f"Events / {unit}"))
-    if labels.experiment or conditions(labels):
-        figure.set_figheight(_TALLER * figure.get_figheight())
-        for axes in figure.axes:
-            box = axes.get_position()
-            axes.set_position((box.x0, box.y0 / _TALLER, box.width, box.height / _TALLER))
-    stamp(top, labels)
-    return figure

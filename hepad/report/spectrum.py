@@ -4,25 +4,23 @@ import numpy as np
 from hist.intervals import poisson_interval
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import AutoMinorLocator, LogLocator, MaxNLocator, NullLocator
 
 from hepad.core.arrays import Floats, Ints
-from hepad.report.axes import Numbers, log_scale
+from hepad.report.axes import Numbers, frame, log_scale, mass_scale, prepared, pull_panel
 from hepad.report.candidates import digits
-from hepad.report.style import StyledFigure
+from hepad.report.labels import name_axis, stamp, typeset
 from hepad.searches.result import SearchRecord
 from hepad.searches.spectrum.record import SpectrumFit
 from hepad.stats.significance import asimov_significance
 
 _POINTS, _LEAST_MARKED_Z = 130, 2
-# Fixed margins spare the extra drawing by which matplotlib would measure them.
-_MARGINS = {"left": 0.095, "right": 0.975, "bottom": 0.115, "top": 0.925, "hspace": 0.04}
 
 
-def spectrum_figure(result: SearchRecord, fit: SpectrumFit, mass_label: str) -> Figure:
+def spectrum_figure(result: SearchRecord, fit: SpectrumFit) -> Figure:
     """Draw the events for each unit of mass with the fit above, and the pulls below."""
-    figure = StyledFigure(figsize=(12, 7.5))
-    top, bottom = figure.subplots(2, sharex=True, height_ratios=(3.2, 1), gridspec_kw=_MARGINS)
+    figure, margins = frame(12, 7.9, right=0.4, top=0.95)
+    panels = figure.subplots(2, sharex=True, height_ratios=(3.2, 1), gridspec_kw=margins | {"hspace": 0.04})
+    top, bottom = map(prepared, panels)
     ends = _joined_bins(fit)
     edges, widths = fit.edges[ends], np.diff(fit.edges[ends])
     counts, expected, variance = (
@@ -30,28 +28,26 @@ def spectrum_figure(result: SearchRecord, fit: SpectrumFit, mass_label: str) -> 
     )
     weight, centres, filled = variance / expected, (edges[1:] + edges[:-1]) / 2, counts > 0
     errors = np.abs(poisson_interval(counts / weight) * weight - counts) / widths
-    look = {"fmt": "o", "color": "black", "markersize": 3, "linewidth": 0.9, "label": "Data"}
-    top.errorbar(centres[filled], (counts / widths)[filled], errors[:, filled], **look)
+    shown = centres[filled], (counts / widths)[filled]
+    top.errorbar(*shown, errors[:, filled], fmt="o", color="black", markersize=3, linewidth=0.9, label="Data")
     fine, steps = (fit.edges[1:] + fit.edges[:-1]) / 2, np.diff(fit.edges)
     top.plot(fine, fit.expected / steps, color="C1", linewidth=1.6, label="Fit", zorder=3)
     top.plot(fine, fit.background / steps, color="C0", linewidth=1.6, linestyle="--", label="Background", zorder=3)
     least, most = (counts / widths)[filled].min() / 2, max((counts / widths).max(), (fit.expected / steps).max())
-    _scale_counts(top, least, most * (most / least) ** 0.45)
+    log_scale(top.yaxis, least, most * (most / least) ** 0.45)
+    top.yaxis.set_major_formatter(Numbers(is_log=True))
+    top.set_ylabel(typeset(f"Events / {result.labels.unit_of(result.mass) or 'unit of mass'}"))
     _mark_candidates(top, result, fine, fit.expected / steps)
 
-    pulls = asimov_significance(counts - expected, expected) / np.sqrt(weight)
-    bottom.axhspan(-2, 2, color="0.92", zorder=0)
-    bottom.stairs(pulls, edges, fill=True, color="0.35")
-    reach = max(3.9, 1.1 * np.abs(pulls).max())
-    bottom.set(xlabel=mass_label, ylabel="Pull", ylim=(-reach, reach), xlim=edges[[0, -1]])
-    bottom.tick_params(axis="x", which="both", pad=9)
-    bottom.yaxis.set(major_locator=MaxNLocator(4, symmetric=True, integer=True), minor_locator=NullLocator())
-    _scale_masses(bottom, edges)
+    pulls = asimov_significance(counts.clip(0) - expected, expected) / np.sqrt(weight)
+    pull_panel(bottom, edges, pulls)
+    mass_scale(bottom, edges[0], edges[-1])
+    name_axis(bottom.xaxis, result.labels, result.mass)
     sidebands = [pair for pair in ((edges[0], result.range.low), (result.range.high, edges[-1])) if pair[1] > pair[0]]
     for k, pair in enumerate(sidebands):
         top.axvspan(*pair, color="0.93", zorder=0, label=None if k else "Sideband")
     figure.legend(loc="upper center", ncols=4)
-    figure.align_ylabels()
+    stamp(top, result.labels)
     return figure
 
 
@@ -86,20 +82,3 @@ def _mark_candidates(axes: Axes, result: SearchRecord, masses: Floats, heights: 
             ha="center",
             va="bottom",
         )
-
-
-def _scale_counts(axes: Axes, low: float, high: float) -> None:
-    """Make the axis logarithmic, with few ticks and no formulas in their labels, since both are slow to draw."""
-    axes.set_ylabel("Events / unit of mass")
-    log_scale(axes.yaxis, low, high)
-    if high > 1000 * low:
-        axes.yaxis.set(major_locator=LogLocator(numticks=8), minor_locator=NullLocator())
-    axes.yaxis.set_major_formatter(Numbers(is_log=True))
-
-
-def _scale_masses(axes: Axes, edges: Floats) -> None:
-    if edges[-1] > 4 * edges[0]:
-        log_scale(axes.xaxis, edges[0], edges[-1])
-    else:
-        axes.xaxis.set(major_locator=MaxNLocator(7, steps=(1, 2, 5, 10)), minor_locator=AutoMinorLocator(2))
-    axes.xaxis.set_major_formatter(lambda value, _: f"{value:.7g}")

@@ -1,8 +1,7 @@
 """What a search found."""
 
 from copy import deepcopy
-from dataclasses import asdict, dataclass, field
-from typing import Any
+from dataclasses import asdict, dataclass, field, replace
 
 from hepad.core.arrays import Columns
 from hepad.core.cutflow import CutFlow
@@ -21,6 +20,8 @@ from hepad.searches.windows.injection import Injection
 from hepad.searches.windows.sculpting import Spectrum
 from hepad.searches.windows.toys import Calibration
 from hepad.stats import fit_inputs
+
+_NOT_IN_JSON = ("config", "search_config", "scores", "provenance", "_stored")  # under these names
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -50,11 +51,11 @@ class ResultRecord:
         """
         if self._stored is not None:
             return deepcopy(self._stored)
-        headline = {"blind": self.blind, "mass": self.mass, "flags": self.flags}
-        about = {"labels": asdict(self.labels), "cutflow": self.cutflow.to_json()}
-        return plain(headline | self._numbers() | about | self.provenance)
+        numbers = {name: value for name, value in self._numbers().items() if name not in _NOT_IN_JSON}
+        return plain(numbers | {"cutflow": self.cutflow.to_json()} | self.provenance)
 
     def _numbers(self) -> Record:
+        """Return all fields as dicts, with the numbers that follow from them."""
         raise NotImplementedError
 
 
@@ -111,31 +112,21 @@ class SearchRecord(ResultRecord):
         return fit_inputs.datacard(model_of(point), title)
 
     def _numbers(self) -> Record:
-        headline = {
-            "range": self.range,
+        return asdict(replace(self, scores=None, control=None)) | {
             "candidates": [asdict(candidate) | {"is_nan": nan_features(candidate)} for candidate in self.candidates],
             "best": self.best and _window_json(self.best),
             "global_p": self.global_p,
             "windows": list(map(_window_json, self.windows)),
+            "control": self.control and self.control.to_json(),
         }
-        names = ("spectrum_fit", "evidence", "toys", "spectrum", "features", "most_anomalous", "injection")
-        parts = {name: _as_dicts(getattr(self, name)) for name in (*names, "comparison", "regions")}
-        return headline | parts | {"control": self.control and self.control.to_json()}
 
     def _unblinded(self) -> WindowResult:
         if not self.windows:
-            remedy = "search features with --scan 3100 3900 100 400, or in Python with scan=(3100, 3900, 100, 400)"
+            remedy = "search features with --scan 3100 3900 100 400, or in Python with windows=[(low, high), ...]"
             raise HepadError(f"a search without windows has no count to fit; {remedy}")
         if self.best is None:
             raise HepadError("a blind search has no count to fit; run it without blind")
         return self.best
-
-
-def _as_dicts(part: Any) -> Any:
-    """Return a dataclass as a dict, and a tuple of them as a list of dicts."""
-    if isinstance(part, tuple):
-        return list(map(_as_dicts, part))
-    return part if part is None or isinstance(part, dict) else asdict(part)
 
 
 def _window_json(window: WindowResult) -> Record:

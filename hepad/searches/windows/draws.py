@@ -10,6 +10,7 @@ from sklearn.neighbors import NearestNeighbors
 from hepad.core.arrays import Floats
 from hepad.core.events import Events
 from hepad.core.regions import Window
+from hepad.stats.effective import effective_rows
 
 
 @dataclass(frozen=True)
@@ -25,8 +26,7 @@ class Draws:
 
     def most(self, window: Window) -> int:
         """Return how many events the window can give. Unequal weights count as fewer rows of one weight."""
-        weights = self.events.between(*window).weights
-        return round(weights.sum() ** 2 / np.square(weights).sum()) if len(weights) else 0
+        return round(effective_rows(self.events.between(*window).weights))
 
     def drawn(self, amount: int, window: Window, rng: np.random.Generator) -> Events:
         """Return events of weight 1, of which `amount` are in the window. With one seed, more only adds events."""

@@ -104,11 +104,12 @@ def test_masses_that_are_left_out_are_counted(mass):
 
 
 def test_the_figure_marks_the_candidate_and_its_pulls_are_standard(result):
-    top, bottom = spectrum_figure(result, result.spectrum_fit, "m").axes
+    top, bottom = spectrum_figure(result, result.spectrum_fit).axes
     assert [text.get_text() for text in top.texts] == [
         f"{one.mass:.4g}, {one.global_z:.1f}σ" for one in result.candidates
     ]
-    assert bottom.patches[-1].get_data().values.std() == pytest.approx(1, abs=0.2)
+    heights = bottom.collections[-1].get_paths()[0].vertices[:, 1]  # of the bars' corners
+    assert heights[heights != 0].std() == pytest.approx(1, abs=0.2)
     assert [top.yaxis.get_major_formatter()(value) for value in (0.5, 2e5, 1e-3)] == ["0.5", "2×10⁵", "10⁻³"]
 
 
