@@ -50,6 +50,8 @@ class LuminosityMask:
         try:
             pairs = json.loads(content, object_pairs_hook=tuple)  # which keeps a run that is there twice
             runs = _checked_runs(pairs)
+        except json.JSONDecodeError as error:
+            raise HepadError(f"{path}: it is no {MASK}, as it is not valid JSON ({error}); mend that line") from None
         except (ValueError, RecursionError):
             raise HepadError(f'{path}: it is no {MASK}; write {{"run": [[first block, last block], ...]}}') from None
         ranges = sorted([int(run) * _BLOCKS + block for block in pair] for run, blocks in runs for pair in blocks)

@@ -5,6 +5,7 @@ import pytest
 
 from hepad import HepadError
 from hepad.io.inputs import Input, expand
+from hepad.io.luminosity import LuminosityMask
 
 URL = "root://eos.example//store/c.root"
 
@@ -69,3 +70,9 @@ def test_no_match_and_repeats_are_refused():
         with pytest.raises(HepadError, match="twice"):
             expand(["d/*.root", again])
     assert len(expand(["d/a.root:signal", "d/a.root:background"])) == 2
+
+
+def test_a_mask_with_a_slip_of_syntax_gets_its_line():
+    Path("golden.json").write_text('{\n"1": [[1, 5]]\n"2": [[1, 5]]}')
+    with pytest.raises(HepadError, match=r"golden\.json: it is no luminosity mask.*line 3"):
+        LuminosityMask.read("golden.json")
