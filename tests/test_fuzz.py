@@ -10,6 +10,7 @@ import re
 import tomllib
 import warnings
 import zipfile
+from unittest.mock import patch
 
 import awkward as ak
 import numpy as np
@@ -22,6 +23,7 @@ from support import DATA, assert_same_columns, jagged, write_rows, write_with_pa
 
 import hepad
 from hepad.cli.main import run
+from hepad.io.csv import CSVSource
 from hepad.studies.run import Study
 
 fuzzing = settings(max_examples=int(os.environ.get("HEPAD_FUZZ", 15)), phases=[Phase.generate])
@@ -267,3 +269,43 @@ def test_a_feature_cannot_be_repeated(frozen, tmp_path):
     (path := tmp_path / "w").write_text((frozen / "weights.xml").read_text().replace("delta_mass", "light_mass"))
     with pytest.raises(hepad.HepadError, match="listed twice"):
         hepad.load_model(path)
+
+
+CELLS = [
+    "1",
+    "-20",
+    "+3",
+    "0.5",
+    "0,5",
+    "1e3",
+    "1.234",
+    "1,234.5",
+    "",
+    "NA",
+    " 7 ",
+    "true",
+    "inf",
+    "x",
+    "a b",
+    "2" * 17,
+]
+
+
+@fuzzing
+@given(data=st.data())
+def test_a_text_table_is_the_same_by_pyarrow_and_cell_by_cell(scratch, data):
+    def outcome():
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                table = hepad.read_table(path)
+        except hepad.HepadError as refusal:
+            return str(refusal)
+        return str(table.type), repr(table.tolist())
+
+    separator = data.draw(st.sampled_from(";\t|"))
+    cells = st.sampled_from(data.draw(st.lists(st.sampled_from(CELLS), min_size=1, max_size=3)))
+    rows = data.draw(st.lists(st.tuples(cells, cells, st.just("8")), min_size=1))
+    (path := scratch / "table.csv").write_text("\n".join(map(separator.join, [("x", "y", "z"), *rows])))
+    by_pyarrow = outcome()
+    with patch.object(CSVSource, "_parse_with_arrow", return_value=None):
+        assert outcome() == by_pyarrow
