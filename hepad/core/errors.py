@@ -5,7 +5,8 @@ command line rewrites those as flags before it prints them.
 """
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 
@@ -22,6 +23,15 @@ def warn_of(messages: Iterable[str | None]) -> None:
     for message in dict.fromkeys(messages):
         if message:
             warnings.warn(message, HepadWarning, stacklevel=3)
+
+
+@contextmanager
+def naming(file: object) -> Iterator[None]:
+    """Put the name or path `file` in front of any refusal that is raised within this block."""
+    try:
+        yield
+    except HepadError as error:
+        raise HepadError(f"{file}: {error}") from None
 
 
 def listing(names: Iterable[object], most: int = 8) -> str:

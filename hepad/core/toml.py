@@ -16,15 +16,6 @@ _MAX_BYTES = 1 << 20
 Schema = TypeVar("Schema", bound=BaseModel)
 
 
-@contextmanager
-def naming(path: Path) -> Iterator[None]:
-    """Put the file's name in front of any refusal that is raised within this block."""
-    try:
-        yield
-    except HepadError as error:
-        raise HepadError(f"{path}: {error}") from None
-
-
 def read_toml(path: Path, newest_format: int) -> dict[str, Any]:
     """Return the content of a config file, whose key `format` may be at most `newest_format`."""
     try:

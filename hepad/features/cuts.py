@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hepad.core.arrays import Columns, Mask
-from hepad.core.errors import HepadError
+from hepad.core.errors import HepadError, naming
 from hepad.features.extended import Cut, Extended
 from hepad.features.table import Table
 from hepad.io.luminosity import LuminosityMask
@@ -63,7 +63,7 @@ def cut_masks(table: Table, start: int, stop: int, cuts: Sequence[Cut] | None = 
     columns = table.read(dict.fromkeys(needed), start, stop)
     masks = {step_name(cut): np.ones(stop - start, bool) for cut in cuts}
     for cut, found in columns_by_cut.items():
-        with table.source.naming():
+        with naming(table.source.name):
             masks[step_name(cut)] = cut.passes(renamed(columns, found), stop - start)
     return masks
 

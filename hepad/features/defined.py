@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 from hepad.core.arrays import Columns
+from hepad.core.errors import naming
 from hepad.core.expressions.expression import Expression, parse
 from hepad.features.cuts import columns_for, renamed
 from hepad.features.extended import Extended
@@ -36,7 +37,7 @@ class Defined(Extended):
         return stored | {self._name: self._computed(stored, stop - start)}
 
     def _computed(self, stored: Columns, rows: int) -> Any:
-        with self._below.source.naming():
+        with naming(self._below.source.name):
             columns = self._below.computed(self._found.values(), stored)
             return self._expression.values(renamed(columns, self._found), rows)
 

@@ -9,7 +9,7 @@ import numpy as np
 import vector
 
 from hepad.core.arrays import Array, Floats, Ints
-from hepad.core.errors import suggestion
+from hepad.core.errors import naming, suggestion
 from hepad.core.expressions.expression import Expression
 from hepad.features.cuts import column_for
 from hepad.features.derived import STORED_RATIO, stored_ratio
@@ -138,7 +138,7 @@ class StoredJets:
             read = self._events.read(self._cut_columns.values(), start, stop)
             columns = {name: read[column] for name, column in self._cut_columns.items()}
             columns |= {name: ak.unflatten(values[field], counts) for name, field in self._cut_fields.items()}
-            with self.source.naming():
+            with naming(self.source.name):
                 passed &= self._cut.items_pass(columns, counts)
         jets = np.flatnonzero(passed)
         jets = jets[np.lexsort((-values["pt"][jets], event[jets]))]

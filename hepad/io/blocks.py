@@ -71,8 +71,8 @@ class BlockSource(Source):
             step = max(1, _SLAB_BYTES // (math.prod(block.shape[1:]) * block.dtype.itemsize or 1))
             for first in range(start, stop, step) or [start]:
                 slab = self._slab(index, first, min(first + step, stop))
-                for name, (own, field, position) in places.items():
-                    if own == index:
+                for name, (block_index, field, position) in places.items():
+                    if block_index == index:
                         values = slab if field is None else slab[field]
                         parts[name].append((values if position is None else values[:, position]).copy())
         return {name: np.concatenate(values) for name, values in parts.items()}

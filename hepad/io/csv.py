@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from hepad.core.arrays import Array, Columns
-from hepad.core.errors import HepadError, HepadWarning
+from hepad.core.errors import HepadError, HepadWarning, naming
 from hepad.io.csv_layout import BLANKS, Line, find_layout, read_lines
 from hepad.io.csv_numbers import MISSING, holds, narrowest_type, to_number, widened
 from hepad.io.source import Column, Source
@@ -33,7 +33,7 @@ class CSVSource(Source):
     def open(self, tree: str | None) -> None:
         self._file = self.resources.enter_context(Path(self.name).open(encoding="utf-8-sig"))  # noqa: SIM115
         try:
-            with self.naming():
+            with naming(self.name):
                 self._layout = find_layout(self._file)
                 self._count_rows()
         except UnicodeDecodeError:
@@ -79,7 +79,7 @@ class CSVSource(Source):
             yield batch
 
     def _read(self, names: list[str], start: int, stop: int) -> Columns:
-        with self.naming():
+        with naming(self.name):
             self._find_types([name for name in names if name not in self._types])
             parts = []
             for rows in self._batches(start, stop):
@@ -110,18 +110,15 @@ class CSVSource(Source):
         separator = self._layout.separator
         lines = [" ".join(row.text.split()) if separator == BLANKS else row.text for row in rows]
         content = "\n".join([*lines, ""]).encode()
-        types = {}
-        for name in names:
-            is_number = self.columns[name].is_number
-            types[f"f{self._index[name]}"] = pa.from_numpy_dtype(self._types[name]) if is_number else pa.string()
-        keys = [f"f{index}" for index in range(len(self._layout.names))]
+        types = dict.fromkeys(names, pa.string())
+        types |= {name: pa.from_numpy_dtype(self._types[name]) for name in names if self.columns[name].is_number}
         try:
             table = pyarrow.csv.read_csv(
                 io.BytesIO(content),
-                pyarrow.csv.ReadOptions(column_names=keys, block_size=len(content), use_threads=False),
+                pyarrow.csv.ReadOptions(column_names=self._layout.names, block_size=len(content), use_threads=False),
                 pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=True),
                 pyarrow.csv.ConvertOptions(
-                    include_columns=list(types),
+                    include_columns=names,
                     column_types=types,
                     decimal_point=self._layout.decimal,
                     null_values=[*MISSING, *map(str.upper, MISSING)],
@@ -129,7 +126,7 @@ class CSVSource(Source):
             )
         except pa.ArrowInvalid:
             return None
-        columns = {name: values.to_numpy() for name, values in zip(names, table.columns, strict=True)}
+        columns = {name: table[name].to_numpy() for name in names}
         is_reliable = all(_is_as_written(columns[name], self._types[name]) for name in names)
         return columns if is_reliable and len(table) == len(rows) else None
 

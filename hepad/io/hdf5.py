@@ -7,8 +7,7 @@ It is imported where it is used, so that a command that opens no HDF5 file does 
 import io
 import json
 import pickletools
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +20,6 @@ from hepad.core.errors import HepadError
 from hepad.core.provenance import Record
 from hepad.io.blocks import BlockSource
 from hepad.io.damage import Damaged, damaged_if
-from hepad.io.sink import Sink
 from hepad.io.source import OTHER
 
 _LITERALS = ("INT", "LONG", "STRING", "UNICODE")
@@ -154,22 +152,19 @@ class _ForgivingFile(io.FileIO):
     def write(self, content: Any) -> int:
         rest = memoryview(content).cast("B")
         size = len(rest)
-        with self._noted():
+        try:
             while rest:
                 rest = rest[super().write(rest) :]
+        except OSError as failure:
+            self._failure = failure
         return size
 
     def truncate(self, size: int | None = None) -> int:
-        with self._noted():
-            super().truncate(size)
-        return size or 0
-
-    @contextmanager
-    def _noted(self) -> Iterator[None]:
         try:
-            yield
+            super().truncate(size)
         except OSError as failure:
             self._failure = failure
+        return size or 0
 
     def confess(self) -> None:
         """Raise the error that was kept from the library, if a write has failed."""
@@ -177,7 +172,7 @@ class _ForgivingFile(io.FileIO):
             raise self._failure
 
 
-class HDF5Sink(Sink):
+class HDF5Sink:
     """Writes a group with one dataset for each column."""
 
     def __init__(self, path: Path, tree: str, empty: Columns, counters: dict[str, str]) -> None:

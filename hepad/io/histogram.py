@@ -1,6 +1,5 @@
 """One-dimensional histograms in: a TH1 in a ROOT file, an object of hist, uproot or PyROOT, or NumPy's pair."""
 
-import os
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,7 +10,7 @@ from hepad.core.arrays import Floats
 from hepad.core.errors import HepadError, listing, suggestion
 from hepad.core.provenance import Record
 from hepad.io.formats import format_of
-from hepad.io.inputs import Input, expand, is_url
+from hepad.io.inputs import Input, expand, is_paths, is_url
 from hepad.io.root import TABLE_CLASSES
 
 MAX_BINS = 1_000_000
@@ -33,8 +32,7 @@ def histogram_of(given: Any, tree: str | None, role: str) -> Histogram | None:
 
     In a local ROOT file it is named as a tree is, or else it is the only histogram of a file that has no tree.
     """
-    items = given if isinstance(given, list | tuple) else [given]
-    if not all(isinstance(item, str | os.PathLike) for item in items):
+    if not is_paths(given):
         return _of_object(given, f"the {role}")
     files = expand(given, tree)
     if (first := _in_file(files[0])) is None:

@@ -15,7 +15,6 @@ from hepad.core.arrays import Columns
 from hepad.core.cutflow import CutFlow
 from hepad.core.provenance import Record
 from hepad.io.damage import Damaged
-from hepad.io.sink import Sink
 from hepad.io.source import OTHER, Column, Source, leaves
 
 _BATCH_VALUES = 1 << 20
@@ -119,7 +118,7 @@ class _Cursor:
         return self._held.slice(start - self._first, stop - start)
 
 
-class ParquetSink(Sink):
+class ParquetSink:
     def __init__(self, path: Path, tree: str, empty: Columns, counters: dict[str, str]) -> None:
         import pyarrow.parquet as pq
 

@@ -72,9 +72,8 @@ class Padded:
     extras: Mapping[str, list[str]] = field(default_factory=dict)  # the columns of a mass, an energy or a weight
 
     def __str__(self) -> str:
-        return f"{self.slots} slots of ({', '.join(['pt', 'eta', 'phi', *self.extras])})" + ", label last" * bool(
-            self.label
-        )
+        text = f"{self.slots} slots of ({', '.join(['pt', 'eta', 'phi', *self.extras])})"
+        return f"{text}, label last" if self.label else text
 
     def read(self, source: Source, start: int, stop: int) -> ak.Array:
         if len(self.names) == 1:

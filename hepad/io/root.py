@@ -24,7 +24,6 @@ from hepad.core.provenance import Record
 from hepad.io.damage import damage_reported
 from hepad.io.inputs import USER_AGENT, is_url
 from hepad.io.root_branches import free_name, named_branches
-from hepad.io.sink import Sink
 from hepad.io.source import OTHER, Column, Source, column_of, leaves
 
 TABLE_CLASSES = ("TTree", "TNtuple", "TNtupleD", "ROOT::RNTuple")
@@ -195,7 +194,7 @@ class _Buffered:
         return self._held[start - self._first : stop - self._first]
 
 
-class RootSink(Sink):
+class RootSink:
     """Writes a TTree, which unlike an RNTuple can be made a friend of the tree that it was computed from."""
 
     def __init__(self, path: Path, tree: str, empty: Columns, counters: dict[str, str]) -> None:

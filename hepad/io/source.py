@@ -5,8 +5,9 @@ import re
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from functools import cached_property
+from statistics import mode
 from typing import Any, Literal, NamedTuple, Self
 
 import awkward as ak
@@ -76,14 +77,6 @@ class Source(ABC):
     def error(self, message: str) -> HepadError:
         """Return an error whose message starts with the table's name."""
         return HepadError(f"{self.name}: {message}")
-
-    @contextmanager
-    def naming(self) -> Iterator[None]:
-        """Put the table's name in front of any refusal that is raised within this block."""
-        try:
-            yield
-        except HepadError as error:
-            raise self.error(str(error)) from None
 
     def find(self, name: str) -> str | None:
         """Return the stored column that `name` means, in any letter case, or None if there is none."""
@@ -160,10 +153,7 @@ class Source(ABC):
     def _distinct(self, names: Sequence[str]) -> Sequence[str]:
         """Return the names, after refusing the table if one of them is there twice."""
         if len(set(names)) < len(names):
-            repeated, counts = np.unique(names, return_counts=True)
-            raise self.error(
-                f"the column name '{repeated[counts.argmax()]}' is used more than once; rename all but one"
-            )
+            raise self.error(f"the column name '{mode(names)}' is used more than once; rename all but one")
         return names
 
     def _choose(self, candidates: Sequence[str], wanted: str | None, what: str, usual: Sequence[str] = ()) -> str:

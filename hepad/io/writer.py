@@ -15,9 +15,11 @@ from hepad.io.hdf5 import HDF5Sink
 from hepad.io.joining import converted
 from hepad.io.parquet import ParquetSink
 from hepad.io.root import RootSink
-from hepad.io.sink import Sink
 
 TREE = "Events"
+
+Sink = RootSink | ParquetSink | HDF5Sink
+"""A file that is being written: `append` takes rows, `describe` the provenance and cut flow, and `close` ends it."""
 
 _SINKS: dict[str, type[Sink]] = {".root": RootSink, ".parquet": ParquetSink, ".h5": HDF5Sink, ".hdf5": HDF5Sink}
 _BUFFER_BYTES = 32 << 20

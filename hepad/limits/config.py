@@ -8,9 +8,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from hepad.core.errors import HepadError
+from hepad.core.errors import HepadError, naming
 from hepad.core.regions import Window
-from hepad.core.toml import beside, naming, read_toml, toml_text, validated
+from hepad.core.toml import beside, read_toml, toml_text, validated
 from hepad.io.inputs import expand, is_paths
 from hepad.searches import config_file
 from hepad.searches.config import SearchConfig

@@ -5,8 +5,7 @@ import os
 from pathlib import Path
 from typing import Any, Self
 
-from hepad.core.errors import HepadError
-from hepad.core.toml import naming
+from hepad.core.errors import HepadError, naming
 from hepad.searches.config_file import Unwritten, keywords_in
 from hepad.searches.option_types import numpydoc_of
 from hepad.searches.options import SearchOptions, given_keywords

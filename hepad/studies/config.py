@@ -10,8 +10,8 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from hepad.classifiers.kinds import KINDS
-from hepad.core.errors import HepadError, suggestion
-from hepad.core.toml import beside, naming, read_toml, validated
+from hepad.core.errors import HepadError, naming, suggestion
+from hepad.core.toml import beside, read_toml, validated
 from hepad.studies.settings import ROOT_KINDS, Lower, Settings, Strict
 
 FORMAT = 1
