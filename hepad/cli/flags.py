@@ -117,7 +117,7 @@ def train(parser: ArgumentParser) -> None:
         metavar="SET|a,b,c",
         help="baseline (default), extended1, extended2, extended3, columns, or a mix with commas",
     )
-    parser.add_argument("--weight", metavar="COLUMN", help="of event weights (default: none)")
+    parser.add_argument("--weight", metavar="EXPR", help="the event weight, such as a column (default: none)")
     parser.add_argument(
         "--negative-weights",
         choices=["drop", "abs", "error"],
@@ -187,7 +187,7 @@ def evaluate(parser: ArgumentParser) -> None:
         help="the SIC plot (default: sic.pdf); beside it go .png, .json, .root, _roc.pdf and _roc.png",
     )
     parser.add_argument("--column", **FILES, metavar="NAME", help="of the scores (default: score and all score_*)")
-    parser.add_argument("--weight", metavar="COLUMN", help="of event weights, which keep their sign (default: none)")
+    parser.add_argument("--weight", metavar="EXPR", help="the event weight, which keeps its sign (default: none)")
     parser.add_argument(
         "--systematic",
         type=not_negative,

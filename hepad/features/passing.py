@@ -13,7 +13,13 @@ from hepad.io.formats import open_source
 from hepad.io.inputs import Input
 from hepad.io.source import Source, folded
 
-_DELPHES_EVENT = {"event": "Event.Number", "weight": "Event.Weight"}
+# Delphes and ATLAS store these as the first item of a list.
+_FIRST_ITEMS = {
+    "Event.Number": "event",
+    "Event.Weight": "weight",
+    "EventInfoAuxDyn.mcEventWeights": "mcEventWeight",
+    "mcEventWeights": "mcEventWeight",
+}
 
 
 class PassedThrough:
@@ -29,13 +35,14 @@ class PassedThrough:
         self._source, self._table = source, Table(source)
         self._kept = list(dict.fromkeys([*self._table.passed_through, *self._table.matching(keep)]))
         taken = set(map(folded, computed))
-        if clash := [
-            name for name in self._kept if name in OWN_COLUMNS or TAU.fullmatch(name) or folded(name) in taken
-        ]:
-            raise source.error(f"the column '{clash[0]}' has the name of one of hepad's; leave it out of `keep=`")
+        for name in self._kept:
+            if name in OWN_COLUMNS or TAU.fullmatch(name) or folded(name) in taken:
+                raise source.error(f"the column '{name}' has the name of one of hepad's; leave it out of `keep=`")
         if file.labels and (label or source.find("label")):
             raise source.error("it has labels of its own; leave out `labels=`")
-        self._labels = self._open_labels(file.labels) if file.labels else (source, label) if label else None
+        self._labels = (source, label) if label else None
+        if file.labels:
+            self._labels = self._open_labels(file.labels)
 
     def _open_labels(self, path: str) -> tuple[Source, str]:
         """Open a file with one label for each event, and return it with the name of its column of labels."""
@@ -51,10 +58,10 @@ class PassedThrough:
     def __call__(self, start: int, stop: int) -> Columns:
         """Return the ids, labels, weights and kept columns of the events from `start` to `stop`."""
         columns = own_ids(start, stop) | self._table.read(self._kept, start, stop)
-        for name, branch in _DELPHES_EVENT.items():
+        for branch, name in _FIRST_ITEMS.items():
             if name not in columns and not self._table.has(name) and branch in self._source.columns:
                 first = ak.firsts(self._source.read([branch], start, stop)[branch])
-                columns[name] = ak.to_numpy(ak.fill_none(first, np.int8(name == "weight")))
+                columns[name] = ak.to_numpy(ak.fill_none(first, np.int8(name != "event")))
         if self._labels:
             columns["label"] = _whole_labels(*self._labels, start, stop)
         return columns

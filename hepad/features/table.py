@@ -19,14 +19,14 @@ from hepad.features.ids import IDS, id_columns
 from hepad.features.kinematics import KINEMATICS
 from hepad.features.sets import FEATURE_SETS, STORED_BASELINE, observable_of
 from hepad.features.settings import FeatureSettings, settings_in
+from hepad.features.weight_names import weight_columns
 from hepad.io.formats import open_source
 from hepad.io.inputs import Input
 from hepad.io.jet_branches import jet_collections
 from hepad.io.memory import MemorySource
 from hepad.io.source import Column, Source, folded
 
-WEIGHTS = ("weight", "genWeight")
-PASSED_THROUGH = (*IDS, "label", *WEIGHTS)
+PASSED_THROUGH = (*IDS, "label", "weight", "genWeight")
 OWN_COLUMNS = ("source", "entry", *KINEMATICS, "light_n", "heavy_n")
 """The columns that hepad computes, besides the τN."""
 CHUNK_ROWS = 1 << 17
@@ -78,6 +78,8 @@ class Table:
     def passed_through(self) -> list[str]:
         """The columns that go from this table into every output: its ids, under their own names, label and weights."""
         names = [self._ids.get(name, name) for name in PASSED_THROUGH]
+        known = set(map(folded, names))
+        names += [name for name in weight_columns(self.source) if folded(name) not in known]
         return [name for name in names if self.has(name) and not self.column(name).shape]
 
     def has(self, name: str) -> bool:

@@ -61,13 +61,18 @@ class SignalConfig(_Part):
         return self
 
     @property
+    def is_total_in_runs(self) -> bool:
+        """Whether the generated total is read from a tree Runs, which sums the generator's weight."""
+        return self.generated is None or is_paths(self.generated)
+
+    @property
     def name(self) -> str:
         """A name that is safe for a folder."""
         return re.sub(r"[^A-Za-z0-9]+", "_", f"{self.family} {self.mass:.12g}".replace(".", "p")).strip("_")
 
 
 class SystematicConfig(_Part):
-    """An uncertainty that all signals share: a rate, or two columns of weights."""
+    """An uncertainty that all signals share: a rate, or two whole weights."""
 
     name: str
     rate: Any = None
@@ -78,7 +83,7 @@ class SystematicConfig(_Part):
         if (self.rate is None) == (self.weight is None):
             raise HepadError(f"the systematic '{self.name}' needs either a rate or a weight; give one of them")
         if self.weight and not (isinstance(self.weight.down, str) and isinstance(self.weight.up, str)):
-            raise HepadError(f"the weight of '{self.name}' takes the names of two columns; put each in quotes")
+            raise HepadError(f"the weight of '{self.name}' takes two columns or expressions; put each in quotes")
         if self.rate is not None:
             self.factors()
         return self

@@ -42,6 +42,8 @@ class LimitPoint:
         The share of the template that the chosen cut passes. It is None if the spectrum alone gives the limit.
     generated, acceptance
         The signal's generated total, and the share of it that is selected and in the window.
+    acceptance_error
+        The error of that share from the limited size of the sample. It is None in a result of release 0.2.
     injected, efficiencies
         The cross-sections that were injected, and for each of them and each repeat, the excess that the signal adds
         after the cut as a share of its events in the window. They are empty without a cut.
@@ -83,6 +85,7 @@ class LimitPoint:
     cut: float | None
     generated: float
     acceptance: float
+    acceptance_error: float | None = None
     injected: Floats
     efficiencies: Floats
     non_closure: float

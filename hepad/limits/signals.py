@@ -1,7 +1,6 @@
 """Read a simulated signal with its variations, and weight it to the events that 1 fb would give."""
 
 import logging
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -11,23 +10,23 @@ import numpy as np
 from hepad.checks.summary import spread_rows, summarise
 from hepad.checks.values import Named, compare_with
 from hepad.core.arrays import Floats
-from hepad.core.errors import HepadError, HepadWarning, warn_of
+from hepad.core.errors import HepadError, warn_of
 from hepad.core.events import Events
 from hepad.core.provenance import Record
 from hepad.core.regions import Window
 from hepad.features.settings import agreed_settings
-from hepad.features.table import WEIGHTS
-from hepad.io.inputs import expand, is_paths
+from hepad.features.weight_names import is_generator_weight
 from hepad.limits.config import LimitConfig, SignalConfig
+from hepad.limits.normalisation import Total, check_whole_weights, share_generated, total_for, weight_for
 from hepad.searches.settings import Settings
 from hepad.searches.tables import Loaded, load
+from hepad.stats.effective import dominance
 from hepad.tables.files import tables_of
-from hepad.tables.generated import sum_in_runs
-from hepad.tables.weights import signal_weight
+from hepad.tables.weights import columns_in, usual_weight
 
 _log = logging.getLogger(__name__)
 _SAMPLE_ROWS = 1 << 15
-_MOST_ACCEPTANCE = 1.25  # scale factors and negative weights can lift it a little above 1
+_MOST_ERROR = 0.1  # of the acceptance, relative
 
 
 class View(NamedTuple):
@@ -46,13 +45,36 @@ class Signal:
     tables: list[Events]
     views: list[View]
     systematics: list[str]
-    generated: float
+    total: Total
     weight: str | None
     sources: list[Record]
 
     @property
     def nominal(self) -> Events:
         return replace(self.tables[0], weights=self.views[0].weights)
+
+    def acceptance(self, window: Window) -> tuple[float, float]:
+        """Return the share ε of the generated weight that is selected in a window, and its error.
+
+        The variance is [(1 − ε)² Σw² of the events that pass + ε² Σw² of those that fail] / (Σw)². The failing events
+        that neither the table nor its tree Runs tells of are taken to weigh like the passing ones.
+        """
+        weights = self.tables[0].between(*window).weights
+        share = weights.sum() / self.total.sum_weights
+        passing = np.square(weights).sum()
+        failing = max(self.total.sum_weights2 - passing, passing * (1 - share) / share, 0) if share > 0 else 0
+        variance = (1 - share) ** 2 * passing + share**2 * failing
+        return float(share), float(np.sqrt(variance) / self.total.sum_weights)
+
+    def flags(self, window: Window) -> dict[str, str]:
+        """Return the reasons to doubt the signal's normalisation."""
+        flags = {"normalisation": self.total.doubt} if self.total.doubt else {}
+        share, error = self.acceptance(window)
+        cause = dominance(self.tables[0].weights, self.name)
+        if cause or error > _MOST_ERROR * share:
+            known = f"its acceptance is {share:.3g} ± {error:.2g}; check the largest weights, or simulate more events"
+            flags["uncertain_acceptance"] = f"{cause or f'few events decide the yield of {self.name}'}, so {known}"
+        return flags
 
     def histograms(self, edges: Floats, passing: Sequence[Any] | None = None) -> tuple[Floats, float]:
         """Return the yields by view and bin, and the variance of the nominal total. `passing` masks each table."""
@@ -72,45 +94,61 @@ class Signal:
         )
 
 
-def read_signal(own: SignalConfig, config: LimitConfig, settings: Settings, data: Loaded) -> Signal:
+def read_signal(signal: SignalConfig, config: LimitConfig, settings: Settings, data: Loaded) -> Signal:
     """Read a signal's tables through the search's cuts and definitions."""
     tree = config.search.tree
-    is_counted = own.generated is not None and not is_paths(own.generated)  # the tree Runs sums genWeight
-    usual = WEIGHTS if is_counted else ("genWeight", "weight")
-    weight = own.weight or signal_weight(tables_of(own.table, tree), settings.preparation, usual)
-    weight = None if weight == "none" else weight
+    files = tables_of(signal.table, tree)
+    weight = weight_for(signal, config, files, settings.preparation)
 
-    def read(table: Any, column: str | None) -> Loaded:
-        loaded = load(tables_of(table, tree), "signal", settings, settings.features, column)
-        files = (*data.files, *loaded.files)
-        agreed_settings((file.name, file.settings.for_features(settings.features)) for file in files)
+    def read(tables: Sequence[Any], weight: str | None) -> Loaded:
+        loaded = load(tables, "signal", settings, settings.features, weight)
+        agreed_settings(
+            (file.name, file.settings.for_features(settings.features)) for file in data.files + loaded.files
+        )
         if not (total := loaded.events.weights.sum()) > 0:
-            raise HepadError(f"{loaded.name}: its '{column}' sums to {total:.3g}, but a signal's must be above 0")
+            raise HepadError(f"{loaded.name}: its '{weight}' sums to {total:.3g}, but a signal's must be above 0")
         return loaded
 
-    nominal = read(own.table, weight)
-    generated = _generated(own, nominal, weight)
-    _check(own, nominal, weight, generated)
+    nominal = read(files, weight)
+    if weight:
+        _log.info("%s: its rows are weighted by '%s'", nominal.name, weight)
+    generator_weights = None
+    if weight and signal.is_total_in_runs:
+        generator = usual_weight(files[:1], settings.preparation, generator_first=True)
+        if generator and any(map(is_generator_weight, columns_in(generator))):
+            generator_weights = (nominal if generator == weight else read(files, generator)).events.weights
+    total = total_for(signal, nominal, weight, generator_weights, tree)
+    if not 0.5 < (median := float(np.median(nominal.events.mass))) / signal.mass < 2:
+        cause = f"its mass is given as {signal.mass:g}, but its rows lie near {median:.4g}"
+        warn_of([f"{nominal.name}: {cause}; check the unit"])
     if settings.features:
         warn_of(doubt.message for doubt in compare_with(_summarised(nominal, settings), _summarised(data, settings)))
-    scale, tables, sources = config.luminosity / generated, [nominal.events], list(nominal.sources)
+
+    scale = config.luminosity / total.sum_weights
+    tables, sources = [nominal.events], list(nominal.sources)
     views = [View(0, nominal.events.weights * scale)]
-    for one in config.systematic:
-        if one.weight is None:
-            views += [View(0, views[0].weights * factor) for factor in one.factors()]
+    for systematic in config.systematic:
+        if systematic.weight is None:
+            views += [View(0, views[0].weights * factor) for factor in systematic.factors()]
         else:
-            views += [View(0, read(own.table, column).events.weights * scale) for _, column in one.weight]
-    for sides in own.varied.values():
-        for _, table in sides:
-            tables.append(_in_the_same_folds(varied := read(table, weight), nominal))
-            views.append(View(len(tables) - 1, varied.events.weights * scale))
+            sides = {text: read(files, text).events.weights for _, text in systematic.weight}
+            check_whole_weights(nominal, weight, systematic.name, sides)
+            views += [View(0, sides[text] * scale) for _, text in systematic.weight]
+    for varied_tables in signal.varied.values():
+        for _, table in varied_tables:
+            varied = read(tables_of(table, tree), weight)
+            tables.append(_in_the_same_folds(varied, nominal))
+            share = share_generated(table, signal, weight, tree)
+            views.append(View(len(tables) - 1, varied.events.weights * (scale / share)))
             sources += varied.sources
-    names = [*(one.name for one in config.systematic), *own.varied]
+    names = [*(systematic.name for systematic in config.systematic), *signal.varied]
     for k, view in enumerate(views[1:]):
         if not 0.1 <= (ratio := view.weights.sum() / views[0].weights.sum()) <= 10:
             remedy = "a variation must be the whole sample, with the whole weight and not a factor on it"
             raise HepadError(f"{nominal.name}: '{names[k // 2]}' multiplies its yield by {ratio:.3g}; {remedy}")
-    return Signal(own, nominal.name, tables, views, names, generated, weight, sources)
+    # The rows that failed a cut are a part of what was generated, even where no tree Runs tells of the rest.
+    total = total._replace(sum_weights2=np.fmax(total.sum_weights2, nominal.cutflow.steps["all"].sum_weights2))
+    return Signal(signal, nominal.name, tables, views, names, total, weight, sources)
 
 
 def _summarised(table: Loaded, settings: Settings) -> Named:
@@ -129,40 +167,3 @@ def _in_the_same_folds(varied: Loaded, nominal: Loaded) -> Events:
     keys[varied.events.rows] = varied.events.keys
     keys[nominal.events.rows] = nominal.events.keys
     return replace(varied.events, keys=keys[varied.events.rows])
-
-
-def _generated(own: SignalConfig, table: Loaded, weight: str | None) -> float:
-    if own.generated is not None and not is_paths(own.generated):
-        return float(own.generated)
-    if own.generated is None:  # a table that hepad made names the files that it came from
-        paths = list(dict.fromkeys(source.get("path", "") for source in table.sources))
-    else:
-        paths = [file.path for file in expand(own.generated)]
-    branch = "genEventSumw" if weight else "genEventCount"
-    try:
-        total = sum_in_runs(paths, branch)
-    except HepadError as error:
-        cause = f"its generated total is not given, and cannot be read ({str(error).partition(';')[0]})"
-        raise HepadError(f"{table.name}: {cause}; give `generated`, a number or its NanoAOD files") from None
-    if not 0 < total < np.inf:
-        raise HepadError(f"{table.name}: {branch} sums to {total:g} in the tree Runs; give `generated` as a number")
-    _log.info("%s: %.6g generated, from Runs/%s", table.name, total, branch)
-    return total
-
-
-def _check(own: SignalConfig, table: Loaded, weight: str | None, generated: float) -> None:
-    events, counted = table.events, f"sum of '{weight}'" if weight else "number of events"
-    if (total := events.weights.sum()) > (_MOST_ACCEPTANCE if weight else 1) * generated:
-        cause = f"its {counted} is {total:.6g}, more than the {generated:.6g} generated"
-        raise HepadError(f"{table.name}: {cause}; give the {counted} before any cut")
-    if weight:
-        _log.info("%s: its rows are weighted by '%s'", table.name, weight)
-        if generated % 1 == 0 and generated >= len(events) > 2 * np.abs(events.weights).sum():
-            cause = (
-                f"generated = {generated:g} looks like a number of events, but its rows weigh {total / len(events):.3g}"
-            )
-            message = f"{table.name}: {cause} on average; give the {counted} before any cut"
-            warnings.warn(message, HepadWarning, stacklevel=2)
-    if not 0.5 < (median := float(np.median(events.mass))) / own.mass < 2:
-        message = f"{table.name}: its mass is given as {own.mass:g}, but its rows lie near {median:.4g}; check the unit"
-        warnings.warn(message, HepadWarning, stacklevel=2)

@@ -58,11 +58,12 @@ def solved(problem: Problem, *, blind: bool) -> LimitPoint:
     """Return a signal's limits, with all that describes them."""
     signal, window, inclusive, ladder, flags, folds = problem
     selection, (observed, *expected), of_choice = chosen(problem)
-    flags, cuts = flags | inclusive.flags | of_choice, ladder.cuts if ladder else []
+    flags, cuts = flags | signal.flags(window) | inclusive.flags | of_choice, ladder.cuts if ladder else []
     model = selection.model(observed)
     assert model is not None  # it has a limit
     after_cut = selection if isinstance(selection, AfterCut) else None
     flags |= after_cut.flags if after_cut else {}
+    acceptance, acceptance_error = signal.acceptance(window)
     five_sigma = inclusive.needed(DISCOVERY)
     return LimitPoint(
         mass=signal.config.mass,
@@ -79,8 +80,9 @@ def solved(problem: Problem, *, blind: bool) -> LimitPoint:
         local_z=None if blind else model.significance(),
         window=window,
         cut=selection.cut,
-        generated=signal.generated,
-        acceptance=float(signal.tables[0].between(*window).weights.sum() / signal.generated),
+        generated=signal.total.sum_weights,
+        acceptance=acceptance,
+        acceptance_error=acceptance_error,
         injected=after_cut.tested if after_cut else np.empty(0),
         efficiencies=after_cut.efficiency.net if after_cut else np.empty((0, 0)),
         non_closure=after_cut.non_closure if after_cut else 0.0,

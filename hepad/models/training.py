@@ -64,7 +64,7 @@ def train(
     classifier : scikit-learn classifier, optional
         A copy of it is trained. The default is `HGBDT(random_state=0)`.
     weight : str, optional
-        The column of event weights. The rows of a table without that column weigh 1.
+        The event weight: a column, or an expression such as "genWeight * puWeight". A table without it weighs 1 a row.
     tune : int
         The number of optuna trials in which to choose the classifier's settings, on the validation loss.
     holdout : float

@@ -104,7 +104,7 @@ def evaluate(
     columns
         The columns of scores. By default those that `hepad score` wrote, and those named `score` or `score_*`.
     weight
-        The column of event weights, or None to count rows.
+        The event weight as a column or an expression, or None to count rows.
     window
         The range of mjj to use, or None for all rows.
     systematic

@@ -33,6 +33,7 @@ from hepad.pipelines.run import Progress, Run, Written
 from hepad.pipelines.score_inputs import SUMMARY, Features, ScoreRequest, open_features
 from hepad.tables.cutflow import dijet_cutflow
 from hepad.tables.doubts import inputs_without_events
+from hepad.tables.weights import columns_in
 
 _COPY_VALUES = 1 << 22  # that one task copies
 _MOST_DOUBTS = 20
@@ -155,7 +156,7 @@ def write_scores(
         models=tuple((f"the model {name}".strip(), settings_of(model)) for name, model in named),
         variations=several(variations),
         keep=several(keep),
-        weights=tuple(name for name in weights if name),
+        weights=tuple(name for weight in weights if weight for name in columns_in(weight)),
         particles=ParticleOptions(particles, dict(branches or {}), unit),
         puppi=puppi,
         trigger=trigger,

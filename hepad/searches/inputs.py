@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.utils import get_tags
 
 from hepad.classifiers.base import unsigned_weights
-from hepad.core.errors import HepadError, HepadWarning
+from hepad.core.errors import HepadError, HepadWarning, listing
 from hepad.core.events import Events
 from hepad.features.kinematics import JET_MASSES
 from hepad.searches.config import SearchConfig
@@ -18,7 +18,7 @@ from hepad.searches.input_checks import InputChecks
 from hepad.searches.settings import Settings, template_table
 from hepad.searches.tables import Loaded, load, with_copies_together
 from hepad.tables.files import shared_columns, tables_of
-from hepad.tables.weights import signal_weight
+from hepad.tables.weights import usual_weight, weights_left_out
 from hepad.templates.control import ControlRegion
 from hepad.templates.kinds import TEMPLATES
 from hepad.templates.template import BackgroundTable, Template
@@ -77,10 +77,14 @@ def read_inputs(config: SearchConfig, settings: Settings) -> Inputs:
 
 
 def _signal(files: list[Any], settings: Settings) -> Loaded:
-    weight = signal_weight(files, settings.preparation)
+    weight = usual_weight(files, settings.preparation)
     signal = load(files, "signal", settings, settings.features, weight)
     if weight:
         _log.info("%s: its rows are weighted by '%s'", signal.name, weight)
+    name, unused = weights_left_out(files[0], settings.preparation, [weight or "", *settings.features])
+    if unused:
+        cause = f"the injected signal is not weighted by {listing(unused, most=4)}"
+        warnings.warn(f"{name}: {cause}; store its whole weight as the column 'weight'", HepadWarning, stacklevel=2)
     if len(files) > 1:
         cause = f"these {len(files)} files are pooled into one signal, each by its {'weights' if weight else 'rows'}"
         warnings.warn(f"{signal.name}: {cause}; for a limit on each, use 'hepad limit'", HepadWarning, stacklevel=2)

@@ -68,8 +68,8 @@ class SearchOptions(BaseModel):
     """
     resolution: Annotated[Number | None, Option(DATA, "SHARE")] = None
     """A peak's standard deviation over its mass, such as 0.04. By default many widths are searched, and paid for."""
-    weight: Annotated[str | None, Option(TEMPLATE, "COLUMN")] = None
-    """The column of weights in a template that is a table."""
+    weight: Annotated[str | None, Option(TEMPLATE, "EXPR")] = None
+    """The weight of a template that is a table: a column, or an expression such as "genWeight * puWeight"."""
     sideband: Annotated[Number | None, Option(WINDOWS, "WIDTH", needs="features")] = None
     """The width of the bands on each side of a window. The default is half the narrowest window."""
     members: Annotated[Whole | None, Option(WINDOWS, "N", needs="windows")] = None

@@ -124,7 +124,7 @@ def _weighting(role: str, weight: str | None) -> Weighting:
     if role == "template":
         return Weighting(weight)
     if role == "signal":
-        return Weighting(weight, if_unused=None)  # without a column, it has none or the user asked for none
+        return Weighting(weight, if_unused=None)  # whoever chose the weight has named the others
     if role == CONTROL:
         return UNWEIGHTED  # the same files have been read as the data
     return Weighting(if_unused=f"a search counts events, so the {role}'s column '{{column}}' is not used")

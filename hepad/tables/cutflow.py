@@ -9,7 +9,7 @@ import numpy as np
 from hepad.core.arrays import Columns, Mask
 from hepad.core.cutflow import CutFlow
 from hepad.core.errors import HepadError, listing
-from hepad.features.table import WEIGHTS
+from hepad.features.weight_names import usual_weights
 from hepad.tables.selection import SelectedInput
 
 
@@ -47,8 +47,8 @@ def dijet_cutflow(
 ) -> CutFlow:
     """Return the cut flow of some rows of a dijet table, with the steps that it has columns for.
 
-    The user's `early` cuts come before the step "two jets", and the `late` ones after it. Rows are weighted by
-    `weight`, or else by `genWeight`.
+    The user's `early` cuts come before the step "two jets", and the `late` ones after it. Rows are weighted by the
+    likeliest column of weights.
     """
     cuts = dict(early or {})
     if "mjj" in columns:
@@ -58,8 +58,8 @@ def dijet_cutflow(
         cuts["trigger"] = columns["selected"] == 1
     if "in_sr" in columns:
         cuts["signal region"] = columns["in_sr"] == 1
-    for name in WEIGHTS:
-        weights = columns.get(name)
+    for name in usual_weights(columns):
+        weights = columns[name]
         if isinstance(weights, np.ndarray) and weights.ndim == 1:
             return CutFlow.of(rows, cuts, weights)
     return CutFlow.of(rows, cuts)

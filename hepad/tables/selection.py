@@ -147,7 +147,7 @@ def select(given: Any, request: TableRequest) -> SelectedInput:
             rows=table.rows,
             cuts=cuts,
             masses=masses,
-            weights=weights_of(table, request.weighting, passing(cuts, table.rows)),
+            weights=weights_of(table, request.weighting, passing(cuts, table.rows), request.features),
             settings=table.settings,
             origin=itself,
             origins=table.origins(given) if is_file else [itself],

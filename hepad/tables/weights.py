@@ -1,19 +1,25 @@
-"""What each row of a table weighs."""
+"""What each row of a table weighs. A weight is a column, or an expression such as `genWeight * puWeight`."""
 
-import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from hepad.core.arrays import Floats, Mask
-from hepad.core.errors import HepadError, HepadWarning, listing
+from hepad.core.errors import HepadError, listing, warn_of
+from hepad.core.expressions.expression import parse
+from hepad.features.cuts import column_for
+from hepad.features.defined import Defined
 from hepad.features.preparation import Preparation
-from hepad.features.table import WEIGHTS, Table
-from hepad.tables.files import shared_columns
+from hepad.features.table import Table
+from hepad.features.weight_names import usual_weights, weight_columns
+from hepad.io.source import folded
 
 _HOW_TO_USE = "its column '{column}' is not used; to weight the rows, give `weight=\"{column}\"`"
+_COMPUTED = "#weight"
+_SAMPLE_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -22,16 +28,16 @@ class Weighting:
 
     Attributes
     ----------
-    column
-        The column of weights, or None if each row weighs 1.
+    weight
+        The column or the expression, or None if each row weighs 1.
     is_optional
-        Whether a table may lack that column, as recorded data do. Its rows then weigh 1.
+        Whether a table may have no weights, as recorded data do. Its rows then weigh 1.
     if_unused
-        The warning for a table that has weights though no `column` is named, with `{column}` for their name. It is
+        The warning for a table that has weights though no `weight` is given, with `{column}` for their name. It is
         None where leaving them out is meant.
     """
 
-    column: str | None = None
+    weight: str | None = None
     is_optional: bool = False
     if_unused: str | None = _HOW_TO_USE
 
@@ -40,15 +46,25 @@ UNWEIGHTED = Weighting(if_unused=None)
 """Each row weighs 1, whatever columns the table has."""
 
 
-def weights_of(table: Table, weighting: Weighting, used: Mask) -> Floats | None:
+def weights_of(table: Table, weighting: Weighting, used: Mask, features: Sequence[str] = ()) -> Floats | None:
     """Return the weight of each row, or None if all weigh 1. It must be finite in the `used` rows."""
-    column = weighting.column
-    if column is None:
-        _warn_of_unused_weights(table, weighting)
+    weight = weighting.weight
+    if weight is None:
+        unused = _unused_weights(table, features)
+        if unused and weighting.if_unused:
+            others = f" (it also has {listing(unused[1:], most=4)})" if unused[1:] else ""
+            warn_of([f"{table.name}: {weighting.if_unused.format(column=unused[0])}{others}"])
         return None
-    if weighting.is_optional and not table.has(column):
+    if weighting.is_optional and _has_no_weights_for(table, weight):
         return None
-    weights = table.whole_columns([column])[column].astype(np.float64)
+
+    if not table.has(weight):
+        table, weight = Table(Defined(table, _COMPUTED, parse(weight))), _COMPUTED
+        if not table.column(weight).is_number:
+            raise table.source.error(
+                f"the weight '{weighting.weight}' is a list for each row; pick an item, as in w[0]"
+            )
+    weights = table.whole_columns([weight])[weight].astype(np.float64)
     is_finite = np.isfinite(weights)
     is_bad = used & ~is_finite
     if is_bad.any():
@@ -57,34 +73,65 @@ def weights_of(table: Table, weighting: Weighting, used: Mask) -> Floats | None:
     return np.where(is_finite, weights, 0)
 
 
-def _warn_of_unused_weights(table: Table, weighting: Weighting) -> None:
-    present = [name for name in WEIGHTS if table.has(name)]
-    if present and weighting.if_unused:
-        warnings.warn(f"{table.name}: {weighting.if_unused.format(column=present[0])}", HepadWarning, stacklevel=2)
+def columns_in(weight: str) -> list[str]:
+    """Return the names of the columns that a weight may read: itself, and those in it as an expression."""
+    with suppress(HepadError):  # a column's name need not be an expression
+        return list(dict.fromkeys([weight, *parse(weight).names]))
+    return [weight]
 
 
-def check_weight_column(column: str | None, is_weighted: dict[str, bool]) -> None:
-    """Refuse an optional `column` of weights that no table has, and warn of the tables that lack it.
+def _unused_weights(table: Table, used: Sequence[str]) -> list[str]:
+    """Return the table's columns that look like weights, but that none of the `used` columns or expressions read."""
+    read = {folded(name) for text in used for name in columns_in(text)}
+    for name, definition in reversed(table.settings.definitions.items()):
+        if folded(name) in read:
+            read.update(map(folded, parse(definition).names))
+    return [name for name in weight_columns(table.source) if folded(name) not in read]
 
-    `is_weighted` says, for each table's name, whether it has the column.
+
+def weights_left_out(signal: Any, preparation: Preparation, used: Sequence[str]) -> tuple[str, list[str]]:
+    """Return the name of a signal's table, and its weights that are not `used`, other than those that are always 1."""
+    with preparation.open(signal, "the signal") as table:
+        unused = list(filter(table.has_numbers, _unused_weights(table, used)))
+        first_rows = table.numbers(unused, 0, min(table.rows, _SAMPLE_ROWS))
+    return table.name, [name for name in unused if np.any(first_rows[name] != 1)]
+
+
+def _has_no_weights_for(table: Table, weight: str) -> bool:
+    """Tell whether the table lacks what the weight reads. One that lacks only some of its factors is faulty instead."""
+    if table.has(weight):
+        return False
+    names = parse(weight).names
+    present = {folded(name) for name in names if column_for(table, name)}
+    is_complete = all(folded(name) in present or not parse(weight).needs(name) for name in names)
+    return not is_complete and present.isdisjoint(map(folded, weight_columns(table.source)))
+
+
+def check_weight_column(weight: str | None, is_weighted: dict[str, bool]) -> None:
+    """Refuse an optional `weight` that no table has, and warn of the tables that lack it.
+
+    `is_weighted` says, for each table's name, whether it has the weight.
     """
-    lacking = [name for name, has_column in is_weighted.items() if not has_column]
-    if column is None or not lacking:
+    lacking = [name for name, has_weight in is_weighted.items() if not has_weight]
+    if weight is None or not lacking:
         return
     if len(lacking) == len(is_weighted):
-        raise HepadError(f"{listing(lacking)}: there is no column '{column}'; see 'hepad inspect' for the names")
-    warnings.warn(f"{listing(lacking)}: without a column '{column}', each row weighs 1", HepadWarning, stacklevel=2)
+        raise HepadError(f"{listing(lacking)}: there is no column '{weight}'; see 'hepad inspect' for the names")
+    warn_of([f"{listing(lacking)}: without a column '{weight}', each row weighs 1"])
 
 
-def signal_weight(tables: Sequence[Any], preparation: Preparation, names: Sequence[str] = WEIGHTS) -> str | None:
-    """Return the first of the `names` that a signal's tables have as a column of weights, which all must then have."""
-    for name in names:
-        has_column = [bool(shared_columns([table], [name], preparation)) for table in tables]
-        if all(has_column):
-            return name
-        if any(has_column):
-            weighted = tables[has_column.index(True)].path
-            unweighted = tables[has_column.index(False)].path
-            cause = f"it has no column '{name}', though {weighted} of the same signal has"
-            raise HepadError(f"{unweighted}: {cause}; give files that are weighted alike")
+def usual_weight(tables: Sequence[Any], preparation: Preparation, *, generator_first: bool = False) -> str | None:
+    """Return the weight that a simulated sample has under a usual name, which all of its tables must then have."""
+    by_table = {}
+    for given in tables:
+        with preparation.open(given) as table:
+            names = usual_weights(weight_columns(table.source), generator_first=generator_first)
+            by_table[table.name] = {name: name if table.has_numbers(name) else f"`{name}`[0]" for name in names}
+    all_names = dict.fromkeys(name for weights in by_table.values() for name in weights)
+    for name in usual_weights(all_names, generator_first=generator_first)[:1]:
+        having = [table for table, weights in by_table.items() if folded(name) in map(folded, weights)]
+        for lacking in (table for table in by_table if table not in having):
+            cause = f"it has no column '{name}', though {having[0]} of the same signal has"
+            raise HepadError(f"{lacking}: {cause}; give files that are weighted alike")
+        return next(weights[name] for weights in by_table.values() if name in weights)
     return None
