@@ -1,14 +1,19 @@
 """Expressions applied to a table: which of its columns they read, and which of its rows pass."""
 
 from collections.abc import Sequence
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
 from hepad.core.arrays import Columns, Mask
 from hepad.core.errors import HepadError, naming
+from hepad.core.expressions.expression import Expression
 from hepad.features.extended import Cut, Extended
 from hepad.features.table import Table
 from hepad.io.luminosity import LuminosityMask
+
+AnyCut = TypeVar("AnyCut", Expression, Cut)
 
 _OWN_STEPS = ("all", "selected", "scored", "trigger")
 _RUN_OF_SIMULATION = 1
@@ -17,6 +22,18 @@ _RUN_OF_SIMULATION = 1
 def step_name(cut: Cut) -> str:
     """Return a cut's name in a cut flow, which is its text unless hepad has a step of that name."""
     return f"({cut.text})" if cut.text in _OWN_STEPS else cut.text
+
+
+def recorded_name(cut: Cut) -> str:
+    """Return what the settings of a table record of a cut that is `settled`."""
+    if isinstance(cut, Expression) and cut.recorded and cut.recorded != cut.text:
+        return cut.recorded
+    return step_name(cut)
+
+
+def settled(table: Table, cut: AnyCut) -> AnyCut:
+    """Return a cut or a definition in which the table's columns win over constants of their names."""
+    return cut.settled(partial(column_for, table)) if isinstance(cut, Expression) else cut
 
 
 def column_for(table: Table, name: str) -> str | None:
@@ -57,7 +74,7 @@ def user_cuts(table: Table) -> tuple[Cut, ...]:
 
 def cut_masks(table: Table, start: int, stop: int, cuts: Sequence[Cut] | None = None) -> dict[str, Mask]:
     """Return, by name, which of these rows pass each of the `cuts`. By default those are the table's own."""
-    cuts = user_cuts(table) if cuts is None else cuts
+    cuts = user_cuts(table) if cuts is None else [settled(table, cut) for cut in cuts]
     columns_by_cut = {cut: columns_for(table, cut) for cut in cuts if not _spares_simulation(table, cut)}
     needed = [column for found in columns_by_cut.values() for column in found.values()]
     columns = table.read(dict.fromkeys(needed), start, stop)

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from hepad.core.arrays import Columns
 from hepad.core.errors import naming
-from hepad.core.expressions.expression import Expression, parse
+from hepad.core.expressions.expression import Expression, parse_recorded
 from hepad.features.cuts import columns_for, renamed
 from hepad.features.extended import Extended
 from hepad.features.table import Table, is_hepads_name
@@ -20,7 +20,7 @@ class Defined(Extended):
         self._found = columns_for(below, expression)
         empty = self._computed(below.source.read(below.inputs_of(self._found.values()), 0, 0), 0)
         settings = below.settings
-        settings = replace(settings, definitions=settings.definitions | {name: expression.text})
+        settings = replace(settings, definitions=settings.definitions | {name: expression.recorded or expression.text})
         super().__init__(below.source, {name: Column(shape=(None,) * (empty.ndim - 1))}, settings)
         if any(map(below.is_varied, self._found.values())):
             self.changed = self.changed | {name}
@@ -46,7 +46,7 @@ def with_definition(source: Source, name: str, expression: Expression) -> Source
     """Return the source with a defined column. One that hepad stored from the same definition is taken as it is."""
     table = Table(source)
     if name in source.columns and (recorded := table.settings.definitions.get(name)):
-        if parse(recorded) == expression:
+        if parse_recorded(recorded) == expression:
             return source
         raise source.error(f"it has a column '{name}' already, defined as '{recorded}'; choose another name")
     if name in source.columns or (is_hepads_name(name) and table.has(name)):

@@ -58,8 +58,9 @@ class JetOptions:
             raise HepadError('`jets=` and `jet_mass=` take one name each, such as "FatJet" and "msoftdrop"')
         cuts = list(map(parse, texts))
         cut = parse(" && ".join(f"({text})" for text in texts)) if len(cuts) > 1 else next(iter(cuts), None)
+        others.setdefault("cut", cut)
         given = {name: value for name, value in others.items() if value is not None}
-        return cls(collection=jets, mass=jet_mass, cut=cut, **given)
+        return cls(collection=jets, mass=jet_mass, **given)
 
     def __post_init__(self) -> None:
         if self.unit is not None and self.unit not in UNITS:
@@ -213,6 +214,7 @@ class JetTable(Extended):
         weighted = self._observables and self.constituents and "weight" in self.constituents.candidates.parts[0]
         return replace(
             self._options.described(),
+            jet_cut=self.jets.cut.recorded if self.jets.cut else "",
             collection=self.jets.branches.name,
             jet_mass=self.jets.mass,
             puppi=True if weighted else None if self._options.puppi or not self._observables else False,

@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from hepad.core.errors import HepadError, HepadWarning
-from hepad.core.expressions.expression import Expression, parse
+from hepad.core.expressions.expression import Expression, parse, parse_recorded
 from hepad.core.expressions.functions import CONSTANTS
 from hepad.core.provenance import Record
-from hepad.features.cuts import cut_masks, step_name
+from hepad.features.cuts import cut_masks, recorded_name, settled
 from hepad.features.defined import with_definition
 from hepad.features.extended import Cut, Extended
 from hepad.features.settings import FeatureSettings, needed_definitions
@@ -77,8 +77,13 @@ class Preparation:
         """Put first those definitions of a model's `settings` that `names` need and that are not `stored` or given."""
         given = dict(self.definitions)
         needed = needed_definitions(settings.definitions, [*names, *self.inputs], stored)
-        first = {name: given.get(name) or parse(text) for name, text in needed.items()}
+        first = {name: given.get(name) or parse_recorded(text) for name, text in needed.items()}
         return replace(self, definitions=tuple((first | given).items()))
+
+    def settled(self, table: Table) -> Self:
+        """Return it as meant for this table, whose columns win over constants of their names."""
+        definitions = tuple((name, settled(table, expression)) for name, expression in self.definitions)
+        return replace(self, definitions=definitions, cuts=tuple(settled(table, cut) for cut in self.cuts))
 
     def apart(self, is_late: Callable[[str], bool]) -> tuple[Self, Self]:
         """Return the part that needs no column that `is_late`, not even through a definition, and then the rest."""
@@ -100,9 +105,10 @@ class Preparation:
     def table(self, source: Source) -> Table:
         """Return the source as a table with the defined columns and the cuts, or refuse if it lacks what they read."""
         source = self.jets(source) if self.jets else source
-        for name, expression in self.definitions:
+        meant = self.settled(Table(source))
+        for name, expression in meant.definitions:
             source = with_definition(source, name, expression)
-        table = Table(_WithCuts(source, self.cuts) if self.cuts else source)
+        table = Table(_WithCuts(source, meant.cuts) if meant.cuts else source)
         cut_masks(table, 0, 0)
         return table
 
@@ -120,7 +126,7 @@ class Preparation:
 class _WithCuts(Extended):
     def __init__(self, base: Source, cuts: tuple[Cut, ...]) -> None:
         settings = Table(base).settings
-        cut_names = dict.fromkeys([*settings.cuts, *map(step_name, cuts)])
+        cut_names = dict.fromkeys([*settings.cuts, *map(recorded_name, cuts)])
         super().__init__(base, {}, replace(settings, cuts=tuple(cut_names)))
         self.cuts = cuts
 

@@ -7,11 +7,11 @@ travel with each table and each model, and are compared wherever two of them mee
 import warnings
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any, Self
 
 from hepad.core.errors import HepadError, HepadWarning
-from hepad.core.expressions.expression import parse
+from hepad.core.expressions.expression import parse_recorded
 from hepad.core.provenance import Record, plain, to_json
 from hepad.features.derived import with_inputs
 from hepad.features.further_jets import MAX_JETS, jet_names
@@ -92,9 +92,11 @@ class FeatureSettings:
 
     def for_features(self, features: Iterable[str]) -> Self:
         """Return the settings without the observables and definitions that neither these columns nor a cut needs."""
-        names = [*features, *(name for cut in self.expression_cuts for name in parse(cut).names)]
+        names = [*features, *(name for cut in self.expression_cuts for name in parse_recorded(cut).names)]
         definitions = needed_definitions(self.definitions, names, ())
-        needed = jet_columns_of([*names, *(name for text in definitions.values() for name in parse(text).names)])
+        needed = jet_columns_of(
+            [*names, *(name for text in definitions.values() for name in parse_recorded(text).names)]
+        )
         used = {name: o for name, o in self.observables.items() if needed.intersection(map(folded, o["columns"]))}
         return replace(self, observables=used, definitions=definitions)
 
@@ -124,7 +126,7 @@ def needed_definitions(definitions: Mapping[str, str], names: Iterable[str], sto
     for name, text in reversed(list(definitions.items())):
         if folded(name) in wanted and name not in stored:
             needed[name] = text
-            wanted |= lacking(parse(text).names)
+            wanted |= lacking(parse_recorded(text).names)
     return dict(reversed(needed.items()))
 
 
@@ -157,6 +159,8 @@ def agreed_settings(tables: Iterable[Named], *, joined: bool = False) -> Feature
 def check_alike(tables: Iterable[Named]) -> None:
     """Refuse tables that differ in their jets, their observables or their trigger, and name the difference."""
     distinct = _distinct(tables)
+    if message := _first_difference(distinct, _other_constants):
+        raise HepadError(f"{message}; write it in backticks to mean the column, or as a number to mean the constant")
     for difference in (*_OF_THE_FEATURES, _other_trigger):
         if message := _first_difference(distinct, difference):
             raise HepadError(f"{message}; make them alike")
@@ -216,15 +220,29 @@ def _other_jet_source(table: Named, other: Named) -> str | None:
         return f"{table[0]}: its jets are {source(ours)}, but those of {other[0]} are {source(theirs)}"
     if _differ(ours.jet_mass, theirs.jet_mass):
         return f"{table[0]}: its jets' masses are '{ours.jet_mass}', but those of {other[0]} are '{theirs.jet_mass}'"
-    if _differ(*(settings.jet_cut and parse(settings.jet_cut) for settings in (ours, theirs))):
+    if _differ(*(settings.jet_cut and parse_recorded(settings.jet_cut) for settings in (ours, theirs))):
         here, there = (f"the cut '{one.jet_cut}'" if one.jet_cut else "no cut" for one in (ours, theirs))
         return f"{table[0]}: its jets have {here}, but those of {other[0]} have {there}"
     return None
 
 
+def _other_constants(table: Named, other: Named) -> str | None:
+    """Find a name that one expression takes for a column in one table, and for a constant in the other."""
+    ours, theirs = (
+        [text for text in (*settings.expression_cuts, *settings.definitions.values(), settings.jet_cut) if text]
+        for _, settings in (table, other)
+    )
+    for first, second in product(ours, theirs):
+        if first != second and first.replace("`", "") == second.replace("`", ""):
+            names = set(parse_recorded(first).names) ^ set(parse_recorded(second).names)
+            if names:
+                return f"{table[0]} and {other[0]}: '{min(names)}' is a column of one, and a constant in the other"
+    return None
+
+
 def _other_definitions(table: Named, other: Named) -> str | None:
     for name, ours in table[1].definitions.items():
-        if (theirs := other[1].definitions.get(name, ours)) != ours and parse(theirs) != parse(ours):
+        if (theirs := other[1].definitions.get(name, ours)) != ours and parse_recorded(theirs) != parse_recorded(ours):
             return f"{table[0]}: its '{name}' is defined as '{ours}', but that of {other[0]} as '{theirs}'"
     return None
 
@@ -232,9 +250,9 @@ def _other_definitions(table: Named, other: Named) -> str | None:
 def _other_cuts(table: Named, other: Named) -> str | None:
     """Only a table that hepad made from events, and which so has a trigger, tells all of its cuts."""
     for (name, settings), (other_name, others) in ((table, other), (other, table)):
-        theirs = set(map(parse, others.expression_cuts))
+        theirs = set(map(parse_recorded, others.expression_cuts))
         if others.trigger is not None and (
-            own := [cut for cut in settings.expression_cuts if parse(cut) not in theirs]
+            own := [cut for cut in settings.expression_cuts if parse_recorded(cut) not in theirs]
         ):
             return f"{name}: it is cut on '{own[0]}', but {other_name} is not; check that this is meant"
     return None

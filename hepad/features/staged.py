@@ -6,7 +6,7 @@ Those that read only the input's branches come first, so that no time goes into 
 from hepad.core.arrays import Columns, Mask
 from hepad.core.errors import suggestion
 from hepad.core.expressions.expression import Expression
-from hepad.features.cuts import column_for, cut_masks, lacking_column, user_cuts
+from hepad.features.cuts import column_for, cut_masks, lacking_column, recorded_name, user_cuts
 from hepad.features.preparation import Preparation
 from hepad.features.table import Table
 from hepad.io.memory import MemorySource
@@ -20,9 +20,14 @@ class Staged:
     ----------
     late
         The part of the preparation that needs some of those columns.
+    definitions, cuts
+        What the settings of the output record of the whole preparation.
     """
 
     def __init__(self, source: Source, preparation: Preparation, computed: Columns, variation: str | None = None):
+        preparation = preparation.settled(Table(source))
+        self.definitions = {name: part.recorded or part.text for name, part in preparation.definitions}
+        self.cuts = tuple(map(recorded_name, preparation.cuts))
         future = Table(MemorySource(computed, source.name))
         if taken := [name for name in preparation.defined if future.has(name)]:
             raise source.error(f"hepad gives it a column '{taken[0]}' already; choose another name in `define=`")

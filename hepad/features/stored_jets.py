@@ -58,9 +58,10 @@ class StoredJets:
         unit: str | None,
         variation: str | None = None,
     ) -> None:
-        self.source, self.branches, self._cut = source, JetBranches(source, collection), cut
+        self.source, self.branches = source, JetBranches(source, collection)
         self._events, self._variation, self._scale = Table(source, variation), variation, UNITS[unit or "GeV"]
         self.mass = self.require(mass or "mass")
+        self.cut = cut = cut and cut.settled(lambda name: self.find(name) or column_for(self._events, name))
         self._cut_fields = {name: field for name in (cut.names if cut else ()) if (field := self.find(name))}
         self._cut_columns = {}
         for name in cut.names if cut else ():
@@ -134,12 +135,12 @@ class StoredJets:
         event, passed = np.repeat(np.arange(len(counts)), counts), values["pt"] > 0
         if (bad := passed & ~np.isfinite(sum(values[name] for name in VECTOR))).any():
             raise self.source.error(f"event {start + event[bad.argmax()]} has a jet that is NaN or infinite; mend it")
-        if self._cut:
+        if self.cut:
             read = self._events.read(self._cut_columns.values(), start, stop)
             columns = {name: read[column] for name, column in self._cut_columns.items()}
             columns |= {name: ak.unflatten(values[field], counts) for name, field in self._cut_fields.items()}
             with naming(self.source.name):
-                passed &= self._cut.items_pass(columns, counts)
+                passed &= self.cut.items_pass(columns, counts)
         jets = np.flatnonzero(passed)
         jets = jets[np.lexsort((-values["pt"][jets], event[jets]))]
         kept = np.bincount(event[jets], minlength=len(counts))

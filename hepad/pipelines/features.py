@@ -13,7 +13,7 @@ from hepad.core.arrays import Columns
 from hepad.core.errors import HepadError, listing, warn_of
 from hepad.core.provenance import Record
 from hepad.core.regions import SIGNAL_REGION, TRIGGER
-from hepad.features.cuts import cut_masks, passing, step_name
+from hepad.features.cuts import cut_masks, passing
 from hepad.features.dijet import DijetSettings
 from hepad.features.events import EventFile
 from hepad.features.jet_file import JetFile
@@ -261,8 +261,8 @@ class _FeatureReader:
         settings = replace(
             events.settings,
             skims=(job.dijet.window[:],) if job.select == "sr" else (),
-            definitions={name: expression.text for name, expression in job.preparation.definitions},
-            cuts=tuple(map(step_name, job.preparation.cuts)),
+            definitions=self._staged.definitions,
+            cuts=self._staged.cuts,
         )
         self.traits = Traits(
             step=events.step, origins=[events.origin], clusters_jets=True, settings=settings, warnings=events.doubts

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from hepad.checks.samples import columns_to_check
 from hepad.core.arrays import Columns, Mask
 from hepad.core.errors import HepadError
-from hepad.core.expressions.expression import parse
+from hepad.core.expressions.expression import parse_recorded
 from hepad.core.provenance import Record
 from hepad.core.regions import SIGNAL_REGION, TRIGGER, SignalRegion
-from hepad.features.cuts import cut_masks, step_name
+from hepad.features.cuts import cut_masks
 from hepad.features.derived import TAU
 from hepad.features.further_jets import jets_needed
 from hepad.features.jet_table import STEP_WITH_PARTICLES, JetOptions
@@ -128,12 +128,12 @@ def _with_model_cuts(
     """
     trained, user = request.trained_with, request.preparation
     plain = opened(user.inheriting(trained, request.features, source.columns))
-    applied = {*map(parse, Table(source).settings.expression_cuts), *user.cuts}
+    applied = {*map(parse_recorded, Table(source).settings.expression_cuts), *user.cuts}
     flags = {}
     for flag, (_, settings) in zip(request.flags, request.models, strict=True):
-        further_cuts = [f"({cut})" for cut in settings.expression_cuts if parse(cut) not in applied]
+        further_cuts = [f"({cut})" for cut in settings.expression_cuts if parse_recorded(cut) not in applied]
         if further_cuts:
-            flags[flag] = parse(" && ".join(further_cuts))
+            flags[flag] = parse_recorded(" && ".join(further_cuts))
     if not flags:
         return plain, []
     try:
@@ -151,7 +151,8 @@ def _table(request: ScoreRequest, source: Source, preparation: Preparation) -> T
         options = JetOptions.of(
             trained.collection,
             trained.jet_mass,
-            trained.jet_cut or None,
+            None,
+            cut=parse_recorded(trained.jet_cut) if trained.jet_cut else None,
             unit=request.particles.unit or trained.unit,
             trigger=_first_given(request.trigger, trained.trigger, 0.0),
             window=request.window_or(trained.window),
@@ -275,8 +276,10 @@ class FromParticles:
 
         settings = replace(
             self._events.settings,
-            definitions={name: part.text for name, part in preparation.definitions if name not in request.flags},
-            cuts=tuple(map(step_name, preparation.cuts)),
+            definitions={
+                name: text for name, text in self._staged[None].definitions.items() if name not in request.flags
+            },
+            cuts=self._staged[None].cuts,
         )
         doubts = [*request.check(table.name, settings), *self._events.doubts]
         if trained.radius is None:

@@ -13,7 +13,7 @@ import numpy as np
 from hepad.core.arrays import Columns
 from hepad.core.cutflow import CutFlow
 from hepad.core.errors import HepadError, listing, warn_of
-from hepad.core.expressions.expression import parse
+from hepad.core.expressions.expression import parse_recorded
 from hepad.core.provenance import Record
 from hepad.core.regions import SignalRegion
 from hepad.features.cuts import passing
@@ -191,7 +191,7 @@ def _warn_of_unused_observables(request: ScoreRequest) -> None:
     read = [*request.features, *request.preparation.inputs]
     for _, settings in request.models:
         for definition in settings.definitions.values():
-            read += parse(definition).names
+            read += parse_recorded(definition).names
     needed = jet_columns_of(read)
     unused = [given.name for given in request.observables if needed.isdisjoint(map(folded, given.columns))]
     if unused:

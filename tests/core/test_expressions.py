@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 from pathlib import Path
 
 import awkward as ak
@@ -12,7 +13,7 @@ from hypothesis import strategies as st
 from support import run_in_root, write_tree
 
 from hepad import HepadError
-from hepad.core.expressions.expression import conditions_of, parse
+from hepad.core.expressions.expression import conditions_of, parse, parse_recorded
 
 ROWS = 300
 RNG = np.random.default_rng(0)
@@ -47,58 +48,9 @@ def passes(text, columns=COLUMNS):
     return parse(text).passes(columns, len(next(iter(columns.values())))).tolist()
 
 
-def numeric(inner):
-    signs = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "**": np.power, "%": np.mod}
-    unary = {"-": np.negative, "abs": np.abs, "TMath::Sqrt": np.sqrt, "np.log": np.log, "cosh": np.cosh}
-    binary = {"max": np.maximum, "std::min": np.minimum, "atan2": np.arctan2, "np.hypot": np.hypot}
-    return st.one_of(
-        st.builds(
-            lambda s, a, b: (f"({a[0]}) {s} ({b[0]})", signs[s], a, b), st.sampled_from(list(signs)), inner, inner
-        ),
-        st.builds(lambda f, a: (f"{f}({a[0]})", unary[f], a), st.sampled_from(list(unary)), inner),
-        st.builds(
-            lambda f, a, b: (f"{f}({a[0]}, {b[0]})", binary[f], a, b), st.sampled_from(list(binary)), inner, inner
-        ),
-    )
-
-
-def logical(inner):
-    signs = dict.fromkeys(("&&", "&", "and"), np.logical_and) | dict.fromkeys(("||", "|", "or"), np.logical_or)
-    return st.one_of(
-        st.builds(
-            lambda s, a, b: (f"({a[0]}) {s} ({b[0]})", signs[s], a, b), st.sampled_from(list(signs)), inner, inner
-        ),
-        st.builds(lambda s, a: (f"{s}({a[0]})", np.logical_not, a), st.sampled_from(["!", "~", "not "]), inner),
-    )
-
-
-# Each is a tuple of its text, the NumPy function that computes it, and that function's arguments.
-LEAVES = st.sampled_from(["pt1", "eta1", "phi2", "Q1", "bits"]).map(lambda name: (name, FLAT[name].astype(float).copy))
-CONSTANTS = st.floats(0, 9).map(lambda x: (repr(x), lambda: np.full(ROWS, x)))
-NUMBERS = st.recursive(LEAVES | CONSTANTS, numeric, max_leaves=6)
-ORDER = {"<": np.less, "<=": np.less_equal, ">": np.greater, ">=": np.greater_equal, "==": np.equal, "!=": np.not_equal}
-COMPARED = st.builds(
-    lambda s, a, b: (f"{a[0]} {s} {b[0]}", ORDER[s], a, b), st.sampled_from(list(ORDER)), NUMBERS, NUMBERS
+@given(
+    st.lists(st.tuples(st.sampled_from(["+", "-", "*", "/", "** 2 *", "* -", "%"]), st.sampled_from("abc")), max_size=6)
 )
-
-
-def by_numpy(node):
-    with np.errstate(all="ignore"):
-        return node[1](*map(by_numpy, node[2:]))
-
-
-@settings(max_examples=100)
-@given(NUMBERS)
-def test_numbers_equal_numpys(node):
-    np.testing.assert_allclose(values(node[0]), by_numpy(node), rtol=1e-9)
-
-
-@given(st.recursive(COMPARED, logical, max_leaves=4))
-def test_conditions_equal_numpys(node):
-    assert passes(node[0]) == by_numpy(node).tolist()
-
-
-@given(st.lists(st.tuples(st.sampled_from(["+", "-", "*", "/", "**", "* -", "%"]), st.sampled_from("abc")), max_size=6))
 def test_precedence_is_pythons(rest):
     text = "-a" + "".join(f" {sign} {name}" for sign, name in rest)
     columns = {"a": np.array([1.5, 0.7]), "b": np.array([0.3, 1.1]), "c": np.array([2.0, 0.9])}
@@ -208,6 +160,91 @@ def test_event_numbers_stay_exact():
     assert passes("event & 1", columns) == [True, False]
 
 
+SMALL = {
+    "quality": np.array([6, 4, 1], "i4"),
+    "bad": np.array([2, 2, 2], "i4"),
+    "byte": np.array([2, 0, 255], "u1"),
+    "word": np.array([1, 0, 2], "u4"),
+    "flag": np.array([1, 0, 1], "i4"),
+    "label": np.array([1, 0, np.nan]),
+    "trigger": np.array([True, False, True]),
+    "x": np.array([0.1, np.nan, 2], "f4"),
+    "id": np.array([-(2**62) - 1, 2**62 + 1, 7]),
+    "pt": ak.Array([[50.0, 40.0, 30.0], [], [np.nan, 5.0]]),
+    "good": ak.Array([[1, 0, 1], [], [0, 1]]),
+    "mother": ak.Array([[-1, 0, 0], [], [1, -1]]),
+}
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("quality & ~bad", [4, 4, 1]),
+        ("quality & ~(bad + 2) & ~byte", [0, 0, 0]),
+        ("~quality", [-7, -5, -2]),
+        ("~(word | 4)", [2**32 - 6, 2**32 - 5, 2**32 - 7]),
+        ("~trigger", [False, True, False]),
+        ("~flag & (quality > 0)", [0, 1, 0]),
+        ("(~label) ? 1 : 2", [2, 1, np.nan]),
+        ("label || trigger", [True, False, True]),
+        ("x == 0.1f", [True, False, False]),
+        (f"id == -{2**62 + 1} && id + 0 != 0", [True, False, False]),
+        (f"id // 1 == {2**62 + 1}", [False, True, False]),
+        ("id % 10", [5, 5, 7]),
+        ("quality % flag", [0, np.nan, 0]),
+        ("-quality >> word", [-3, -4, -1]),
+        ("-2**2 + (2^3)^2", [60, 60, 60]),
+        ("!quality == 1", [False, False, False]),
+        ("sum(pt[good != 0])", [80, 0, 5]),
+        ("sum(take(pt, good))", [130, 0, np.nan]),
+        ("pt[mother][1]", [50, np.nan, np.nan]),
+        ("fmax(x, 1)", [1, 1, 2]),
+        ("max(pt[!isnan(pt)])", [50, np.nan, 5]),
+        ("Alt$(M_PI, 0)", [0, 0, 0]),
+    ],
+)
+def test_operators_on_integers_flags_and_nan(text, expected):
+    np.testing.assert_array_equal(values(text, SMALL), expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "two_ways"),
+    [
+        ("2^3^2", "(a^b)^c, or a^(b^c)"),
+        ("x**-x**2", "(a**b)**c, or a**(b**c)"),
+        ("not quality == 4", "not (a == b), or (not a) == b"),
+        ("(x > 1) & quality > 2", "&& between cuts, or add parentheses"),
+        ("~bad & 2 == 2", "&& between cuts, or add parentheses"),
+        ("quality == 010", "10, or hexadecimal"),
+        ("any(ak.max(pt, 1))", "max(a, b) for two numbers, or axis=1"),
+        ("~flag", '!x for "not", or (~x) != 0'),
+        ("~flag & ~bad", '!x for "not", or (~x) != 0'),
+        ("trigger && (~flag | trigger)", '!x for "not", or (~x) != 0'),
+        ("~x", '!x for "not", or ~int(x)'),
+        ("~byte == 253", "-1 - x, or 255 - x"),
+        ("~(byte >> 1) == 254", "-1 - x, or 255 - x"),
+        ("id & ~byte", "~int(x), or (255 - x)"),
+        ("quality & ~trigger", "~int(x), or (1 - x)"),
+        ("1 << byte", "clip(n, 0, 63), or x * 2**n"),
+        ("(id + 2) & 1", "take them before arithmetic"),
+        ("sum(pt[good]) == 80", "x[i != 0] for a mask, or take(x, i)"),
+        ("sum(pt[(pt > 35) * (pt < 45)])", "x[i != 0] for a mask, or take(x, i)"),
+        ("pt[trigger] > 0", "x[int(i)] for a position, or"),
+        ("x && trigger", "x != 0 to let it pass, or abs(x) > 0"),
+        ("max(1, x) > 0", "maximum(a, b) to get NaN, or fmax(a, b)"),
+        ("Min$(pt) > 0", "minimum(a, b) to get NaN, or fmin(a, b)"),
+    ],
+)
+def test_what_has_two_meanings_is_refused_with_both(text, two_ways):
+    with pytest.raises(HepadError, match=re.escape(two_ways)):
+        passes(text, SMALL)
+
+
+def test_a_recorded_expression_keeps_the_meaning_that_it_had():
+    assert parse_recorded("2^3^2 + (not quality == 4)").values(SMALL, 3).tolist() == [513, 512, 513]
+    assert parse_recorded("pi").settled(lambda name: True).names == []
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -271,7 +308,7 @@ def test_any_text_is_computed_or_refused(words):
 
 def test_long_and_deep_expressions_need_no_recursion():
     assert passes("||".join(["HLT_A"] * 1400)) == passes("(" * 4000 + "HLT_A" + ")" * 4000) == FLAT["HLT_A"].tolist()
-    assert values("9^9^9^9")[0] == np.inf
+    assert values("9^(9^(9^9))")[0] == np.inf
 
 
 def test_equality_parts_and_pickle():

@@ -1,8 +1,8 @@
 """A parsed expression, and its value in each row of a table."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any
 
@@ -12,7 +12,7 @@ from hepad.core.arrays import Mask
 from hepad.core.errors import HepadError
 from hepad.core.expressions.functions import FUNCTIONS
 from hepad.core.expressions.operators import OPERATORS, chained
-from hepad.core.expressions.values import Value, aligned, column_of, is_true, value_of
+from hepad.core.expressions.values import Value, aligned, as_condition, column_of, is_true, value_of
 
 MAX_CHARACTERS = 10_000
 _SHOWN_CHARACTERS = 80
@@ -28,6 +28,7 @@ class Expression:
 
     text: str = field(compare=False)
     steps: tuple[Any, ...] = field(repr=False)
+    recorded: str | None = field(default=None, compare=False, repr=False)  # see `settled`
 
     def __str__(self) -> str:
         return _quoted(self.text)
@@ -41,13 +42,26 @@ class Expression:
         """Tell whether a table must have this column. One that is only the first argument of `Alt$` may be missing."""
         return ("column", name, 0) in self.steps
 
+    def settled(self, is_column: Callable[[str], object]) -> "Expression":
+        """Return it as meant for one table, in which a column wins over a constant of its name.
+
+        The result has the text that outputs and models record, with backticks around such a column. So it keeps its
+        meaning on any other table, and is not settled a second time.
+        """
+        from hepad.core.expressions.grammar import with_backticks
+
+        if self.recorded is not None:
+            return self
+        recorded = with_backticks(self.text, is_column)
+        return replace(parse(recorded), text=self.text, recorded=recorded)
+
     def values(self, columns: Mapping[str, Any], rows: int) -> Any:
         """Return the value in each of the `rows` of `columns`: a NumPy array, or an awkward one if it is a list."""
         with _naming(self.text):
             return column_of(self._computed(columns), rows)
 
     def passes(self, columns: Mapping[str, Any], rows: int) -> Mask:
-        """Return in which rows it is true. A row in which it is NaN, or reads an item that does not exist, fails."""
+        """Return in which rows it is true. A row in which it reads an item that does not exist fails."""
         with _naming(self.text):
             if (value := self._computed(columns)).counts is not None:
                 remedy = "wrap it in any(…) or all(…), pick an item as in x[0], or to choose jets give `jet_cut=`"
@@ -57,7 +71,7 @@ class Expression:
     def items_pass(self, columns: Mapping[str, Any], counts: Any) -> Mask:
         """Return for which items it is true, of lists that have the lengths `counts` and lie end to end."""
         with _naming(self.text):
-            value = aligned([Value(0, counts), self._computed(columns)])[1]
+            value = aligned([Value(0, counts), as_condition(self._computed(columns))])[1]
             return np.broadcast_to(is_true(value), counts.sum()).copy()
 
     def _computed(self, columns: Mapping[str, Any]) -> Value:
@@ -81,14 +95,19 @@ _LACKING = Value(np.asarray(0), None, np.asarray(True))
 
 
 @lru_cache(maxsize=512)
-def parse(text: str) -> Expression:
+def parse(text: str, *, is_recorded: bool = False) -> Expression:
     """Return the expression that `text` is, or refuse it with the place of its first fault."""
     from hepad.core.expressions.grammar import steps_of  # a run without expressions does not wait for the parser
 
     with _naming(text := " ".join(text.split())):
         if not 0 < len(text) <= MAX_CHARACTERS:
             raise HepadError(f"an expression has 1 to {MAX_CHARACTERS:,} characters, not {len(text):,}")
-        return Expression(text, steps_of(text))
+        return Expression(text, steps_of(text, is_recorded=is_recorded), text if is_recorded else None)
+
+
+def parse_recorded(text: str) -> Expression:
+    """Return an expression that a table or a model has recorded, with the meaning that it had then."""
+    return parse(text, is_recorded=True)
 
 
 def conditions_of(expression: Expression) -> list[Expression]:

@@ -9,7 +9,19 @@ import numpy as np
 
 from hepad.core.arrays import Array
 from hepad.core.expressions.operators import chosen, negated, of_floats
-from hepad.core.expressions.values import Value, absence, aligned, is_true, lengths, numbers, owners, picked
+from hepad.core.expressions.values import (
+    Value,
+    absence,
+    aligned,
+    as_condition,
+    disagreement,
+    is_true,
+    lengths,
+    numbers,
+    owners,
+    picked,
+    taken,
+)
 
 _LIBRARIES = re.compile(r"^((tmath|std|tvector2|root::vecops|vecops|root::math)::|(np|numpy|ak|awkward|math)\.)")
 _MANY = 100
@@ -52,6 +64,15 @@ def _all(lists: Value) -> Value:
 
 def _extreme(function: np.ufunc, *values: Value) -> Value:
     """Return the largest or smallest of several values, or of each list of a single one. An empty list has none."""
+    skipping = np.fmax if function is np.maximum else np.fmin
+    result, without_nan = _reduced(function, values), _reduced(skipping, values)
+    if np.any(np.isnan(result.data) & ~np.isnan(without_nan.data) & ~absence(result)):
+        two_ways = f"{function.__name__}(a, b) to get NaN, or {skipping.__name__}(a, b) or x[!isnan(x)] to skip it"
+        raise disagreement(f"on the {function.__name__} of a number and NaN", two_ways)
+    return result
+
+
+def _reduced(function: np.ufunc, values: tuple[Value, ...]) -> Value:
     if len(values) > 1:
         return of_floats(lambda *arrays: reduce(function, arrays))(*values)
     lists = picked(values[0], Value(~absence(values[0]), values[0].counts))
@@ -64,7 +85,7 @@ def _extreme_or_zero(function: np.ufunc, lists: Value, condition: Value | None =
     """ROOT's `Max$` and `MaxIf$` give 0 where there is no item."""
     if condition is not None:
         lengths(lists)
-        lists, condition = aligned([lists, condition])
+        lists, condition = aligned([lists, as_condition(condition)])
         lists = picked(lists, Value(np.broadcast_to(is_true(condition), lists.data.shape), lists.counts))
     return Value(_extreme(function, lists).data)
 
@@ -105,7 +126,7 @@ _OF_ONE: dict[str, Any] = {
 _OF_TWO: dict[str, Any] = {
     **dict.fromkeys(("pow", "power"), np.power),
     **dict.fromkeys(("atan2", "arctan2"), np.arctan2),
-    **{name: getattr(np, name) for name in ("hypot", "fmod", "minimum", "maximum")},
+    **{name: getattr(np, name) for name in ("hypot", "fmod", "minimum", "maximum", "fmin", "fmax")},
     "delta_phi": lambda first, second: _wrapped(first - second),
 }
 
@@ -117,6 +138,7 @@ FUNCTIONS = {
     "sign": Function(of_floats(_sign), 1, 2),
     "clip": Function(of_floats(np.clip), 3, 3),
     "where": Function(chosen, 3, 3),
+    "take": Function(taken, 2, 2),
     "logical_not": Function(negated),
     "alt$": Function(_alternative, 2, 2),
     **dict.fromkeys(("sum", "sum$"), Function(_sum)),

@@ -10,6 +10,9 @@ import numpy as np
 from hepad.core.arrays import Array, Ints, Mask
 from hepad.core.errors import HepadError
 
+NARROW = {"bool": 1, "uint8": 0xFF, "uint16": 0xFFFF}
+"""The largest number of each type that ROOT widens before `~`, and NumPy does not."""
+
 
 class Value(NamedTuple):
     """The numbers of all rows, end to end.
@@ -22,11 +25,22 @@ class Value(NamedTuple):
         The length of each row's list, or None if each row has one number.
     absent
         Which of the numbers do not exist, as the third jet of an event with two does not. None if all do.
+    is_stored
+        Whether the numbers are a column's own, and not computed.
+    flipped
+        The type of the numbers that `~` was applied to, if that is how these came about.
     """
 
     data: Any
     counts: Ints | None = None
     absent: Mask | None = None
+    is_stored: bool = False
+    flipped: str | None = None
+
+
+def disagreement(subject: str, two_ways: str) -> HepadError:
+    """Return the refusal of something that has one meaning in ROOT and another in NumPy."""
+    return HepadError(f"ROOT and NumPy disagree {subject}; write {two_ways}")
 
 
 def value_of(column: Any) -> Value:
@@ -34,8 +48,8 @@ def value_of(column: Any) -> Value:
     if column.ndim == 1:
         data = column if isinstance(column, np.ndarray) else ak.to_numpy(column)
         if np.ma.isMaskedArray(data):
-            return Value(data.filled(0), None, np.ma.getmaskarray(data))
-        return Value(data)
+            return Value(data.filled(0), None, np.ma.getmaskarray(data), is_stored=True)
+        return Value(data, is_stored=True)
     lists = ak.Array(column)
     counts, items = ak.to_numpy(ak.fill_none(ak.num(lists), 0)).astype(np.int64), ak.flatten(lists)
     return Value(items, counts) if items.ndim > 1 else value_of(items)._replace(counts=counts)
@@ -53,6 +67,8 @@ def numbers(value: Value) -> Array:
     """Return a value's numbers in 64 bits, so that arithmetic is as exact as ROOT's and small integers do not wrap."""
     if isinstance(value.data, ak.Array):
         raise HepadError("a column holds lists of lists; pick from the inner ones, as in x[0][1] or x[][1]")
+    if value.flipped in ("uint8", "uint16"):
+        raise disagreement(f"on ~ of a {value.flipped}", f"-1 - x, or {NARROW[value.flipped]} - x")
     data = np.asarray(value.data)
     if data.dtype in (np.bool_, np.uint64):
         return data
@@ -64,11 +80,28 @@ def absence(value: Value) -> Mask:
     return np.zeros(np.shape(value.data), bool) if value.absent is None else value.absent
 
 
-def is_true(value: Value) -> Mask:
-    """Return which numbers exist, and are neither 0 nor NaN."""
+def holds_flags(value: Value) -> bool:
+    """Tell whether a value is a column of 0 and 1. A NaN among those is a flag that is missing."""
     data = numbers(value)
-    truth = data if data.dtype == bool else (data > 0) | (data < 0)
-    return truth if value.absent is None else truth & ~value.absent
+    return value.is_stored and bool(np.all((data == 0) | (data == 1) | np.isnan(data)))
+
+
+def as_condition(value: Value) -> Value:
+    """Return a value as booleans: a number is true unless it is 0."""
+    if value.flipped not in (None, "bool"):
+        raise HepadError('~ flips the bits of a number, so ~1 is true; write !x for "not", or (~x) != 0 for the bits')
+    data, absent = numbers(value), value.absent
+    if data.dtype.kind == "f" and (np.isnan(data) & ~absence(value)).any():
+        if not holds_flags(value):
+            raise HepadError("a NaN is used as a condition; write x != 0 to let it pass, or abs(x) > 0 to let it fail")
+        absent = absence(value) | np.isnan(data)
+    return Value(data.astype(bool, copy=False), value.counts, absent)
+
+
+def is_true(value: Value) -> Mask:
+    """Return which numbers exist, and are not 0."""
+    condition = as_condition(value)
+    return condition.data if condition.absent is None else condition.data & ~condition.absent
 
 
 def aligned(values: Sequence[Value]) -> list[Value]:
@@ -88,7 +121,8 @@ def elementwise(function: Callable[..., Any], *values: Value) -> Value:
     parts = aligned(values)
     data = np.asarray(function(*(part.data for part in parts)))
     masks = [part.absent for part in parts if part.absent is not None]
-    return Value(data, parts[0].counts, reduce(np.logical_or, masks) if masks else None)
+    absent = np.broadcast_to(reduce(np.logical_or, masks), data.shape) if masks else None
+    return Value(data, parts[0].counts, absent)
 
 
 def owners(counts: Ints) -> Ints:
@@ -104,15 +138,28 @@ def lengths(value: Value) -> Ints:
 
 
 def picked(lists: Value, index: Value) -> Value:
-    """Return `lists[index]`, for an index that is a position, a list of positions, or a condition on each item.
+    """Return `lists[index]`, for an index that is a position, a list of positions, or a condition on each item."""
+    counts, wanted = lengths(lists), numbers(index)
+    if wanted.dtype == bool and index.counts is None:
+        raise disagreement("on an index that is one boolean", "x[int(i)] for a position, or i ? x[0] : nan")
+    if wanted.dtype == bool:
+        keep = is_true(aligned([Value(0, counts), index])[1])
+        kept = np.bincount(owners(counts)[keep], minlength=len(counts))
+        absent = None if lists.absent is None else lists.absent[keep]
+        return lists._replace(data=lists.data[keep], counts=kept, absent=absent)
+    # RDataFrame takes a list of the same length for a mask. The -1 that says "no item" shows that it is none.
+    could_be_mask = index.counts is not None and counts.any() and np.array_equal(index.counts, counts)
+    if could_be_mask and not (index.is_stored and -1 in wanted):
+        raise disagreement("on a list of numbers as an index", "x[i != 0] for a mask, or take(x, i) for positions")
+    return taken(lists, index)
+
+
+def taken(lists: Value, index: Value) -> Value:
+    """Return the item at a position in each list, or the items at a list of positions.
 
     A negative constant counts from the end. A negative number from a column means no match, as it does in NanoAOD.
     """
     counts, wanted = lengths(lists), numbers(index)
-    if wanted.dtype == bool and index.counts is not None:
-        keep = is_true(aligned([Value(0, counts), index])[1])
-        kept = np.bincount(owners(counts)[keep], minlength=len(counts))
-        return Value(lists.data[keep], kept, None if lists.absent is None else lists.absent[keep])
     rows = np.arange(len(counts)) if index.counts is None else owners(index.counts)
     position = wanted + counts if not wanted.ndim and wanted < 0 else np.broadcast_to(wanted, len(rows))
     exists = (position >= 0) & (position < counts[rows]) & ~absence(index)
@@ -126,7 +173,7 @@ def picked(lists: Value, index: Value) -> Value:
         return found._replace(counts=inner)
     data, absent = np.zeros(len(rows), lists.data.dtype), ~exists
     data[exists], absent[exists] = lists.data[places], absence(lists)[places]
-    return Value(data, index.counts, absent)
+    return lists._replace(data=data, counts=index.counts, absent=absent)
 
 
 def picked_from_each(lists: Value, index: Value) -> Value:
