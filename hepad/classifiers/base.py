@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from hepad.classifiers.parameters import NONE, Rule, check_rules, instance_of, one_of, whole_number
 from hepad.core.arrays import Array, Floats, Ints, Mask
 from hepad.core.errors import HepadError, HepadWarning, listing
+from hepad.core.masks import visible_rows, with_nan
 from hepad.core.parallel import seeds, threads, worker_count
 from hepad.learners.flat import FlatClassifier
 
@@ -112,6 +113,21 @@ class Classifier(ClassifierMixin, BaseEstimator):
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Give the accuracy, as every classifier of scikit-learn does.
+
+        Parameters
+        ----------
+        X, y, sample_weight : array-like
+            As for `fit`.
+
+        Returns
+        -------
+        float
+            The share of the rows whose class `predict` gives.
+        """
+        return float(super().score(*visible_rows("the test sample", X, y, sample_weight)))
+
     def _probability(self, X: Array) -> Floats:
         """Return the probability of class 1 for rows that have already been checked."""
         assert self._flat is not None
@@ -127,7 +143,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _rows_to_score(self, X: ArrayLike) -> Array:
         check_is_fitted(self)
-        return self._finite_if_needed(validate_data(self, X, reset=False, ensure_min_samples=0, **_FLOATS))
+        return self._finite_if_needed(validate_data(self, with_nan(X), reset=False, ensure_min_samples=0, **_FLOATS))
 
     def _finite_if_needed(self, X: Array) -> Array:
         if not get_tags(self).input_tags.allow_nan and not (finite := np.isfinite(X).all(axis=1)).all():
@@ -146,6 +162,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         a row of negative weight that is dropped.
         """
         check_parameters(self)
+        X, y, sample_weight = visible_rows("the training sample", X, y, sample_weight)
         features, labels = validate_data(self, X, y, **_FLOATS)
         check_classification_targets(labels)
         self.classes_ = np.unique(labels)

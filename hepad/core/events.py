@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from hepad.core.arrays import Array, Floats, Ints
 from hepad.core.errors import HepadError
 from hepad.core.hashes import row_hashes
+from hepad.core.masks import visible_rows
 from hepad.core.regions import Window
 
 _ARRAYS = ("mass", "X", "keys", "weights", "rows")
@@ -60,6 +61,7 @@ class Events:
         -------
         The new events, sorted by mass. Those with equal features count as copies of one event.
         """
+        mass, X, weights = visible_rows("the generated sample", mass, X, weights)
         masses, features = np.asarray(mass, float), np.asarray(X, self.X.dtype)
         factors = np.ones(masses.shape) if weights is None else np.asarray(weights, float)
         if masses.ndim != 1 or features.shape != (len(masses), len(self.names)) or factors.shape != masses.shape:

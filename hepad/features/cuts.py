@@ -81,7 +81,7 @@ def cut_masks(table: Table, start: int, stop: int, cuts: Sequence[Cut] | None = 
     masks = {step_name(cut): np.ones(stop - start, bool) for cut in cuts}
     for cut, found in columns_by_cut.items():
         with naming(table.source.name):
-            masks[step_name(cut)] = cut.passes(renamed(columns, found), stop - start)
+            masks[step_name(cut)] = cut.passes(renamed(table, columns, found), stop - start)
     return masks
 
 
@@ -90,9 +90,13 @@ def passing(cuts: dict[str, Mask], rows: int) -> Mask:
     return np.logical_and.reduce([np.ones(rows, bool), *cuts.values()])
 
 
-def renamed(columns: Columns, found: dict[str, str]) -> Columns:
-    """Return the columns that `columns_for` has `found`, under the names that the expression has for them."""
-    return {name: columns[column] for name, column in found.items()}
+def renamed(table: Table, columns: Columns, found: dict[str, str]) -> Columns:
+    """Return the columns that `columns_for` has `found` under the expression's names, with their masks put back."""
+    named = {name: columns[column] for name, column in found.items()}
+    for name, values in named.items():
+        if table.source.masked.intersection(table.inputs_of([found[name]])):
+            named[name] = np.ma.array(values, mask=np.isnan(values))
+    return named
 
 
 def _spares_simulation(table: Table, cut: Cut) -> bool:

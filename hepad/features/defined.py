@@ -39,7 +39,7 @@ class Defined(Extended):
     def _computed(self, stored: Columns, rows: int) -> Any:
         with naming(self._below.source.name):
             columns = self._below.computed(self._found.values(), stored)
-            return self._expression.values(renamed(columns, self._found), rows)
+            return self._expression.values(renamed(self._below, columns, self._found), rows)
 
 
 def with_definition(source: Source, name: str, expression: Expression) -> Source:

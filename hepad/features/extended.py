@@ -32,7 +32,7 @@ class Extended(Source):
         self.settings = settings
         self.format, self.rows, self.tree = base.format, base.rows, base.tree
         self.cutflow, self.provenance = base.cutflow, base.provenance
-        self.other_names, self.notes = base.other_names, base.notes
+        self.other_names, self.notes, self.masked = base.other_names, base.notes, base.masked
         self.cuts: tuple[Cut, ...] = ()
         self.changed: set[str] = base.changed if isinstance(base, Extended) else set()
 

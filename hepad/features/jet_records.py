@@ -9,6 +9,7 @@ import awkward as ak
 
 from hepad.core.columnar import eagerly, is_dask
 from hepad.core.errors import HepadError
+from hepad.core.masks import as_fields
 from hepad.core.regions import SIGNAL_REGION, SignalRegion
 from hepad.features.cuts import cut_masks, passing
 from hepad.features.further_jets import checked_n_jets
@@ -86,7 +87,7 @@ def jet_features(
     1723 800 80 92
     """
     if not (is_dask(events) or isinstance(events, ak.Array)):
-        events = ak.Array(events)
+        events = ak.Array(as_fields(events))
     others = {"trigger": trigger, "window": SignalRegion.of(window), "unit": unit, "n_jets": checked_n_jets(n_jets)}
     options = JetOptions.of(jets or "", jet_mass, jet_cut, observables=checked_observables(observables), **others)
     assert options is not None

@@ -8,6 +8,7 @@ import numpy as np
 
 from hepad.core.arrays import Floats
 from hepad.core.errors import HepadError, listing, suggestion
+from hepad.core.masks import all_visible
 from hepad.core.provenance import Record
 from hepad.io.formats import format_of
 from hepad.io.inputs import Input, expand, is_paths, is_url
@@ -96,6 +97,7 @@ def _of_object(given: Any, name: str) -> Histogram | None:
 
 
 def _checked(name: str, label: str, edges: Any, values: Any, variances: Any) -> Histogram:
+    edges, values, variances = (all_visible(part, f"{name}: a histogram") for part in (edges, values, variances))
     try:
         edges, values = np.array(edges, float), np.array(values, float)
     except (TypeError, ValueError):

@@ -7,6 +7,7 @@ import awkward as ak
 import numpy as np
 
 from hepad.core.arrays import Columns
+from hepad.core.masks import as_masked
 from hepad.core.provenance import Record
 from hepad.io.source import OTHER, Column, Source, column_of
 
@@ -46,11 +47,17 @@ class MemorySource(Source):
 
     def _read(self, names: list[str], start: int, stop: int) -> Columns:
         self.asked |= dict.fromkeys(names)
-        return {name: self._arrays[name][start:stop] for name in names}
+        columns = {name: self._arrays[name][start:stop] for name in names}
+        for name, values in columns.items():
+            if self.columns[name].is_number and np.ma.is_masked(as_masked(values)):
+                self.masked.add(name)
+        return columns
 
 
 def _as_array(values: Any) -> Any:
-    return values if isinstance(values, ak.Array | np.ndarray) else np.asarray(values)
+    if type(values).__module__.startswith("pyarrow"):
+        return ak.from_arrow(values)
+    return values if isinstance(values, ak.Array) else np.asanyarray(as_masked(values))
 
 
 def _describe(values: Any) -> Column:

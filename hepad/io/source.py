@@ -17,6 +17,7 @@ from hepad.core import provenance
 from hepad.core.arrays import Array, Columns
 from hepad.core.cutflow import CutFlow
 from hepad.core.errors import HepadError, listing, suggestion
+from hepad.core.masks import with_nan
 from hepad.core.provenance import Record
 from hepad.io.damage import damage_reported, damaged_if
 
@@ -62,6 +63,7 @@ class Source(ABC):
         self.identity = ""  # what changes with the content of a remote file
         self.other_names: dict[str, str] = {}  # further names by which columns can be asked for
         self.four_vectors: set[str] = set()  # the columns of lists of TLorentzVector, for `vector_masses`
+        self.masked: set[str] = set()  # the columns in memory whose NaN, in the rows read so far, are hidden values
         self.notes: list[str] = []  # what the user must be told of how the table was read
         self.resources = ExitStack()
 
@@ -171,13 +173,9 @@ class Source(ABC):
 
 def _simplest(values: Any) -> Any:
     """Return a column with one number in each row as NumPy, with NaN for a missing one. Others stay awkward."""
-    if isinstance(values, ak.Array):
-        if values.ndim > 1 or not column_of(values.type.content).is_number:
-            return values
-        values = ak.to_numpy(values)
-    if np.ma.is_masked(values):
-        return values.astype(np.promote_types(values.dtype, np.float32)).filled(np.nan)
-    values = np.ma.getdata(values)
+    if isinstance(values, ak.Array) and (values.ndim > 1 or not column_of(values.type.content).is_number):
+        return values
+    values = with_nan(values)
     return values.astype(values.dtype.newbyteorder("="), copy=False)
 
 

@@ -13,6 +13,7 @@ import vector.backends.awkward
 from hepad.core.arrays import Array, Floats, Ints, Mask
 from hepad.core.columnar import is_dask
 from hepad.core.errors import HepadError, listing
+from hepad.core.masks import as_fields
 
 MAX_PARTICLES = 50_000
 """In one event or jet. Clustering time grows with its square."""
@@ -56,7 +57,7 @@ def coordinates(particles: Any) -> Any:
     No values are read yet, so a lazy array will load just these fields.
     """
     if not is_dask(particles):
-        particles = ak.Array(particles)
+        particles = ak.Array(as_fields(particles))
     fields = set(particles.fields)
     found = {name: field for name, aliases in _ALIASES.items() for field in reversed(aliases) if field in fields}
     system = next((names for names in _SYSTEMS if found.keys() >= set(names)), None)

@@ -74,6 +74,8 @@ def _plain(value: Any) -> Any:
     """Let NumPy's numbers pass for Python's, and generators and arrays for tuples."""
     if isinstance(value, np.generic):
         return value.item()
+    if np.ma.isMaskedArray(value) and value.ndim:
+        value = value.tolist()  # a hidden number becomes None, which is refused
     if isinstance(value, Iterable) and not isinstance(value, str | Mapping):
         return tuple(map(_plain, value))
     return value

@@ -14,6 +14,7 @@ from scipy.special import log_ndtr
 
 from hepad.core.arrays import Floats
 from hepad.core.errors import HepadError
+from hepad.core.masks import all_visible
 from hepad.stats.likelihood import deviance
 from hepad.stats.profile import Counts, Fit, Likelihood
 from hepad.stats.systematic import Systematic
@@ -70,7 +71,7 @@ class BinnedModel:
     free_shares: Floats | None = None
 
     def __post_init__(self) -> None:
-        arrays = [np.atleast_1d(np.asarray(getattr(self, name), float)) for name in _ARRAYS]
+        arrays = [np.atleast_1d(np.asarray(all_visible(getattr(self, name), name), float)) for name in _ARRAYS]
         for name, values in zip(_ARRAYS, arrays, strict=True):
             object.__setattr__(self, name, values)
         if len({array.shape for array in arrays}) > 1 or self.signal.ndim > 1:
@@ -91,7 +92,8 @@ class BinnedModel:
         if self.template_events is not None and not (self.template_events >= 1 and self.template_events % 1 == 0):
             raise HepadError("a binned model needs a whole number of template events, 1 or more")
         if self.free_shares is not None:
-            object.__setattr__(self, "free_shares", shares := np.atleast_2d(np.asarray(self.free_shares, float)))
+            shares = np.atleast_2d(np.asarray(all_visible(self.free_shares, "free_shares"), float))
+            object.__setattr__(self, "free_shares", shares)
             fits = shares.shape[1:] == self.signal.shape and shares.min() >= 0 and shares.any(axis=1).all()
             if not (fits and np.allclose(shares.sum(axis=0), 1)):
                 raise HepadError("a binned model needs free shares of 0 or more, which sum to 1 in each bin")
@@ -176,7 +178,7 @@ class BinnedModel:
         return float(brentq(lambda mu: cls(mu) - LEVEL, low, high, xtol=1e-7 * low))
 
     def _positive(self, strength: ArrayLike) -> Floats:
-        return np.maximum(strength, 1e-9 * self.background.sum() / self.signal.sum())
+        return np.maximum(all_visible(strength, "strength"), 1e-9 * self.background.sum() / self.signal.sum())
 
     @property
     def _has_independent_bins(self) -> bool:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from hepad.core.arrays import Floats, Mask
 from hepad.core.errors import HepadError, HepadWarning
+from hepad.core.masks import visible_rows, with_nan
 from hepad.core.provenance import plain
 from hepad.stats.effective import dominance
 
@@ -68,10 +69,10 @@ class SICCurve:
         if (background_efficiency is None) == (signal_efficiency is None):
             raise HepadError("give either background_efficiency or signal_efficiency")
         if signal_efficiency is None:
-            background = np.asarray(background_efficiency, float)
+            background = np.asarray(with_nan(background_efficiency), float)
             signal = _where_reached(background, self.background_efficiency, self.signal_efficiency)
         else:
-            signal = np.asarray(signal_efficiency, float)
+            signal = np.asarray(with_nan(signal_efficiency), float)
             background = _where_reached(signal, self.signal_efficiency, self.background_efficiency)
         with np.errstate(invalid="ignore"):
             sic = signal / np.sqrt(background)
@@ -132,6 +133,8 @@ def sic_curve(
     >>> round(curve.max_sic, 6), round(curve.at(background_efficiency=0.25), 6)
     (10.0, 2.0)
     """
+    signal_scores, signal_weights = visible_rows("the signal", signal_scores, signal_weights)
+    background_scores, background_weights = visible_rows("the background", background_scores, background_weights)
     curve = unchecked_curve(signal_scores, background_scores, signal_weights, background_weights)
     for doubt in weight_doubts(signal_weights, background_weights):
         warnings.warn(doubt, HepadWarning, stacklevel=2)

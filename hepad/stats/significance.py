@@ -9,6 +9,7 @@ from scipy.optimize import brentq
 
 from hepad.core.arrays import Floats, Mask
 from hepad.core.errors import HepadError
+from hepad.core.masks import as_masked
 from hepad.core.provenance import plain
 from hepad.stats.likelihood import deviance
 from hepad.stats.sic import MAX_BACKGROUND_ERROR, yields_above
@@ -37,6 +38,7 @@ def asimov_significance(s: ArrayLike, b: ArrayLike, *, systematic: ArrayLike = 0
     Returns
     -------
     Z in standard deviations: 0 at s = 0, and negative for a deficit. Arrays are broadcast, and give an array.
+    It is masked where one of them is.
 
     Examples
     --------
@@ -44,7 +46,12 @@ def asimov_significance(s: ArrayLike, b: ArrayLike, *, systematic: ArrayLike = 0
     >>> round(hepad.asimov_significance(50, 100, systematic=0.1), 3)
     3.173
     """
-    s, b, delta = np.broadcast_arrays(*(np.asarray(value, float) for value in (s, b, systematic)))
+    given = [as_masked(value) for value in (s, b, systematic)]
+    if any(map(np.ma.is_masked, given)):
+        hidden = np.any(np.broadcast_arrays(*map(np.ma.getmaskarray, given)), axis=0)
+        s, b, systematic = (np.where(hidden, 1, value) for value in given)
+        return np.ma.array(np.where(hidden, np.nan, asimov_significance(s, b, systematic=systematic)), mask=hidden)
+    s, b, delta = np.broadcast_arrays(*(np.asarray(value, float) for value in given))
     if not (np.all(np.isfinite(s + b + delta)) and np.all((b > 0) & (s + b >= 0) & (delta >= 0))):
         raise HepadError("a significance needs finite numbers with b > 0, s + b >= 0 and systematic >= 0")
     z = np.sign(s) * np.sqrt(deviance(s, np.zeros_like(s), b, delta))

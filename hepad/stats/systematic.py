@@ -7,6 +7,7 @@ import numpy as np
 
 from hepad.core.arrays import Floats
 from hepad.core.errors import HepadError
+from hepad.core.masks import all_visible
 
 _SAME_SHAPE = 1e-9
 
@@ -33,7 +34,8 @@ class Systematic:
     def __post_init__(self) -> None:
         for process in ("signal", "background"):
             if (pair := getattr(self, process)) is not None:
-                object.__setattr__(self, process, pair := np.asarray(pair, float))
+                pair = np.asarray(all_visible(pair, f"the systematic '{self.name}'"), float)
+                object.__setattr__(self, process, pair)
                 if pair.ndim != 2 or len(pair) != 2 or not (np.isfinite(pair).all() and pair.min() >= 0):
                     raise HepadError(f"the systematic '{self.name}' needs two lists of finite yields of 0 or more")
                 if not pair.sum(axis=1).all():

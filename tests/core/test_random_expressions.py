@@ -54,7 +54,7 @@ SHARED = {
     "i": "{i} + {i}; {i} - {i}; {i} * {i}; -{i}; ~{i}; {i} & {i}; {i} & ~{i}; {i} | {i}; {i} << 2; {i} >> n",
     "f": "{f} + {n}; {n} - {f}; {f} * {n}; -{f}; (1.0 * ({n})) / ({f})",
     "b": "{n} < {n}; {n} >= {n}; {i} == {i}; {n} != {n}; {b} & {b}; {b} | {b}",
-    "I": "({I}) + ({i}); ({I}) * ({I}); ({I}) & ({I}); ({I}) & ~({I}); -({I})",
+    "I": "({I}) + ({i}); ({I}) * ({I}); ({I}) & ({I}); ({I}) & ~({I})",
     "F": "({F}) - ({n}); ({F}) * ({I}); ({F}) / ({F})",
     "B": "({F}) > ({n}); ({I}) == ({I}); ({I}) <= ({F})",
 }
@@ -68,7 +68,7 @@ NUMPY = {
     "ak.sum({F}, axis=1); ak.max({F}, axis=1); ak.sum(({F})[{I}], axis=1); ak.min(({F})[{B}], axis=1)",
     "b": "~{b}; {b} == {b}; np.isnan({f}); np.logical_not({n}); ak.any({B}, axis=1); ak.all({B}, axis=1);"
     "ak.any({I}, axis=1)",
-    "I": "~{I}; {I} % 3; {I} >> 1; {I} | {i}",
+    "I": "~{I}; -{I}; {I} % 3; {I} >> 1; {I} | {i}",
     "F": "abs({F}); np.exp({F}); np.where({B}, {F}, {f})",
     "B": "~{B}; {B} & {B}; {B} | {b}",
 }
@@ -164,8 +164,8 @@ def documented_rule(text):
             continue
         # NumPy has wrapped or rounded in a narrower type than a double: in this step, or for ~ in the one before it.
         dtype = np.asarray(ak.ravel(theirs) if isinstance(theirs, ak.Array) else theirs).dtype
-        if part[0] == "~":
-            is_computed = not re.fullmatch(r"[\w()~&|> ]+", part)
+        if isinstance(getattr(node, "op", None), ast.Invert):
+            is_computed = re.search(r"[^\w()~&|> ]|\w\(", part)
             return "double precision" if is_computed and (dtype.itemsize == 1 or np.ndim(theirs) == 0) else None
         is_about_bits = isinstance(getattr(node, "op", None), ast.BitAnd | ast.BitOr | ast.RShift)
         return "double precision" if dtype != np.float64 and not is_about_bits else None

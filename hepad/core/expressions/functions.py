@@ -65,10 +65,13 @@ def _all(lists: Value) -> Value:
 def _extreme(function: np.ufunc, *values: Value) -> Value:
     """Return the largest or smallest of several values, or of each list of a single one. An empty list has none."""
     skipping = np.fmax if function is np.maximum else np.fmin
-    result, without_nan = _reduced(function, values), _reduced(skipping, values)
-    if np.any(np.isnan(result.data) & ~np.isnan(without_nan.data) & ~absence(result)):
+    result = _reduced(function, values)
+    is_disputed = np.isnan(result.data) & ~absence(result)
+    if len(values) > 1:  # all agree if each of the values is NaN
+        is_disputed = is_disputed & ~np.isnan(_reduced(skipping, values).data)
+    if np.any(is_disputed):
         two_ways = f"{function.__name__}(a, b) to get NaN, or {skipping.__name__}(a, b) or x[!isnan(x)] to skip it"
-        raise disagreement(f"on the {function.__name__} of a number and NaN", two_ways)
+        raise disagreement(f"on the {function.__name__} of numbers with a NaN", two_ways)
     return result
 
 

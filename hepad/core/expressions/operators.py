@@ -86,7 +86,7 @@ def _common_type(*values: Value) -> type:
 
 def _narrowed(result: Value, *sides: Value) -> Value:
     """Give a result the unsigned type of the columns that it came from, on which a later ~ depends."""
-    dtype = np.result_type(bool, *(side.data for side in sides if side.data.ndim))
+    dtype = np.result_type(bool, *(side.flipped or side.data.dtype for side in sides if side.data.ndim))
     if dtype.kind == "u" and np.array_equal(result.data.astype(dtype), result.data):
         return result._replace(data=result.data.astype(dtype))
     return result
