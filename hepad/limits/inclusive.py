@@ -16,6 +16,7 @@ from hepad.limits.scans import BINS
 from hepad.limits.selections import Selection, changed, median_significance, not_negative, of_signal
 from hepad.limits.signals import Signal
 from hepad.stats.binned import BinnedModel
+from hepad.stats.convergence import has_converged
 
 _REACHES = (12, 8, 4)  # bins on each side of the window
 _LEAST_DEGREE, _MOST_DEGREE = 2, 5
@@ -27,6 +28,7 @@ class _Curve(NamedTuple):
     degree: int
     values: Floats
     deviance: float
+    has_converged: bool
 
     @property
     def p(self) -> float:
@@ -53,7 +55,10 @@ class Inclusive(Selection):
                 break
             if np.histogram(mass, _edges(mass, window, _REACHES[-1]))[0].sum() < _LEAST_EVENTS:
                 break
-        if curve.p <= _GOOD_FIT:
+        if not curve.has_converged:
+            cause = f"the fit of the spectrum around {window} does not converge"
+            self.flags["poor_inclusive_fit"] = f"{cause}, so do not quote its inclusive limit"
+        elif curve.p <= _GOOD_FIT:
             cause = f"no smooth curve fits the spectrum around {window} (p = {curve.p:.1g})"
             self.flags["poor_inclusive_fit"] = f"{cause}, so do not quote its inclusive limit"
         if (few := curve.values[window.contains(self.edges[:-1])].sum()) < _FEW_EVENTS:
@@ -134,4 +139,4 @@ def _fitted(positions: Floats, counts: Floats, signal: Floats, degree: int) -> _
     roots = np.sqrt(counts + 0.5)
     start = np.r_[1.0, np.linalg.lstsq(terms * roots[:, None], 2 * np.log(roots) * roots)[0]]
     best = least_squares(residuals, start, bounds=(np.r_[0, np.full(degree + 1, -np.inf)], np.inf), x_scale="jac")
-    return _Curve(degree, background(best.x), 2 * float(best.cost))
+    return _Curve(degree, background(best.x), 2 * float(best.cost), has_converged(best))

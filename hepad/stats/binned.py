@@ -5,7 +5,7 @@ The formulas are the asymptotic ones of Cowan, Cranmer, Gross and Vitells (arXiv
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,8 +15,10 @@ from scipy.special import log_ndtr
 from hepad.core.arrays import Floats
 from hepad.core.errors import HepadError
 from hepad.core.masks import all_visible
+from hepad.stats.convergence import failed_fit, has_converged
 from hepad.stats.likelihood import deviance
-from hepad.stats.profile import Counts, Fit, Likelihood
+from hepad.stats.minimum import Minimum, lowest_minimum
+from hepad.stats.profile import Counts, Likelihood
 from hepad.stats.systematic import Systematic
 
 LEVEL = 0.05
@@ -170,11 +172,14 @@ class BinnedModel:
         return self._likelihood.expected(best)[0], self._likelihood.errors(best)
 
     def _crossing(self, cls: Callable[[float], Floats]) -> float:
+        cls = cache(cls)
         low = high = float(np.sum(self.signal**2 / self.background) ** -0.5)  # the error of μ, were all else exact
-        while cls(low) < LEVEL:
+        while cls(low) < LEVEL and low > 0:
             low /= 3
-        while cls(high) >= LEVEL:
+        while cls(high) >= LEVEL and high < np.inf:
             low, high = high, 3 * high
+        if not cls(low) >= LEVEL > cls(high):
+            raise failed_fit("a limit", "check the yields and their variations for extreme values")
         return float(brentq(lambda mu: cls(mu) - LEVEL, low, high, xtol=1e-7 * low))
 
     def _positive(self, strength: ArrayLike) -> Floats:
@@ -191,11 +196,12 @@ class BinnedModel:
         return Likelihood(*yields, self.systematics, self.template_events, self.free_shares)
 
     @cached_property
-    def _without_signal(self) -> Fit:
-        return self._likelihood.fit(self._likelihood.observed, 0.0)
+    def _without_signal(self) -> Minimum:
+        return lowest_minimum(self._likelihood, self._likelihood.observed, 0.0)
 
     def _fitted_deviance(self, counts: Counts, mu: ArrayLike) -> Floats:
-        return np.reshape([self._likelihood.fit(counts, one).deviance for one in np.ravel(mu)], np.shape(mu))
+        deviances = [lowest_minimum(self._likelihood, counts, strength).deviance for strength in np.ravel(mu)]
+        return np.reshape(deviances, np.shape(mu))
 
     def _deviance(self, mu: ArrayLike) -> Floats:
         if not self._has_independent_bins:
@@ -207,13 +213,16 @@ class BinnedModel:
     def _best(self) -> tuple[float, float]:
         """The μ >= 0 of the largest likelihood, and the deviance there."""
         if not self._has_independent_bins:
-            fit = self._likelihood.fit(self._likelihood.observed, None)
+            fit = lowest_minimum(self._likelihood, self._likelihood.observed, None)
             return float(fit.parameters[0]), fit.deviance
         used = self.signal > 0  # the best μ lies between those that the bins would each choose alone
         alone = ((self.observed - self.background)[used] / self.signal[used]).clip(0)
         mu = alone[0]
         if alone.min() < alone.max():
-            mu = minimize_scalar(self._deviance, bounds=(0, alone.max()), options={"xatol": 1e-12}).x
+            result = minimize_scalar(self._deviance, bounds=(0, alone.max()), options={"xatol": 1e-12})
+            if not has_converged(result):
+                raise failed_fit("a binned model", "check its yields for extreme values")
+            mu = result.x
         return float(mu), float(self._deviance(mu))
 
     def _median_root(self, mu: Floats) -> Floats:

@@ -46,7 +46,7 @@ class _Fit(NamedTuple):
 
 
 def fit_dijet(edges: Floats, counts: Array, inside: Mask, sqrt_s: float) -> DijetFit | None:
-    """Fit the bins that are not `inside`. None if they are too few or too empty, or the masses are not within √s."""
+    """Fit the bins that are not `inside`. None if they are too few, too empty or beyond √s, or if the fit fails."""
     outside, bins = ~inside, int(np.sum(~inside))
     if edges[0] <= 0 or edges[-1] >= sqrt_s or np.count_nonzero(counts[outside]) < _FEWEST_PARAMETERS + 2:
         return None
@@ -58,7 +58,7 @@ def fit_dijet(edges: Floats, counts: Array, inside: Mask, sqrt_s: float) -> Dije
         own, widths = basis[:, :parameters], np.diff(edges)
         regression = PoissonRegressor(alpha=0, solver="newton-cholesky", tol=1e-10, max_iter=200)
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # a poor fit shows in its deviance and its error
+            warnings.simplefilter("ignore")  # whether it has converged is tested below
             regression.fit(own[outside, 1:], (counts / widths)[outside], sample_weight=widths[outside])
         curve = regression.predict(own[:, 1:]) * widths
         return _Fit(curve, 2 * float(kl_div(counts, curve)[outside].sum()), own)
@@ -77,7 +77,9 @@ def fit_dijet(edges: Floats, counts: Array, inside: Mask, sqrt_s: float) -> Dije
     covariance = np.linalg.pinv(information)
     error = float(np.sqrt(abs(gradient @ covariance @ gradient)))
     errors = best.curve * np.sqrt(np.abs(np.sum(best.basis @ covariance * best.basis, axis=1)))
-    if not (expected > 0 and np.isfinite(expected + error)):
+    slope = (counts - best.curve)[outside] @ best.basis[outside]
+    has_converged = slope @ covariance @ slope < 0.01  # what one more Newton step would gain in −2 ln L
+    if not (has_converged and expected > 0 and np.isfinite(expected + error)):
         return None
     z = asimov_significance(observed - expected, expected, systematic=error / expected)
     quality = best.deviance, bins - parameters, float(stats.chi2.sf(best.deviance, bins - parameters))

@@ -1,10 +1,9 @@
-"""The numerical fit of a binned model whose bins share nuisance parameters."""
+"""The likelihood of a binned model whose bins share nuisance parameters."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import kl_div
 
 from hepad.core.arrays import Floats
@@ -12,6 +11,7 @@ from hepad.stats.systematic import Effect, Systematic, smooth_size
 
 RATE_RANGE, SHAPE_RANGE = 7.0, 4.0  # of θ, as in Combine
 _LEAST_YIELD = 1e-10
+_LEAST_CURVATURE = 0.5
 
 
 class Counts(NamedTuple):
@@ -20,13 +20,6 @@ class Counts(NamedTuple):
     bins: Floats
     thetas: Floats
     controls: Floats
-
-
-class Fit(NamedTuple):
-    """The least −2 ln L, relative to a model that fits every measurement perfectly, and the parameters that give it."""
-
-    deviance: float
-    parameters: Floats
 
 
 class _Process:
@@ -64,6 +57,7 @@ class Likelihood:
         effects = [[Effect.of(signal, one.signal), Effect.of(background, one.background)] for one in systematics]
         self._signal = _Process(signal, [pair[0] for pair in effects])
         self._background = _Process(background, [pair[1] for pair in effects])
+        self._reshapes_signal = [pair[0].changes_shape for pair in effects]
         has_error = background_error > 0
         sizes, covered = (background[has_error] / background_error[has_error]) ** 2, np.eye(bins)[has_error]
         if template_events is not None:
@@ -75,9 +69,9 @@ class Likelihood:
         ends = np.cumsum([1, len(effects), len(sizes), len(self._shares)])
         self._thetas, self._controls, self._free = map(slice, ends[:-1], ends[1:])
         ranges = np.array([theta_range(*pair) for pair in effects])
-        self._low = np.r_[0, -ranges, np.full(len(sizes), -30), np.zeros(len(self._shares))]
-        self._high = np.r_[np.inf, ranges, np.full(len(sizes), 30), np.full(len(self._shares), np.inf)]
-        self._start = np.r_[np.zeros(ends[2]), np.ones(len(self._shares))]
+        self.low = np.r_[0, -ranges, np.full(len(sizes), -30), np.zeros(len(self._shares))]
+        self.high = np.r_[np.inf, ranges, np.full(len(sizes), 30), np.full(len(self._shares), np.inf)]
+        self.start = np.r_[np.zeros(ends[2]), np.ones(len(self._shares))]
 
     def expected(self, x: Floats) -> tuple[Floats, Floats]:
         """Return the expected events in each bin, and their derivatives with a row for each parameter."""
@@ -99,25 +93,24 @@ class Likelihood:
         gradient[self._controls] += controls - counts.controls
         return float(value), 2 * gradient
 
-    def fit(self, counts: Counts, strength: float | None) -> Fit:
-        """Find the best parameters at this μ, or with None the best μ of 0 or more as well."""
-        start, moving = self._start.copy(), slice(0 if strength is None else 1, None)
-        start[0] = strength or 0.0
-        if not len(start[moving]):
-            return Fit(self.deviance(start, counts)[0], start)
-        units = np.diag(self._information(start))[moving] ** -0.5  # in which all parameters have errors near 1
+    def nonlinear(self, x: Floats, counts: Counts, *, is_mu_free: bool) -> list[int]:
+        """Return the numbers of those θ among the parameters that could give a second minimum, seen from the one at x.
 
-        def scaled(steps: Floats) -> tuple[float, Floats]:
-            x = start.copy()
-            x[moving] += steps * units
-            value, gradient = self.deviance(x, counts)
-            return value, gradient[moving] * units
-
-        bounds = np.column_stack([(edge - start)[moving] / units for edge in (self._low, self._high)])
-        options = {"ftol": 1e-13, "gtol": 1e-6, "maxcor": 30}
-        best = minimize(scaled, np.zeros(len(units)), jac=True, method="L-BFGS-B", bounds=bounds, options=options)
-        start[moving] += best.x * units
-        return Fit(float(best.fun), start)
+        The constraint curves −ln L upward by 1 in each θ. Yields that are no straight line in θ can curve it downward,
+        by their second derivative times the residuals. If μ is free, a signal of another shape may fit elsewhere too.
+        """
+        expected = self.expected(x)[0]
+        errors = np.sqrt(np.maximum(expected, 1e-3))
+        residuals = (counts.bins - expected) / errors
+        found = []
+        for k, index in enumerate(range(self._thetas.start, self._thetas.stop)):
+            down, centre, up = (self.expected(np.r_[x[:index], theta, x[index + 1 :]])[0] for theta in (-1, 0, 1))
+            bend = (up + down - 2 * centre) / errors
+            move = (np.abs(up - centre) + np.abs(down - centre)) / errors  # by which θ can change the residuals
+            downward_curvature = 2 * abs(residuals @ bend) + move @ np.abs(bend)
+            if downward_curvature > _LEAST_CURVATURE or (is_mu_free and self._reshapes_signal[k]):
+                found.append(index)
+        return found
 
     def asimov(self, x: Floats) -> Counts:
         """Return the measurements that these parameters expect."""
@@ -126,9 +119,9 @@ class Likelihood:
     def errors(self, x: Floats) -> Floats:
         """Return the error of each bin's expected events in a fit at fixed μ that ended at these parameters."""
         slopes = self.expected(x)[1][1:]
-        return np.sqrt(np.sum(slopes * (np.linalg.pinv(self._information(x)[1:, 1:]) @ slopes), axis=0).clip(0))
+        return np.sqrt(np.sum(slopes * (np.linalg.pinv(self.information(x)[1:, 1:]) @ slopes), axis=0).clip(0))
 
-    def _information(self, x: Floats) -> Floats:
+    def information(self, x: Floats) -> Floats:
         """The expected curvature of −ln L."""
         expected, slopes = self.expected(x)
         constraints = np.zeros(len(x))

@@ -10,6 +10,7 @@ from scipy.special import expit, xlogy
 
 from hepad.core.arrays import Floats
 from hepad.core.events import Events
+from hepad.stats.convergence import failed_fit, has_converged
 from hepad.templates.template import BackgroundTable
 
 MAX_DEGREE = 3
@@ -69,4 +70,7 @@ def _log_odds(x: Floats, data: Floats, total: Floats) -> Floats:
         capped = precision.clip(max=np.median(precision))
         start = np.linalg.lstsq(legvander(x, degree) * capped[:, None], observed * capped)[0]
         fits.append(least_squares(pulls, start, loss="cauchy", f_scale=_OUTLIER))
+    fits = list(filter(has_converged, fits))
+    if not fits:
+        raise failed_fit("the control region's spectrum to the data's", "choose a region that covers the data's masses")
     return min(fits, key=lambda fit: 2 * fit.cost + _GAIN * len(fit.x)).x

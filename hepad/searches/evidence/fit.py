@@ -11,6 +11,7 @@ from hepad.core.arrays import Floats, Ints
 from hepad.learners.bumps.fine_shapes import BINS, LEAST_MEMBERSHIP, MISSING, SHAPES, SHELLS, shells_of
 from hepad.searches.evidence.frames import sums_of
 from hepad.searches.evidence.model import HEIGHTS, MEMBERSHIPS, PeakModel
+from hepad.stats.convergence import failed_fit
 from hepad.stats.peak_odds import fitted
 
 _BOUNDS = [(-2.0, 2.0), (np.log(0.25), np.log(3.0)), (np.log(HEIGHTS[0] / 4), np.log(HEIGHTS[-1] * 4))]
@@ -51,9 +52,11 @@ def fit_peak(model: PeakModel, membership: Floats, widened: Floats) -> Peak:
         return -sum(fitted(n, trials, odds + np.log1p(g * shape), model.curves)[0] for (n, trials, odds), g in pairs)
 
     start = min((np.array([0, 0, np.log(height)]) for height in HEIGHTS), key=loss)
-    best = minimize(
-        loss, start, method="L-BFGS-B", bounds=_BOUNDS, options={"eps": 1e-3, "ftol": 1e-13, "gtol": 0.01}
-    ).x
+    options = {"eps": 1e-3, "ftol": 1e-13, "gtol": 0.01}
+    result = minimize(loss, start, method="L-BFGS-B", bounds=_BOUNDS, options=options)
+    if result.status == 1 or not np.isfinite(result.fun):  # out of steps; a rough gradient may also end it, harmlessly
+        raise failed_fit("a candidate's peak", "check the table for extreme values")
+    best = result.x
     centre, width, errors = best[0], np.exp(best[1]), _errors(loss, best)
 
     # The signal need not fall off as the region does, so each shell's yield is fitted by itself.
