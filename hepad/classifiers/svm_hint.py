@@ -196,6 +196,9 @@ class SVMHint(Classifier):
         if best.merit == 0 and len(search.points) > 1:
             cause = "no cut leaves 5 signal and 0.5 background events, so C and gamma are arbitrary"
             warnings.warn(f"{cause}; give weights that are expected events", HepadWarning, stacklevel=2)
+        if not solution.converged:
+            cause = f"the SVM does not converge at C = {best.C:.3g}, so its scores are approximate"
+            warnings.warn(f"{cause}; give a smaller C", HepadWarning, stacklevel=2)
         slope, offset = _platt(
             solution.decisions[: len(train)] if unbiased is None else unbiased, is_signal[train], boxes
         )

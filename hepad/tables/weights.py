@@ -10,7 +10,7 @@ import numpy as np
 from hepad.core.arrays import Floats, Mask
 from hepad.core.errors import HepadError, listing, warn_of
 from hepad.core.expressions.expression import parse
-from hepad.features.cuts import column_for
+from hepad.features.cuts import column_for, settled
 from hepad.features.defined import Defined
 from hepad.features.preparation import Preparation
 from hepad.features.table import Table
@@ -59,7 +59,7 @@ def weights_of(table: Table, weighting: Weighting, used: Mask, features: Sequenc
         return None
 
     if not table.has(weight):
-        table, weight = Table(Defined(table, _COMPUTED, parse(weight))), _COMPUTED
+        table, weight = Table(Defined(table, _COMPUTED, settled(table, parse(weight)))), _COMPUTED
         if not table.column(weight).is_number:
             raise table.source.error(
                 f"the weight '{weighting.weight}' is a list for each row; pick an item, as in w[0]"
