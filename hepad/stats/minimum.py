@@ -1,7 +1,7 @@
 """Find the lowest minimum of a binned model's −2 ln L, which may have several.
 
 A systematic whose two sides are equal has no slope at θ = 0, and a minimum on either side. Large or lopsided ones can
-give several minima too. So after a first descent, each such θ is held at some values in turn while the rest are fitted,
+give several minima too. So after a first descent, each such θ is held on either side in turn while the rest are fitted,
 and then let go.
 """
 
@@ -14,7 +14,7 @@ from hepad.core.arrays import Floats, Ints
 from hepad.stats.convergence import failed_fit, has_converged
 from hepad.stats.profile import Counts, Likelihood
 
-_OTHER_STARTS = (-3.0, -1.5, -0.5, 0.5, 1.5, 3.0)  # of a θ
+_OTHER_STARTS = (-1.5, 1.5)  # of a θ
 _TOLERANCE = 1e-4  # of −2 ln L
 _DESCENTS = 4
 _OPTIONS = {"ftol": 1e-13, "gtol": 1e-6, "maxcor": 30}
