@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from hepad.classifiers.base import EnsembleClassifier, shares
+from hepad.classifiers.base import CheckedRows, EnsembleClassifier, shares
 from hepad.classifiers.hgbdt import HGBDT, member_trainer
 from hepad.classifiers.parameters import Rule
 from hepad.core.arrays import Bytes
@@ -51,25 +50,13 @@ class AnomalyBDT(EnsembleClassifier):
         The fewest training rows that a leaf may hold.
     max_bins : int
         The most bins into which the boosted members divide a feature. With over 230, scoring is several times slower.
-    negative_weights : {"drop", "abs", "error"}
-        What to do with rows of negative weight: leave them out, take their absolute weight, or refuse them.
-    random_state : int, numpy.random.Generator or None
-        The seed of all random choices. With None, each fit differs.
-    n_jobs : int or None
-        The number of threads. None means all cores. The result does not depend on it.
+    $common_parameters
 
     Attributes
     ----------
     feature_importances_ : numpy.ndarray
         The mean of each feature's shares in the bumps, in the fitted directions and in the boosted trees' gain.
-    classes_ : numpy.ndarray
-        The two labels, in ascending order. The second is class 1: the data, or the signal.
-    n_features_in_ : int
-        The number of features that `fit` was given.
-    feature_names_in_ : numpy.ndarray
-        Their names, if they came as a DataFrame.
-    n_negative_weights_ : int
-        The number of training rows that had a negative weight.
+    $common_attributes
 
     Examples
     --------
@@ -106,24 +93,8 @@ class AnomalyBDT(EnsembleClassifier):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Train on data (the larger label) and a template (the smaller one).
-
-        Parameters
-        ----------
-        X : array-like of shape (rows, features)
-            The features. They may be NaN.
-        y : array-like of shape (rows,)
-            Each row's label. There must be exactly two different ones.
-        sample_weight : array-like of shape (rows,), optional
-            The weight of each row, 1 by default. A row of weight 0 is as good as absent.
-
-        Returns
-        -------
-        self
-            The trained classifier.
-        """
-        features, is_data, weights = self._training_rows(X, y, sample_weight)
+    def _train(self, checked: CheckedRows) -> None:
+        features, is_data, weights = self._training_rows(checked)
         shared_seed, *member_seeds = self._seeds()
         rng, island_seeds = np.random.default_rng(shared_seed), member_seeds[::_MEMBERS_FOR_EACH_ISLAND]
         booster = HGBDT(**self.get_params(), n_iter_no_change=_PATIENCE)
@@ -148,7 +119,6 @@ class AnomalyBDT(EnsembleClassifier):
         for excess, weight in excesses:
             importances[excess.features] += weight * shares(np.square(excess.axes).sum(axis=0) ** 0.5)
         self._flat, self.feature_importances_ = _mean_of(parts, excesses, contrast.scale), shares(importances)
-        return self
 
     def _islands(self, rows: Rows, seeds: list[int]) -> list[Bumps]:
         """Search for bumps. If the first islands have found a clear one, it is hidden from the others."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from numbers import Integral
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,8 @@ from sklearn.utils import get_tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from hepad.classifiers.parameters import NONE, Rule, check_rules, instance_of, one_of, whole_number
+from hepad.classifiers.docstrings import with_shared_entries
+from hepad.classifiers.parameters import NONE, BadParameter, Rule, instance_of, one_of, whole_number
 from hepad.core.arrays import Array, Floats, Ints, Mask
 from hepad.core.errors import HepadError, HepadWarning, listing
 from hepad.core.masks import visible_rows, with_nan
@@ -38,10 +39,19 @@ def reporting_members(callback: Callable[[], object]) -> Iterator[None]:
         _on_member.reset(token)
 
 
+class CheckedRows(NamedTuple):
+    """The arguments of `fit` after its checks, without the rows of weight 0."""
+
+    features: Array
+    is_one: Mask  # whether the row is of class 1
+    signed: Floats  # the weight as given
+    weights: Floats  # the weight in training, which is 0 for a row of negative weight that is dropped
+
+
 class Classifier(ClassifierMixin, BaseEstimator):
     """The base of hepad's classifiers, which tell two classes apart.
 
-    A subclass lists the allowed values of its parameters in `parameter_rules`. Its `fit` sets `_flat`, the trained
+    A subclass lists the allowed values of its parameters in `parameter_rules`. Its `_train` sets `_flat`, the trained
     classifier as plain arrays, which is what scores and is saved. A kind that has no such form sets it to None.
     """
 
@@ -59,11 +69,36 @@ class Classifier(ClassifierMixin, BaseEstimator):
         "n_jobs": instance_of("a whole number", Integral) | NONE,
     }
 
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if cls.__doc__:
+            cls.__doc__ = with_shared_entries(cls.__doc__)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_class = False
         tags.input_tags.allow_nan = True
         return tags
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Train on rows of two classes.
+
+        Parameters
+        ----------
+        X : array-like of shape (rows, features)
+            The features. They may be NaN, except for `SVMHint` and for an `Ensemble` whose estimator refuses that.
+        y : array-like of shape (rows,)
+            Each row's label. There must be exactly two different ones. The larger is class 1: the data, or the signal.
+        sample_weight : array-like of shape (rows,), optional
+            The weight of each row, 1 by default. A row of weight 0 is as good as absent.
+
+        Returns
+        -------
+        self
+            The trained classifier.
+        """
+        self._train(self._checked_rows(X, y, sample_weight))
+        return self
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """Give the probability of each class.
@@ -128,6 +163,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """
         return float(super().score(*visible_rows("the test sample", X, y, sample_weight)))
 
+    def _train(self, checked: CheckedRows) -> None:
+        raise NotImplementedError
+
     def _probability(self, X: Array) -> Floats:
         """Return the probability of class 1 for rows that have already been checked."""
         assert self._flat is not None
@@ -151,16 +189,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
             raise HepadError(f"{cause}; drop those rows, or use HGBDT")
         return X
 
-    def _checked_rows(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None
-    ) -> tuple[Array, Mask, Floats, Floats]:
-        """Check the arguments of `fit`, and leave out the rows of weight 0.
-
-        Returns
-        -------
-        The features, whether each row is of class 1, its weight as given, and its weight in training. The last is 0 for
-        a row of negative weight that is dropped.
-        """
+    def _checked_rows(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> CheckedRows:
+        """Check the arguments of `fit`, and leave out the rows of weight 0."""
         check_parameters(self)
         X, y, sample_weight = visible_rows("the training sample", X, y, sample_weight)
         features, labels = validate_data(self, X, y, **_FLOATS)
@@ -180,7 +210,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             features, is_one, signed, weights = features[used], is_one[used], signed[used], weights[used]
         if not (weights[is_one].any() and weights[~is_one].any()):
             raise HepadError("weights of zero or less leave one class or none; training needs rows of two")
-        return self._finite_if_needed(features), is_one, signed, weights
+        return CheckedRows(self._finite_if_needed(features), is_one, signed, weights)
 
     def _class_weight(self) -> str | Mapping[Any, float] | None:
         return self.class_weight
@@ -205,9 +235,9 @@ class EnsembleClassifier(Classifier):
 
     parameter_rules: ClassVar[dict[str, Rule]] = Classifier.parameter_rules | {"members": whole_number(1)}
 
-    def _training_rows(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> tuple[Array, Mask, Floats]:
+    def _training_rows(self, checked: CheckedRows) -> tuple[Array, Mask, Floats]:
         """Return the checked features, whether each row is of class 1, and positive weights with a mean of 1."""
-        features, is_one, _, weights = self._checked_rows(X, y, sample_weight)
+        features, is_one, _, weights = checked
         if not (used := weights > 0).all():
             features, is_one, weights = features[used], is_one[used], weights[used]
         return features, is_one, self._class_weighted(weights, is_one)
@@ -229,7 +259,10 @@ class EnsembleClassifier(Classifier):
 
 def check_parameters(classifier: Classifier) -> None:
     """Refuse a classifier that has a parameter of the wrong type or out of its range."""
-    check_rules(type(classifier).__name__, classifier.get_params(deep=False), classifier.parameter_rules)
+    owner, rules = type(classifier).__name__, classifier.parameter_rules
+    for name, value in classifier.get_params(deep=False).items():
+        if name in rules and not rules[name].accepts(value):
+            raise BadParameter(f"the '{name}' parameter of {owner} must be {rules[name].description}, not {value!r}")
 
 
 def tuning_rows(classifier: Classifier, X: Array, y: Array, weights: Floats) -> tuple[Array, Mask, Floats, Mask]:

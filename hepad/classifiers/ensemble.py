@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy.special import expit
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
@@ -13,7 +12,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 from threadpoolctl import ThreadpoolController
 
-from hepad.classifiers.base import EnsembleClassifier, hold_out, shares
+from hepad.classifiers.base import CheckedRows, EnsembleClassifier, hold_out, shares
 from hepad.classifiers.from_sklearn import flat_ensemble
 from hepad.classifiers.paper import PAPER_CLASSIFIERS
 from hepad.classifiers.parameters import (
@@ -50,12 +49,7 @@ class Ensemble(EnsembleClassifier):
         "balanced" gives both classes the same sum of weights. A dict gives a factor for each label, and None leaves the
         weights as they are. An estimator that takes no weights is balanced by giving it equally many rows of each
         class.
-    negative_weights : {"drop", "abs", "error"}
-        What to do with rows of negative weight: leave them out, take their absolute weight, or refuse them.
-    random_state : int, numpy.random.Generator or None
-        The seed of all random choices. With None, each fit differs.
-    n_jobs : int or None
-        The number of threads. None means all cores. The result does not depend on it.
+    $common_parameters
 
     Attributes
     ----------
@@ -63,14 +57,7 @@ class Ensemble(EnsembleClassifier):
         The trained members. Their classes are 0 and 1.
     feature_importances_ : numpy.ndarray
         The members' importances, summed and scaled to a total of 1. It exists only if the members have importances.
-    classes_ : numpy.ndarray
-        The two labels, in ascending order. The second is class 1: the data, or the signal.
-    n_features_in_ : int
-        The number of features that `fit` was given.
-    feature_names_in_ : numpy.ndarray
-        Their names, if they came as a DataFrame.
-    n_negative_weights_ : int
-        The number of training rows that had a negative weight.
+    $common_attributes
 
     Examples
     --------
@@ -111,24 +98,9 @@ class Ensemble(EnsembleClassifier):
         tags.input_tags.allow_nan = get_tags(self._prototype()).input_tags.allow_nan
         return tags
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Train each member on its own part of the rows.
-
-        Parameters
-        ----------
-        X : array-like of shape (rows, features)
-            The features. They may be NaN if the estimator allows that.
-        y : array-like of shape (rows,)
-            Each row's label. There must be exactly two different ones.
-        sample_weight : array-like of shape (rows,), optional
-            The weight of each row, 1 by default. A row of weight 0 is as good as absent.
-
-        Returns
-        -------
-        self
-            The trained classifier.
-        """
-        features, is_one, weights = self._training_rows(X, y, sample_weight)
+    def _train(self, checked: CheckedRows) -> None:
+        """Train each member on its own part of the rows."""
+        features, is_one, weights = self._training_rows(checked)
         prototype = self._prototype()
         weight_argument = _weight_argument(prototype)
         classes = [np.flatnonzero(~is_one), np.flatnonzero(is_one)]
@@ -158,7 +130,6 @@ class Ensemble(EnsembleClassifier):
             self.feature_importances_ = shares(
                 np.sum([member.feature_importances_ for member in self.estimators_], axis=0)
             )
-        return self
 
     def _with_explicit_settings(self) -> Self:
         return clone(self).set_params(estimator=self._prototype())

@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import fields
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from hepad.classifiers.base import EnsembleClassifier, hold_out, shares
+from hepad.classifiers.base import CheckedRows, EnsembleClassifier, hold_out, shares
 from hepad.classifiers.parameters import (
     BOOLEAN,
     NONE,
@@ -60,12 +59,7 @@ class HGBDT(EnsembleClassifier):
     class_weight : "balanced", dict or None
         "balanced" gives both classes the same sum of weights. A dict gives a factor for each label, and None leaves the
         weights as they are.
-    negative_weights : {"drop", "abs", "error"}
-        What to do with rows of negative weight: leave them out, take their absolute weight, or refuse them.
-    random_state : int, numpy.random.Generator or None
-        The seed of all random choices. With None, each fit differs.
-    n_jobs : int or None
-        The number of threads. None means all cores. The result does not depend on it.
+    $common_parameters
 
     Attributes
     ----------
@@ -77,14 +71,7 @@ class HGBDT(EnsembleClassifier):
         Each member's log loss on its held-out rows, before its first tree and after each round.
     feature_importances_ : numpy.ndarray
         Each feature's share of the gain of all splits.
-    classes_ : numpy.ndarray
-        The two labels, in ascending order. The second is class 1: the data, or the signal.
-    n_features_in_ : int
-        The number of features that `fit` was given.
-    feature_names_in_ : numpy.ndarray
-        Their names, if they came as a DataFrame.
-    n_negative_weights_ : int
-        The number of training rows that had a negative weight.
+    $common_attributes
 
     Examples
     --------
@@ -146,24 +133,8 @@ class HGBDT(EnsembleClassifier):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Train on rows of two classes.
-
-        Parameters
-        ----------
-        X : array-like of shape (rows, features)
-            The features. They may be NaN.
-        y : array-like of shape (rows,)
-            Each row's label. There must be exactly two different ones.
-        sample_weight : array-like of shape (rows,), optional
-            The weight of each row, 1 by default. A row of weight 0 is as good as absent.
-
-        Returns
-        -------
-        self
-            The trained classifier.
-        """
-        features, is_one, weights = self._training_rows(X, y, sample_weight)
+    def _train(self, checked: CheckedRows) -> None:
+        features, is_one, weights = self._training_rows(checked)
         shared_seed, *member_seeds = self._seeds()
         train = member_trainer(self, features, is_one, weights, shared_seed)
         forests, gains, losses = zip(*self._train_members(train, member_seeds), strict=True)
@@ -172,7 +143,6 @@ class HGBDT(EnsembleClassifier):
         self.validation_loss_ = list(losses)
         self.n_trees_ = forest.tree_counts.copy()
         self.n_iter_ = max(len(loss) - 1 if len(loss) else self.max_iter for loss in losses)
-        return self
 
 
 def member_trainer(booster: HGBDT, X: Array, is_one: Mask, weights: Floats, seed: int) -> Callable[[int], Member]:

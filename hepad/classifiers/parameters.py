@@ -1,7 +1,7 @@
 """Which values a classifier's parameters may take. They are checked when it is fitted, as scikit-learn does."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any
@@ -25,13 +25,6 @@ class Rule:
     def __or__(self, other: "Rule") -> "Rule":
         description = f"{self.description}, or {other.description}"
         return Rule(description, lambda value: self.accepts(value) or other.accepts(value))
-
-
-def check_rules(owner: str, parameters: Mapping[str, Any], rules: Mapping[str, Rule]) -> None:
-    """Refuse the first of the `parameters` of the class named `owner` that breaks its rule."""
-    for name, value in parameters.items():
-        if name in rules and not rules[name].accepts(value):
-            raise BadParameter(f"the '{name}' parameter of {owner} must be {rules[name].description}, not {value!r}")
 
 
 def whole_number(least: int, most: float = math.inf) -> Rule:

@@ -3,13 +3,12 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.linear_model import LogisticRegression
 
-from hepad.classifiers.base import Classifier
+from hepad.classifiers.base import CheckedRows, Classifier
 from hepad.classifiers.parameters import (
     NONE,
     NOT_NEGATIVE,
@@ -78,7 +77,8 @@ class SVMHint(Classifier):
 
     The kernel is the Gaussian exp(−γ·|x − x′|²), and C is the cost of a row on the wrong side of the margin. Class 1 is
     the signal, and weights are expected events. Half of each class trains, a quarter tunes, and a quarter tests; each
-    part is scaled up to the whole yield. Features are scaled by their range in the training rows.
+    part is scaled up to the whole yield. Features are scaled by their range in the training rows, and must be finite.
+    Negative weights keep their sign in the yields.
 
     Parameters
     ----------
@@ -91,26 +91,13 @@ class SVMHint(Classifier):
     class_weight : "balanced", dict or None
         "balanced" gives both classes the same sum of weights. A dict gives a factor for each label, and None leaves the
         weights as they are.
-    negative_weights : {"drop", "abs", "error"}
-        What to do with rows of negative weight: leave them out, take their absolute weight, or refuse them. In the
-        yields they keep their sign.
-    random_state : int, numpy.random.Generator or None
-        The seed of all random choices. With None, each fit differs.
-    n_jobs : int or None
-        The number of threads. None means all cores. The result does not depend on it.
+    $common_parameters
 
     Attributes
     ----------
     result_ : SVMResult
         The best `C` and `gamma`, the `cut` with its `threshold`, `s`, `b` and `z`, and all `points` that were tried.
-    classes_ : numpy.ndarray
-        The two labels, in ascending order. The second is class 1: the data, or the signal.
-    n_features_in_ : int
-        The number of features that `fit` was given.
-    feature_names_in_ : numpy.ndarray
-        Their names, if they came as a DataFrame.
-    n_negative_weights_ : int
-        The number of training rows that had a negative weight.
+    $common_attributes
 
     Examples
     --------
@@ -153,24 +140,9 @@ class SVMHint(Classifier):
         tags.input_tags.allow_nan = False
         return tags
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Search for C and γ, test the best pair, and turn its decision values into probabilities.
-
-        Parameters
-        ----------
-        X : array-like of shape (rows, features)
-            The features. They must be finite.
-        y : array-like of shape (rows,)
-            Each row's label. There must be exactly two different ones.
-        sample_weight : array-like of shape (rows,), optional
-            The number of events that each row stands for, 1 by default.
-
-        Returns
-        -------
-        self
-            The trained classifier.
-        """
-        features, is_signal, signed, unsigned = self._checked_rows(X, y, sample_weight)
+    def _train(self, checked: CheckedRows) -> None:
+        """Search for C and γ, test the best pair, and turn its decision values into probabilities."""
+        features, is_signal, signed, unsigned = checked
         part = self._parts(is_signal, unsigned)
         yields = _scaled_to_the_whole(signed, is_signal, part)
         train, tune = np.flatnonzero((part == _TRAIN) & (unsigned > 0)), np.flatnonzero(part == _TUNE)
@@ -195,10 +167,10 @@ class SVMHint(Classifier):
             unbiased = _cross_validated(problem.X, is_signal[train], boxes, best, mapper)
         if best.merit == 0 and len(search.points) > 1:
             cause = "no cut leaves 5 signal and 0.5 background events, so C and gamma are arbitrary"
-            warnings.warn(f"{cause}; give weights that are expected events", HepadWarning, stacklevel=2)
+            warnings.warn(f"{cause}; give weights that are expected events", HepadWarning, stacklevel=3)
         if not solution.converged:
             cause = f"the SVM does not converge at C = {best.C:.3g}, so its scores are approximate"
-            warnings.warn(f"{cause}; give a smaller C", HepadWarning, stacklevel=2)
+            warnings.warn(f"{cause}; give a smaller C", HepadWarning, stacklevel=3)
         slope, offset = _platt(
             solution.decisions[: len(train)] if unbiased is None else unbiased, is_signal[train], boxes
         )
@@ -226,7 +198,6 @@ class SVMHint(Classifier):
                 scores[compared], is_signal[compared], part[compared] == _TRAIN, signed[compared]
             ),
         )
-        return self
 
     def _parts(self, is_signal: Mask, weights: Floats) -> Array:
         """Return each row's part: training, tuning or test. Too many rows are refused."""

@@ -7,10 +7,9 @@ from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.base import clone
 
-from hepad.classifiers.base import EnsembleClassifier, check_parameters, hold_out, shares
+from hepad.classifiers.base import CheckedRows, EnsembleClassifier, check_parameters, hold_out, shares
 from hepad.classifiers.parameters import (
     BOOLEAN,
     FRACTION,
@@ -46,27 +45,9 @@ class _TMVAStyle(EnsembleClassifier):
         "bagged_sample_fraction": FRACTION | NONE,
     }
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Train on rows of two classes.
-
-        Parameters
-        ----------
-        X : array-like of shape (rows, features)
-            The features. They may be NaN.
-        y : array-like of shape (rows,)
-            Each row's label. There must be exactly two different ones.
-        sample_weight : array-like of shape (rows,), optional
-            The weight of each row, 1 by default. A row of weight 0 is as good as absent.
-
-        Returns
-        -------
-        self
-            The trained classifier.
-        """
-        check_parameters(self)
+    def _train(self, checked: CheckedRows) -> None:
         resolved = self._with_explicit_settings()
-        features, is_one, weights = resolved._training_rows(X, y, sample_weight)
-        self.__dict__.update({name: value for name, value in vars(resolved).items() if name.endswith("_")})
+        features, is_one, weights = resolved._training_rows(checked)
         shared_seed, *member_seeds = self._seeds()
         sample = BinnedSample.of(features, weights, MAX_BINS, shared_seed, self.n_jobs)
         settings = TreeSettings(**{field.name: getattr(resolved, field.name) for field in fields(TreeSettings)})
@@ -83,8 +64,7 @@ class _TMVAStyle(EnsembleClassifier):
         self.n_trees_ = forest.tree_counts.copy()
         if (fewest := self.n_trees_.min()) < settings.n_trees:
             message = f"boosting ended after {fewest} of {settings.n_trees} trees, at a perfect or useless tree"
-            warnings.warn(message, HepadWarning, stacklevel=2)
-        return self
+            warnings.warn(message, HepadWarning, stacklevel=3)
 
     def _class_weight(self) -> str | None:
         return None if self.skip_normalization else "balanced"
@@ -119,34 +99,12 @@ class TMVABDT(_TMVAStyle):
 
     Parameters
     ----------
-    options : str or None
-        A TMVA option string, such as "NTrees=850:MaxDepth=3". It starts from TMVA's own defaults, and then decides all
-        the settings of the trees.
-    n_trees : int
-        The number of trees: TMVA's NTrees.
-    max_depth : int
-        The most splits on the way to a leaf: TMVA's MaxDepth.
-    min_node_size : float
-        The least share of the training rows in a leaf, in percent: TMVA's MinNodeSize.
-    n_cuts : int
-        The number of evenly spaced cuts that are tried on each feature: TMVA's nCuts. -1 tries every bin.
-    bagged_sample_fraction : float or None
-        The size of the random sample on which each tree is grown, as a part of all rows: TMVA's BaggedSampleFraction.
-        None grows each tree on all rows.
+    $tmva_parameters
     beta : float
         How strongly misclassified rows gain weight for the next tree: TMVA's AdaBoostBeta.
     yes_no_leaves : bool
         Whether a leaf votes 0 or 1, rather than its share of signal: TMVA's UseYesNoLeaf.
-    members : int
-        The number of such forests that are averaged. With more than 1, each trains on its own random half of the rows.
-    skip_normalization : bool
-        Leave the classes' sums of weights as they are, instead of making them equal.
-    negative_weights : {"drop", "abs", "error"}
-        What to do with rows of negative weight: leave them out, take their absolute weight, or refuse them.
-    random_state : int, numpy.random.Generator or None
-        The seed of all random choices. With None, each fit differs.
-    n_jobs : int or None
-        The number of threads. None means all cores. The result does not depend on it.
+    $common_parameters
 
     Attributes
     ----------
@@ -154,14 +112,7 @@ class TMVABDT(_TMVAStyle):
         The number of trees of each member.
     feature_importances_ : numpy.ndarray
         Each feature's share of the gain of all splits.
-    classes_ : numpy.ndarray
-        The two labels, in ascending order. The second is class 1: the data, or the signal.
-    n_features_in_ : int
-        The number of features that `fit` was given.
-    feature_names_in_ : numpy.ndarray
-        Their names, if they came as a DataFrame.
-    n_negative_weights_ : int
-        The number of training rows that had a negative weight.
+    $common_attributes
 
     Examples
     --------
@@ -218,32 +169,10 @@ class TMVABDTG(_TMVAStyle):
 
     Parameters
     ----------
-    options : str or None
-        A TMVA option string, such as "NTrees=850:MaxDepth=3". It starts from TMVA's own defaults, and then decides all
-        the settings of the trees.
-    n_trees : int
-        The number of trees: TMVA's NTrees.
-    max_depth : int
-        The most splits on the way to a leaf: TMVA's MaxDepth.
-    min_node_size : float
-        The least share of the training rows in a leaf, in percent: TMVA's MinNodeSize.
-    n_cuts : int
-        The number of evenly spaced cuts that are tried on each feature: TMVA's nCuts. -1 tries every bin.
-    bagged_sample_fraction : float or None
-        The size of the random sample on which each tree is grown, as a part of all rows: TMVA's BaggedSampleFraction.
-        None grows each tree on all rows.
+    $tmva_parameters
     shrinkage : float
         The factor by which the values of each new tree are shrunk: TMVA's Shrinkage.
-    members : int
-        The number of such forests that are averaged. With more than 1, each trains on its own random half of the rows.
-    skip_normalization : bool
-        Leave the classes' sums of weights as they are, instead of making them equal.
-    negative_weights : {"drop", "abs", "error"}
-        What to do with rows of negative weight: leave them out, take their absolute weight, or refuse them.
-    random_state : int, numpy.random.Generator or None
-        The seed of all random choices. With None, each fit differs.
-    n_jobs : int or None
-        The number of threads. None means all cores. The result does not depend on it.
+    $common_parameters
 
     Attributes
     ----------
@@ -251,14 +180,7 @@ class TMVABDTG(_TMVAStyle):
         The number of trees of each member.
     feature_importances_ : numpy.ndarray
         Each feature's share of the gain of all splits.
-    classes_ : numpy.ndarray
-        The two labels, in ascending order. The second is class 1: the data, or the signal.
-    n_features_in_ : int
-        The number of features that `fit` was given.
-    feature_names_in_ : numpy.ndarray
-        Their names, if they came as a DataFrame.
-    n_negative_weights_ : int
-        The number of training rows that had a negative weight.
+    $common_attributes
 
     Examples
     --------

@@ -4,8 +4,9 @@ That is the procedure of Appendix A of "Back to the Roots".
 """
 
 import logging
+from collections.abc import Mapping
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone
@@ -19,38 +20,31 @@ from hepad.core.provenance import Record
 _TRIAL_MEMBERS = 4
 _log = logging.getLogger(__name__)
 
-
-class _Range(NamedTuple):
-    """The range in which a setting is searched, on a logarithmic scale. Whole numbers as ends keep it whole."""
-
-    low: float
-    high: float
-
-
-_LEAVES = {"max_leaf_nodes": _Range(4, 128), "min_samples_leaf": _Range(5, 500)}
-_BOOSTED = _LEAVES | {"learning_rate": _Range(0.02, 0.5), "max_bins": _Range(16, 255)}
-_BOOSTER = _BOOSTED | {"l2_regularization": _Range(1e-3, 1e2)}
+# The range in which each setting is searched, on a logarithmic scale. Whole numbers as ends keep it whole.
+_LEAVES = {"max_leaf_nodes": (4, 128), "min_samples_leaf": (5, 500)}
+_BOOSTED = _LEAVES | {"learning_rate": (0.02, 0.5), "max_bins": (16, 255)}
+_BOOSTER = _BOOSTED | {"l2_regularization": (1e-3, 1e2)}
 _TMVA = {
-    "n_trees": _Range(50, 1500),
-    "max_depth": _Range(2, 6),
-    "min_node_size": _Range(0.2, 10.0),
-    "n_cuts": _Range(10, 100),
+    "n_trees": (50, 1500),
+    "max_depth": (2, 6),
+    "min_node_size": (0.2, 10.0),
+    "n_cuts": (10, 100),
 }
-_SPACES = {
+_SPACES: dict[str, Mapping[str, tuple[float, float]]] = {
     "HGBDT": _BOOSTER,
     "AnomalyBDT": _BOOSTED,
     "HistGradientBoostingClassifier": _BOOSTER,
-    "TMVABDT": _TMVA | {"beta": _Range(0.05, 1.0)},
-    "TMVABDTG": _TMVA | {"shrinkage": _Range(0.01, 0.5)},
+    "TMVABDT": _TMVA | {"beta": (0.05, 1.0)},
+    "TMVABDTG": _TMVA | {"shrinkage": (0.01, 0.5)},
     "RandomForestClassifier": {
-        "max_depth": _Range(3, 30),
-        "min_samples_leaf": _Range(5, 500),
-        "max_samples": _Range(0.1, 1.0),
+        "max_depth": (3, 30),
+        "min_samples_leaf": (5, 500),
+        "max_samples": (0.1, 1.0),
     },
     "AdaBoostClassifier": {f"estimator__{name}": span for name, span in _LEAVES.items()}
-    | {"n_estimators": _Range(20, 200), "learning_rate": _Range(0.02, 1.0)},
-    "StoppedNetwork": {"learning_rate_init": _Range(1e-4, 1e-2), "batch_size": _Range(64, 1024)},
-    "SVMHint": {"C": _Range(1e-3, 1e2), "gamma": _Range(0.1, 1e2)},
+    | {"n_estimators": (20, 200), "learning_rate": (0.02, 1.0)},
+    "StoppedNetwork": {"learning_rate_init": (1e-4, 1e-2), "batch_size": (64, 1024)},
+    "SVMHint": {"C": (1e-3, 1e2), "gamma": (0.1, 1e2)},
 }
 
 
@@ -97,8 +91,8 @@ def tuned(
         history.append({"settings": settings, "loss": loss})
         return loss
 
-    def suggest(trial: Any, name: str, span: _Range) -> float:
-        value = (trial.suggest_int if isinstance(span.low, int) else trial.suggest_float)(name, *span, log=True)
+    def suggest(trial: Any, name: str, span: tuple[float, float]) -> float:
+        value = (trial.suggest_int if isinstance(span[0], int) else trial.suggest_float)(name, *span, log=True)
         return value / float(whole.mean()) if name == "C" else value  # C multiplies the weights
 
     loss_of({})
