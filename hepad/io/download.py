@@ -6,11 +6,9 @@ the resuming is done here, with requests for the transfer and urllib3's `Retry` 
 """
 
 import hashlib
-import logging
 import os
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,15 +17,13 @@ import platformdirs
 from hepad.core.errors import HepadError, suggestion
 from hepad.io.inputs import USER_AGENT
 from hepad.io.outputs import reserved
+from hepad.io.retries import Attempts, is_temporary
 
 HOST = "https://zenodo.org"
 
 Progress = Callable[[int, int | None], object]
 
-_ATTEMPTS = 6  # in a row without progress
-_LONGEST_WAIT = 3600  # seconds that a server may ask for
 _BLOCK = 1 << 16
-_log = logging.getLogger(__name__)
 
 
 class PublicFile(NamedTuple):
@@ -128,12 +124,9 @@ def _is_there(target: Path, md5: str, *, force: bool) -> bool:
 
 def _download(url: str, partial: Path, progress: Progress, timeout: float, first_wait: float) -> None:
     """Complete the partial file. The count of failures starts afresh whenever an attempt has brought more of it."""
-    # These are imported late, because the command line reads FILES at every start.
-    import requests
-    from urllib3.exceptions import InvalidHeader, MaxRetryError
-    from urllib3.util import Retry
+    import requests  # late, because the command line reads FILES at every start
 
-    retry = fresh = Retry(_ATTEMPTS - 1, backoff_factor=first_wait)
+    attempts = Attempts(url, first_wait)
     furthest = 0
     while True:
         try:
@@ -142,22 +135,12 @@ def _download(url: str, partial: Path, progress: Progress, timeout: float, first
             response = error.response
             status = None if response is None else response.status_code
             cause = f"HTTP {status}" if status else type(error).__name__
-            if isinstance(error, ValueError) or (status and status < 500 and status not in (408, 429)):
+            if isinstance(error, ValueError) or (status and not is_temporary(status)):
                 raise HepadError(f"{url}: the request was refused ({cause}); check the address") from None
         if _size(partial) > furthest:
-            retry, furthest = fresh, _size(partial)
-        try:
-            retry = retry.increment()
-        except MaxRetryError:
-            raise HepadError(f"{url}: {_ATTEMPTS} attempts failed ({cause}); run it again later to resume") from None
-        wait = retry.get_backoff_time()
-        if response is not None:
-            with suppress(InvalidHeader):  # the server's Retry-After is neither a number nor a date
-                wait = retry.get_retry_after(response.raw) or wait
-        if wait > _LONGEST_WAIT:
-            raise HepadError(f"{url}: the server asks to wait over an hour ({cause}); run it again later to resume")
-        _log.info("%s; trying again in %.0f s", cause, wait)
-        time.sleep(wait)
+            attempts, furthest = Attempts(url, first_wait), _size(partial)
+        retry_after = "" if response is None else response.headers.get("Retry-After", "")
+        time.sleep(attempts.pause_after(cause, retry_after))
 
 
 def _append(url: str, partial: Path, progress: Progress, timeout: float) -> None:

@@ -23,12 +23,14 @@ from hepad.core.errors import HepadError, listing
 from hepad.core.provenance import Record
 from hepad.io.damage import damage_reported
 from hepad.io.inputs import USER_AGENT, is_url
+from hepad.io.retries import repeat_while_busy
 from hepad.io.root_branches import free_name, named_branches
 from hepad.io.source import OTHER, Column, Source, column_of, leaves
 
 TABLE_CLASSES = ("TTree", "TNtuple", "TNtupleD", "ROOT::RNTuple")
 _USUAL_TREES = ("Events", "Delphes")
 _SLOW_BRANCHES = 1000  # the time of uproot's `mktree` grows with the square of their number
+_TIMEOUT = 60  # seconds
 _log = logging.getLogger(__name__)
 
 
@@ -65,9 +67,11 @@ class RootSource(Source):
             if (size := Path(path).stat().st_size) < file.file.fEND:
                 raise self.error(f"it is truncated ({size:,} of {file.file.fEND:,} bytes); copy or make it again")
             return file
-        web = {"headers": {"User-Agent": USER_AGENT}} if path.lower().startswith("http") else {}
+        remote = _web_options(path) if path.lower().startswith("http") else {"timeout": _TIMEOUT}
         try:
-            return uproot.open({path: None}, handler=None, timeout=60, **options, **web)
+            return uproot.open({path: None}, handler=None, **options, **remote)
+        except HepadError:
+            raise
         except ImportError:
             raise self.error("reading root:// needs the XRootD client; install hepad's extra [xrootd]") from None
         except Exception as error:
@@ -146,6 +150,17 @@ class RootSource(Source):
                 kind = self._branches[name].typename
                 raise self.error(f"uproot cannot read its branch '{name}' ({kind}); use another") from None
         return columns
+
+
+def _web_options(url: str) -> dict[str, Any]:
+    """Return the options for aiohttp. The time limit is on silence, so a pause for a busy server does not count."""
+    import aiohttp
+
+    return {
+        "headers": {"User-Agent": USER_AGENT},
+        "timeout": aiohttp.ClientTimeout(sock_connect=_TIMEOUT, sock_read=_TIMEOUT),
+        "middlewares": [partial(repeat_while_busy, url)],
+    }
 
 
 def _holds_plain_numbers(branch: Any) -> bool:

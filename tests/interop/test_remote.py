@@ -6,13 +6,18 @@ import subprocess
 import sys
 import tempfile
 import time
+from email.utils import formatdate
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from servers import web_server
 from support import assert_same_columns, optional_module, optional_program, write_tree
 
-from hepad import __version__, read_table
+from hepad import HepadError, __version__, read_table
+
+MASSES = np.random.default_rng(0).uniform(1000, 5000, 50_000)
 
 
 def test_http(cli, events, features):
@@ -27,6 +32,70 @@ def test_http(cli, events, features):
 def test_a_bad_url_gets_one_line(cli, content, script):
     with web_server(content, script) as server:
         assert "check the URL" in cli.refuses("features", "--input", f"{server.url}/a.root")
+
+
+@pytest.fixture
+def waits(monkeypatch):
+    """The pauses for a busy server, none of which is taken."""
+    asked = []
+
+    async def note(seconds):
+        asked.append(seconds)
+
+    monkeypatch.setattr("hepad.io.retries.asyncio", SimpleNamespace(sleep=note))
+    monkeypatch.setattr(time, "time", lambda: 1e9)
+    return asked
+
+
+@pytest.fixture
+def content():
+    """A file whose baskets take requests of their own."""
+    return write_tree(Path("local.root"), {"mjj": MASSES}).read_bytes()
+
+
+def requests_to_read(content):
+    with web_server(content) as server:
+        read_table(f"{server.url}/a.root")
+    return len(server.requests)
+
+
+@pytest.mark.parametrize(
+    ("retry_after", "expected"),
+    [("3600", [3600] * 3), (formatdate(1e9 + 900, usegmt=True), [900] * 3), ("soon", [0, 2, 4])],
+)
+def test_a_busy_server_is_waited_for_at_any_request(content, waits, retry_after, expected):
+    for served in range(requests_to_read(content)):
+        waits.clear()
+        with web_server(content, ["serve"] * served + [429, 503, 429], retry_after) as server:
+            assert np.array_equal(read_table(f"{server.url}/a.root").mjj, MASSES)
+        assert waits == expected
+
+
+@pytest.mark.parametrize(
+    ("retry_after", "cause"), [("3601", "the server asks to wait over"), ("1", "6 attempts failed")]
+)
+def test_a_server_that_stays_busy_gets_one_line(content, waits, retry_after, cause):
+    for served in range(requests_to_read(content)):
+        with web_server(content, ["serve"] * served + [429] * 99, retry_after) as server:
+            with pytest.raises(HepadError) as refusal:
+                read_table(f"{server.url}/a.root")
+            assert str(refusal.value).startswith(f"{server.url}/a.root: {cause}")
+
+
+def test_a_pause_does_not_count_as_silence(content, monkeypatch):
+    monkeypatch.setattr("hepad.io.root._TIMEOUT", 1.5)
+    with web_server(content, [429], "2") as server:
+        assert len(read_table(f"{server.url}/a.root")) == len(MASSES)
+
+
+@pytest.mark.slow
+def test_workers_wait_for_a_busy_server(cli, events, features):
+    content = write_tree(Path("local.root"), {"cand": events}).read_bytes()
+    with web_server(content, [429, "serve", "serve", 503, "serve", "serve"] * 99) as server:
+        urls = [f"{server.url}/{name}.root" for name in "ab"]
+        cli.json("features", "--input", *urls, "--output", "out.root", "--jobs", "2")
+    assert_same_columns(read_table("out.root")[: len(features)], features, rtol=1e-6)
+    assert len(read_table("out.root")) == 2 * len(features)
 
 
 @pytest.fixture
