@@ -5,7 +5,6 @@ import logging
 import math
 import os
 import tomllib
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
@@ -19,7 +18,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from hepad.api.results import LimitResult, SearchResult
 from hepad.core import provenance
-from hepad.core.errors import HepadError, HepadWarning
+from hepad.core.errors import HepadError, warn_of
 from hepad.core.provenance import Record
 from hepad.core.regions import Window, span_of
 from hepad.io.damage import Damaged, damage_reported
@@ -148,7 +147,7 @@ def _built(kind: type[Result], fields: Record, stored: Record) -> Result:
 
 def _is_there(path: Path) -> bool:
     if not path.is_file():
-        warnings.warn(f"{path}: it is missing, so the result lacks it; copy the whole folder", HepadWarning, 2)
+        warn_of([f"{path}: it is missing, so the result lacks it; copy the whole folder"])
     return path.is_file()
 
 

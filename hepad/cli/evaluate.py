@@ -4,11 +4,7 @@ from argparse import Namespace
 from pathlib import Path
 
 from hepad import plot
-from hepad.cli.options import (
-    PLOT_ENDINGS,
-    listed,
-    window,
-)
+from hepad.cli.options import PLOT_ENDINGS, listed, window
 from hepad.cli.report import Report, cut_text
 from hepad.core import provenance
 from hepad.core.errors import HepadError

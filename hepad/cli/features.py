@@ -4,7 +4,7 @@ import re
 from argparse import Namespace
 from pathlib import Path
 
-from hepad.cli.options import listed, streaming
+from hepad.cli.options import keywords_for, listed
 from hepad.cli.report import Report, progress_bar
 from hepad.core.errors import HepadError, listing
 from hepad.io.inputs import is_url, without_tree
@@ -18,24 +18,9 @@ def run(options: Namespace) -> Report:
         beta = [float(item) for item in listed(options.beta)]
     except ValueError:
         raise HepadError("--n and --beta take numbers, such as --n 1-3 --beta 0.5,1") from None
+    keywords = keywords_for(write_features, options) | {"n": n, "beta": beta}
     with progress_bar("events") as progress:
-        written = write_features(
-            options.input,
-            output,
-            select=options.select,
-            radius=options.radius,
-            n=n,
-            beta=beta,
-            axes=options.axes,
-            observables=listed(options.observables),
-            n_jets=options.n_jets,
-            jets=options.jets,
-            jet_mass=options.jet_mass,
-            jet_cut=options.jet_cut or (),
-            jet_columns=options.jet_columns and listed(options.jet_columns),
-            progress=progress,
-            **streaming(options),
-        )
+        written = write_features(options.input, output, progress=progress, **keywords)
     lines = ["Cut flow:", written.cutflow]
     missing = [f"{name} {rows:,}" for name, rows in written.provenance.get("missing_values", {}).items()]
     if missing:

@@ -7,7 +7,6 @@ from hepad.cli.model_flags import add_model_flags
 from hepad.cli.options import (
     FILES,
     add_expressions,
-    add_force,
     add_jobs,
     add_particles,
     add_scheduler,
@@ -28,7 +27,6 @@ def demo(parser: ArgumentParser) -> None:
     parser.add_argument("--output", type=Path, default=Path("hepad-demo"), metavar="DIR", help="(default: hepad-demo)")
     add_seed(parser)
     add_jobs(parser)
-    add_force(parser)
 
 
 def download(parser: ArgumentParser) -> None:
@@ -36,7 +34,6 @@ def download(parser: ArgumentParser) -> None:
     parser.add_argument("names", nargs="+", metavar="NAME", help=", ".join(public.FILES))
     parser.add_argument("--output", type=Path, metavar="DIR", help="(default: $HEPAD_CACHE, or your cache folder)")
     parser.add_argument("--host", default=public.HOST, metavar="URL", help=f"a mirror of {public.HOST}")
-    add_force(parser)
 
 
 def inspect(parser: ArgumentParser) -> None:
@@ -101,7 +98,6 @@ def split(parser: ArgumentParser) -> None:
     add_tree(parser)
     add_expressions(parser)
     add_seed(parser)
-    add_force(parser)
 
 
 def train(parser: ArgumentParser) -> None:
@@ -157,7 +153,6 @@ def train(parser: ArgumentParser) -> None:
     )
     add_seed(parser)
     add_jobs(parser)
-    add_force(parser)
 
 
 def score(parser: ArgumentParser) -> None:
@@ -198,7 +193,6 @@ def evaluate(parser: ArgumentParser) -> None:
     add_window(parser, "the range of mjj to evaluate on", optional=True)
     add_tree(parser)
     add_expressions(parser)
-    add_force(parser)
 
 
 def export(parser: ArgumentParser) -> None:
@@ -211,7 +205,6 @@ def export(parser: ArgumentParser) -> None:
         help="a weight file for TMVA::Reader for each member, or one C++ header for the whole model",
     )
     parser.add_argument("--output", type=Path, required=True, metavar="DIR")
-    add_force(parser)
 
 
 def study(parser: ArgumentParser) -> None:
@@ -240,14 +233,12 @@ def study(parser: ArgumentParser) -> None:
     add_scheduler(parser)
     add_seed(parser, instead="the study's own")
     add_jobs(parser)
-    add_force(parser)
 
 
 def search(parser: ArgumentParser) -> None:
     """Search an unlabelled table for a resonance, and give its p-value."""
     parser.add_argument("config", nargs="?", type=Path, metavar="SEARCH.toml", help="settings, which flags override")
     add_model_flags(parser, SearchOptions)
-    add_force(parser)
 
 
 def limit(parser: ArgumentParser) -> None:
@@ -259,7 +250,6 @@ def limit(parser: ArgumentParser) -> None:
     add_scheduler(parser)
     add_seed(parser, instead="the search's")
     add_jobs(parser)
-    add_force(parser)
 
 
 COMMANDS = (demo, download, inspect, features, split, train, score, evaluate, export, study, search, limit)

@@ -1,10 +1,9 @@
 """The command `hepad limit`."""
 
-import warnings
 from argparse import Namespace
 
 from hepad.cli.report import Report, aligned, progress_bar
-from hepad.core.errors import HepadError, HepadWarning
+from hepad.core.errors import HepadError, warn_of
 from hepad.io.outputs import check_free, claimed
 from hepad.limits.config import config_of, files_read
 from hepad.limits.run import run_limit
@@ -22,8 +21,7 @@ def run(options: Namespace) -> Report:
         check_free(present_files(folder), read, force=options.force)
         result = run_limit(config, config_files, progress)
         write_limit(result, folder, force=options.force)
-    for warning in result.warnings:
-        warnings.warn(warning, HepadWarning, stacklevel=2)
+    warn_of(result.warnings)
     paragraphs = [
         [verdict(result), *exclusions(result)],
         ["Cross-sections in fb:", *aligned(limit_rows(result))],

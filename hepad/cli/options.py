@@ -1,5 +1,6 @@
 """Flags that several commands share, and the readers of their values."""
 
+import inspect
 import math
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
@@ -12,6 +13,7 @@ from hepad.searches.option_types import usual_spelling_of_unit
 FILES: dict[str, Any] = {"nargs": "+", "action": "extend"}
 PLOT_ENDINGS = (".pdf", ".png", "_roc.pdf", "_roc.png", ".json", ".root")
 """What `hepad evaluate` writes, after the stem of its --output."""
+_TAKE_COMMAS = ("keep", "observables", "jet_columns", "variations")
 
 
 def at_least(least: int) -> Callable[[str], int]:
@@ -59,10 +61,6 @@ def add_jobs(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--jobs", type=int, metavar="N", help="cores to use; results do not depend on it (default: all)"
     )
-
-
-def add_force(parser: ArgumentParser) -> None:
-    parser.add_argument("--force", action="store_true", help="replace outputs that exist; inputs never are")
 
 
 def add_tree(parser: ArgumentParser) -> None:
@@ -131,19 +129,17 @@ def add_streaming(parser: ArgumentParser, *, from_model: bool = False) -> None:
     particles.add_argument("--unit", type=usual_spelling_of_unit, help="of the momenta: GeV (default), MeV or TeV")
     add_expressions(parser)
     add_jobs(parser)
-    add_force(parser)
     if from_model:
         parser.set_defaults(window=None, puppi=None)
 
 
-def streaming(options: Namespace) -> dict[str, Any]:
-    """Return the options that `add_streaming` declared, as keywords of `write_features` and `write_scores`."""
-    names = ["tree", "output_tree", "trigger", "window", "skip_bad", "scheduler", "jobs", "force"]
-    names += ["particles", "branches", "unit", "puppi"]
-    keywords = {name: getattr(options, name) for name in names}
-    keywords["keep"] = listed(options.keep)
-    for name in ("labels", "cut", "define"):
-        keywords[name] = getattr(options, name) or ()
+def keywords_for(function: Callable[..., Any], options: Namespace) -> dict[str, Any]:
+    """Return the values of the flags that are named like the function's keyword-only arguments, but for any None."""
+    keywords = {}
+    for name in inspect.getfullargspec(function).kwonlyargs:
+        value = getattr(options, name, None)
+        if value is not None:
+            keywords[name] = listed(value) if name in _TAKE_COMMAS else value
     return keywords
 
 

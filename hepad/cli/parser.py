@@ -22,5 +22,7 @@ def parser() -> argparse.ArgumentParser:
         summary = add_flags.__doc__
         command = commands.add_parser(add_flags.__name__, help=summary, description=summary, allow_abbrev=False)
         add_flags(command)
+        if add_flags.__name__ != "inspect":  # the only command that writes nothing
+            command.add_argument("--force", action="store_true", help="replace outputs that exist; inputs never are")
         command.add_argument("--json", action="store_true", help="print the result as JSON")
     return top

@@ -2,27 +2,15 @@
 
 from argparse import Namespace
 
-from hepad.cli.options import listed, streaming
+from hepad.cli.options import keywords_for
 from hepad.cli.report import Report, progress_bar
 from hepad.pipelines.scores import write_scores
 
 
 def run(options: Namespace) -> Report:
+    keywords = keywords_for(write_scores, options)
     with progress_bar("rows") as progress:
-        written = write_scores(
-            options.model,
-            options.input,
-            options.output,
-            column=options.column,
-            variations=listed(options.variations),
-            copy_branches=options.copy_branches,
-            progress=progress,
-            **streaming(options),
-        )
+        written = write_scores(options.model, options.input, options.output, progress=progress, **keywords)
     names = ", ".join(written.provenance["scores"])
-    return Report.of(
-        written.to_json(),
-        "Cut flow:",
-        written.cutflow,
-        f"Wrote {names} of {written.rows:,} rows to {options.output}",
-    )
+    wrote = f"Wrote {names} of {written.rows:,} rows to {options.output}"
+    return Report.of(written.to_json(), "Cut flow:", written.cutflow, wrote)

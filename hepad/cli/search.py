@@ -1,12 +1,11 @@
 """The command `hepad search`."""
 
-import warnings
 from argparse import Namespace
 
 from hepad.api.search import search
 from hepad.cli.demo_note import NOTE, is_the_demos
 from hepad.cli.report import Report, aligned, progress_bar
-from hepad.core.errors import HepadError, HepadWarning
+from hepad.core.errors import HepadError, warn_of
 from hepad.io.outputs import check_free, claimed
 from hepad.report.candidates import candidate_doubts, candidate_rows, verdict
 from hepad.report.folder import possible_files, write_search
@@ -30,8 +29,7 @@ def run(options: Namespace) -> Report:
         write_search(result, folder, force=force)
         if replaces_demo:
             (folder / NOTE).unlink()
-    for warning in result.warnings:
-        warnings.warn(warning, HepadWarning, stacklevel=2)
+    warn_of(result.warnings)
     paragraphs = [
         [verdict(result)],
         aligned(candidate_rows(result)),

@@ -2,9 +2,7 @@
 
 from argparse import Namespace
 
-from hepad.cli.options import (
-    window,
-)
+from hepad.cli.options import window
 from hepad.cli.report import Report
 from hepad.core.cutflow import CutFlow
 from hepad.features.preparation import Preparation

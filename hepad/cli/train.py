@@ -1,6 +1,5 @@
 """The command `hepad train`."""
 
-import warnings
 from argparse import Namespace
 from collections.abc import Iterator
 from itertools import count
@@ -9,12 +8,10 @@ from typing import Any
 
 from hepad.classifiers.base import reporting_members, with_explicit_settings
 from hepad.classifiers.kinds import classifier_of
-from hepad.cli.options import (
-    window,
-)
+from hepad.cli.options import window
 from hepad.cli.report import Report, cut_text, progress_bar
 from hepad.core.cutflow import CutFlow
-from hepad.core.errors import HepadError, HepadWarning
+from hepad.core.errors import HepadError, warn_of
 from hepad.features.preparation import Preparation
 from hepad.io.inputs import expand_apart
 from hepad.io.outputs import atomic, check_free
@@ -43,7 +40,7 @@ def run(options: Namespace) -> Report:
         write_model(model, draft)
     cut = model.provenance["diagnostics"].get("svm", {}).get("cut")
     if cut and cut["doubt"]:
-        warnings.warn(f"{cut['doubt']}; give more background", HepadWarning, stacklevel=2)
+        warn_of([f"{cut['doubt']}; give more background"])
     written = [options.output]
     if plots:
         written += _draw(model, plots, force=options.force)
@@ -73,7 +70,7 @@ def _draw(model: Model, places: dict[str, list[Path]], *, force: bool) -> list[P
 
     figures = available(model)
     if "overtraining" not in figures:
-        warnings.warn("the overtraining plot needs unseen rows; give --holdout 0.2", HepadWarning, stacklevel=2)
+        warn_of(["the overtraining plot needs unseen rows; give --holdout 0.2"])
     for name, figure in figures.items():
         with atomic(places[name], force=force) as drafts:
             save(figure, *drafts)

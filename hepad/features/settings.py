@@ -4,13 +4,12 @@ A classifier learns any difference between data and template, whatever its cause
 travel with each table and each model, and are compared wherever two of them meet.
 """
 
-import warnings
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from itertools import combinations, product
 from typing import Any, Self
 
-from hepad.core.errors import HepadError, HepadWarning
+from hepad.core.errors import HepadError, warn_of
 from hepad.core.expressions.expression import parse_recorded
 from hepad.core.provenance import Record, plain, to_json
 from hepad.features.derived import with_inputs
@@ -150,9 +149,7 @@ def agreed_settings(tables: Iterable[Named], *, joined: bool = False) -> Feature
     distinct = _distinct(tables)
     check_alike(distinct)
     doubts = [_other_particles, _other_cuts, *([_other_window] if joined else [])]
-    for doubt in doubts:
-        if message := _first_difference(distinct, doubt):
-            warnings.warn(message, HepadWarning, stacklevel=2)
+    warn_of(_first_difference(distinct, doubt) for doubt in doubts)
     return _merged([settings for _, settings in distinct])
 
 

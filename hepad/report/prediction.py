@@ -1,11 +1,10 @@
 """What a blind search predicts. It is kept when the result is replaced, so that unblinding can be held to it."""
 
 import json
-import warnings
 from pathlib import Path
 
 from hepad.core import provenance
-from hepad.core.errors import HepadWarning
+from hepad.core.errors import warn_of
 from hepad.searches.result import SearchRecord
 
 FILE = "prediction.json"
@@ -26,7 +25,7 @@ def compare_with_prediction(result: SearchRecord, folder: Path) -> None:
         is_same = False
     if not is_same:
         cause = "the blind search predicted other counts, so the data, the settings or that file have changed since"
-        warnings.warn(f"{path}: {cause}", HepadWarning, stacklevel=2)
+        warn_of([f"{path}: {cause}"])
 
 
 def _predicted(result: SearchRecord) -> provenance.Record:

@@ -1,8 +1,6 @@
 """The settings that depend on the table, and those that have no effect in the search that results."""
 
-import warnings
-
-from hepad.core.errors import HepadError, HepadWarning
+from hepad.core.errors import HepadError, warn_of
 from hepad.features.sets import FEATURE_SETS, STORED_BASELINE
 from hepad.searches.config import SearchConfig
 from hepad.searches.option_types import differs_from_default, options_of
@@ -45,11 +43,11 @@ def check_effects(config: SearchConfig, settings: Settings) -> None:
             idle.append("template")
     elif config.has("sideband") or (isinstance(config.template, str) and config.template.lower() == "sidebands"):
         message = f"{cause}, so the choice of sidebands changes no candidate's significance; for some, give `scan=`"
-        warnings.warn(message, HepadWarning, stacklevel=2)
+        warn_of([message])
     if config.toys and config.blind:  # the other toys would show an excess
         idle.append("toys")
     if idle:
         options = options_of(type(config))
         names = ", ".join(f"`{options[name].key or name}=`" for name in idle)
         effect = "no effect but to set the range" if "windows" in idle and config.range is None else "no effect"
-        warnings.warn(f"{cause}, so these have {effect}: {names}", HepadWarning, stacklevel=2)
+        warn_of([f"{cause}, so these have {effect}: {names}"])

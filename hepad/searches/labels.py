@@ -2,12 +2,11 @@
 
 import math
 import re
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from hepad.core.errors import HepadError, HepadWarning, suggestion
+from hepad.core.errors import HepadError, suggestion, warn_of
 from hepad.io.source import folded
 from hepad.searches.options import SearchOptions
 
@@ -66,7 +65,7 @@ def labels_of(config: SearchOptions, columns: Sequence[str], typical_mass: float
     for name in texts:
         if folded(name) not in map(folded, shown):
             message = f"no figure shows a column '{name}', so its label is not used; {suggestion(name, shown)}"
-            warnings.warn(message, HepadWarning, stacklevel=2)
+            warn_of([message])
     low, high = _DIJET_MASSES if folded(config.mass) == "mjj" else (-math.inf, math.inf)
     labels = Labels(config.experiment, config.luminosity, None, texts, low < typical_mass < high)
     unit = labels.unit_of(config.mass) or ("GeV" if labels.in_gev else "TeV" if typical_mass <= low else "MeV")

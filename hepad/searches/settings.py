@@ -3,13 +3,12 @@
 import copy
 import math
 import os
-import warnings
 from typing import Any
 
 import numpy as np
 
 from hepad.core.arrays import Floats
-from hepad.core.errors import HepadError, HepadWarning, suggestion
+from hepad.core.errors import HepadError, suggestion, warn_of
 from hepad.core.provenance import Record
 from hepad.core.regions import MAX_WINDOWS, Window, scan_windows, span_of
 from hepad.io.source import folded
@@ -83,7 +82,7 @@ class Settings:
         span = f"{self.mass} runs from {mass[0]:.5g} to {mass[-1]:.5g}"
         if self._has_default_scan and not self.range.contains(mass).any():
             cause = f"{span}, outside the default scan of {self.range}, so all of it is searched, without windows"
-            warnings.warn(f"{table}: {cause}; to choose, give `range=` or `scan=`", HepadWarning, stacklevel=2)
+            warn_of([f"{table}: {cause}; to choose, give `range=` or `scan=`"])
             self.scan = self.windows = ()
             self.range, self._has_default_scan = Window(0, math.inf), False
         if self.range.high == math.inf:
