@@ -18,6 +18,7 @@ from hepad.core.provenance import Record
 LEVELS = (0.005, 0.1, 0.5, 0.9, 0.995, 1.0)
 """The quantiles that a summary keeps."""
 
+_MOST_ROWS = 1 << 16
 _FEW_VALUES = 20
 _LEAST_SPIKE = 5  # rows
 _SPIKE_HEIGHT = 10  # over the usual number of rows at the values around it
@@ -101,18 +102,18 @@ Summaries = dict[str, ColumnSummary]
 """The summaries of a table's columns, by name."""
 
 
-def summarise(columns: Mapping[str, Array], most_rows: int | None = 1 << 16) -> Summaries:
-    """Summarise each of a table's `columns`, from a sample of `most_rows` rows if it has more. None takes all."""
-    rows = spread_rows(len(next(iter(columns.values()), ())), most_rows)
+def summarise(columns: Mapping[str, Array]) -> Summaries:
+    """Summarise each of a table's `columns`, from a sample of its rows if it has very many."""
+    rows = spread_rows(len(next(iter(columns.values()), ())), _MOST_ROWS)
     return {name: ColumnSummary.of(values[rows]) for name, values in columns.items()}
 
 
-def spread_rows(rows: int, most: int | None) -> Ints | slice:
+def spread_rows(rows: int, most: int) -> Ints | slice:
     """Return at most `most` row numbers: one from each of that many equal stretches, and always the same ones.
 
     The place in a stretch is random, since a fixed step could miss a fault that comes in every hundredth row.
     """
-    if most is None or rows <= most:
+    if rows <= most:
         return slice(None)
     edges = np.arange(most + 1) * rows // most
     return edges[:-1] + (np.random.default_rng(0).random(most) * np.diff(edges)).astype(np.int64)

@@ -38,25 +38,16 @@ class Doubt(NamedTuple):
     value: float | None = None
 
 
-def compare_tables(tables: Sequence[Named], *, alike: bool = False) -> list[Doubt]:
-    """Compare each table with the largest one, and that one with each, in the columns that both have.
-
-    Parameters
-    ----------
-    tables
-        Each table's name and summaries.
-    alike
-        Whether the tables should follow one distribution, as data and their template should, and a signal need not.
-        Then any significant difference in a spike counts, even in that of τN at 0 or of a probability at 1.
-    """
+def compare_tables(tables: Sequence[Named]) -> list[Doubt]:
+    """Compare each table with the largest one, and that one with each, in the columns that both have."""
     if not tables:
         return []
     largest = max(tables, key=lambda table: max((summary.rows for summary in table[1].values()), default=0))
     doubts: dict[tuple[object, ...], Doubt] = {}
     for table in tables:
         if table is not largest:
-            backwards = [*_stray_rows(largest, table), *_sentinels(largest, table, alike)]
-            for doubt in [*compare_with(table, largest, alike=alike), *backwards]:
+            backwards = [*_stray_rows(largest, table), *_sentinels(largest, table, alike=False)]
+            for doubt in [*compare_with(table, largest), *backwards]:
                 doubts.setdefault(doubt[:3], doubt)
     return list(doubts.values())
 
@@ -64,7 +55,8 @@ def compare_tables(tables: Sequence[Named], *, alike: bool = False) -> list[Doub
 def compare_with(table: Named, reference: Named, *, alike: bool = False) -> list[Doubt]:
     """Return what is suspicious in `table`, given a `reference` that is trusted, such as a model's training rows.
 
-    `alike` means what it does in `compare_tables`.
+    `alike` says that both should follow one distribution, as data and their template should, and a signal need not.
+    Then any significant difference in a spike counts, even in that of τN at 0 or of a probability at 1.
     """
     return [*other_scales(table, reference), *_stray_rows(table, reference), *_sentinels(table, reference, alike)]
 

@@ -11,7 +11,7 @@ from support import reference
 
 import hepad
 from hepad.checks.summary import summaries_from_json, summaries_to_json, summarise
-from hepad.checks.values import compare_tables, lone_sentinels
+from hepad.checks.values import compare_tables, compare_with, lone_sentinels
 from hepad.features.sets import TAU_SETS
 from hepad.tables.copies import exact_copies
 
@@ -33,8 +33,13 @@ def table(name, values, key="x"):
     return name, summarise({key: np.asarray(values)})
 
 
-def doubts(ours, theirs, key="x", **options):
-    return compare_tables([table("ours", ours, key), table("theirs", theirs, key)], **options)
+def doubts(ours, theirs, key="x", *, alike=False):
+    pair = [table("ours", ours, key), table("theirs", theirs, key)]
+    return doubts_of_alike(*pair) if alike else compare_tables(pair)
+
+
+def doubts_of_alike(first, second):
+    return compare_with(first, second, alike=True) + compare_with(second, first, alike=True)
 
 
 def with_spike(values, value, step=100):
@@ -156,4 +161,4 @@ def test_the_simulated_samples_raise_no_doubt():
         assert lone_sentinels(tables[-1]) == []
         assert np.all(exact_copies([columns[key] for key in TAU_SETS["baseline"]]) == np.arange(len(rows)))
     assert [doubt for pair in combinations(tables, 2) for doubt in compare_tables(pair)] == []
-    assert compare_tables(tables[:2], alike=True) == []
+    assert doubts_of_alike(*tables[:2]) == []
