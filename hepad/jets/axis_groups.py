@@ -11,11 +11,12 @@ import math
 from typing import Any
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from hepad.core.arrays import Array
 from hepad.core.jit import helper
 from hepad.jets.kt_seeds import FAR, tag_of, wrapped
-from hepad.jets.lanes import WIDTH, below, first_lane, load, maximum, minimum, spread, store, tagged
+from hepad.jets.lanes import WIDTH, below, load, maximum, minimum, spread, store, tagged
 
 _LANE_BITS = WIDTH - 1
 
@@ -130,7 +131,7 @@ def regroup(blocks: Array, used: int, axes: Array) -> int:
             best = maximum(best, _nearness(y, phi, axis))
         leaving = below(own, best) & below(0.0, load(block.pt, 0))
         while leaving:
-            lane = np.uint64(first_lane(leaving))
+            lane = np.uint64(trailing_zeros(leaving))  # the first lane whose bit is set
             leaving &= leaving - 1
             used = _hand_over(blocks, used, axes, block, lane)
     return used

@@ -159,16 +159,6 @@ for _function, _instruction in (
     _overload_arithmetic(_function, _instruction)
 
 
-@intrinsic
-def first_lane(typing_context: Any, bits: Any) -> Any:
-    """Return the first lane whose bit is set in an integer such as `below` gives."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], ir.IntType(1)(0))
-
-    return types.int64(types.int64), generate
-
-
 def _leave_loops_rolled(context: Any, builder: Any, *_: Any) -> Any:
     """Keep LLVM from unrolling this function's loops. They are short, so it would only take longer to compile."""
     builder.function.attributes.add("optsize")

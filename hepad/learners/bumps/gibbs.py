@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from hepad.core.arrays import Array, Floats, Ints
 from hepad.core.jit import REORDER, helper, kernel
 from hepad.learners.bumps.rows import Rows
 from hepad.learners.bumps.shapes import BINS, FLAT, SHAPES, SUPPORT
-from hepad.learners.trees.simd import lowest_bit
 
 _LEAST_MEMBERSHIP = 0.03
 _PSEUDO_COUNT = np.float32(4 / 3)
@@ -68,7 +68,7 @@ def _collect(data: Rows, bump: Ints, but: int, scratch: Scratch) -> int:
     for word in range(len(mask)):
         bits = mask[word]
         while bits:
-            rows[count], membership[count] = 64 * word + lowest_bit(bits), 1
+            rows[count], membership[count] = 64 * word + np.int64(trailing_zeros(bits)), 1
             bits &= bits - np.uint64(1)
             count += np.uint64(1)
     listed = int(count)

@@ -6,11 +6,11 @@ The rows may be binned in several frames, such as "as they are" and "moved to on
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from hepad.core.arrays import Array, Bytes, Floats, Ints
 from hepad.core.jit import REORDER, helper, kernel
 from hepad.learners.bumps.fine_shapes import BINS, FLAT, LEAST_MEMBERSHIP, SHAPES, SHELLS, SUPPORT
-from hepad.learners.trees.simd import lowest_bit
 
 _SHAPES = SHAPES.astype(np.float32)
 
@@ -81,7 +81,7 @@ def collect(data: Framed, frame: int, region: Ints, but: int, members: Members) 
     for word in range(len(mask)):
         bits = mask[word]
         while bits:
-            rows[count], membership[count] = 64 * word + lowest_bit(bits), 1
+            rows[count], membership[count] = 64 * word + np.int64(trailing_zeros(bits)), 1
             bits &= bits - np.uint64(1)
             count += np.uint64(1)
     members.listed[frame] = count

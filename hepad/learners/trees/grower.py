@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from hepad.core.arrays import Array, Bytes, Floats, Ints, Mask
 from hepad.core.jit import helper, kernel
@@ -10,7 +11,7 @@ from hepad.learners.trees.binning import MISSING, SLOTS
 from hepad.learners.trees.cut_grid import CutGrid, coarsen
 from hepad.learners.trees.histogram import FILL_BLOCK, GROUP, fill_all, fill_rows, interleave, subtract
 from hepad.learners.trees.routing import FEATURE, LAST_LEFT, MISSING_LEFT, NO_LEAF, PARENT
-from hepad.learners.trees.simd import LANES, count_bits, lowest_bit, move_right
+from hepad.learners.trees.simd import LANES, count_bits, move_right
 from hepad.learners.trees.splitting import LEAF, Rules, find_split, row_count
 
 _BURST = 4
@@ -156,7 +157,7 @@ def _list_rows(masks: Array, starts: Array, rows: Array) -> int:
         # Writing a few too many, which the next word overwrites, saves mispredicted branches.
         while mask:
             for k in range(_BURST):
-                rows[np.uint64(at + k)] = starts[word] + lowest_bit(mask)
+                rows[np.uint64(at + k)] = starts[word] + np.int64(trailing_zeros(mask))
                 mask &= mask - np.uint64(1)
             at += _BURST
     return count

@@ -105,16 +105,6 @@ def move_right(
 
 
 @intrinsic
-def lowest_bit(typing_context: Any, mask: Any) -> Any:
-    """Return the position of the lowest bit that is set in `mask`, or 64 if there is none."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.cttz(arguments[0], ir.IntType(1)(0))
-
-    return types.int64(types.uint64), generate
-
-
-@intrinsic
 def count_bits(typing_context: Any, mask: Any) -> Any:
     """Return the number of bits that are set in `mask`."""
 
