@@ -51,7 +51,7 @@ def public_names(features):
     yield from (f"setting {name}" for name in Settings.model_fields)
     yield from (f"kind {name}" for name in KINDS)
     yield from (f"features {name}" for name in FEATURE_SETS)
-    yield from (f"observable {name}" for name in built_in.names())
+    yield from (f"observable {name}" for name in built_in.KINDS)
     yield from (f"column {name}" for kind in ("softdrop", "ecf", "efp", "nanoaod") for name in FEATURE_SETS[kind])
     yield from (f"hepad.SearchConfig({name}=)" for name in hepad.SearchConfig.model_fields)
     options = options_of(hepad.SearchConfig)

@@ -40,10 +40,10 @@ def observables_for(
                 "give that as `observables`, in Python, to hepad.write_scores; or score a table that has its columns"
             )
             raise HepadError(f"{file}: {cause} with the settings {to_json(recorded['settings'])}; {remedy}")
-        if name not in built_in.names():
+        if name not in built_in.KINDS:
             raise HepadError(f"{file}: the model needs the observable '{name}' of a newer hepad; upgrade hepad")
     # A model of release 0.1.0 records the axes of τN, and nothing else about its observables.
     settings = {"tau": {"axes": trained_with.axes}} if trained_with.axes else {}
     settings |= {name: one["settings"] for name, one in trained_with.observables.items() if one["built_in"]}
-    rebuilt = (built_in.by_name(name, settings.get(name), sorted(needed)) for name in built_in.names())
+    rebuilt = (built_in.by_name(name, settings.get(name), sorted(needed)) for name in built_in.KINDS)
     return (*filter(None, rebuilt), *own)

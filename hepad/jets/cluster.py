@@ -9,7 +9,7 @@ import fastjet
 import numpy as np
 
 from hepad.core.arrays import Floats, Ints, Mask
-from hepad.jets.particles import Particles, stacked
+from hepad.jets.particles import Particles
 
 FASTJET = "FastJet (M. Cacciari, G. P. Salam and G. Soyez, Eur. Phys. J. C 72 (2012) 1896)"
 MIN_JET_PT = 20.0
@@ -39,9 +39,9 @@ def leading_jets(events: Particles, radius: float, n_jets: int = 2) -> LeadingJe
     # All strategies give the same jets. The last argument, the number of parameters, picks the right overload.
     definition = fastjet.JetDefinition(fastjet.antikt_algorithm, float(radius), fastjet.E_scheme, _strategy(events), 1)
     sequence = fastjet.ClusterSequence(events.to_awkward(), definition)
-    jets, members = sequence.inclusive_jets(MIN_JET_PT), sequence.constituent_index(MIN_JET_PT)
+    jets, members = Particles.of_vectors(sequence.inclusive_jets(MIN_JET_PT)), sequence.constituent_index(MIN_JET_PT)
 
-    p4, jet_counts = stacked(ak.flatten(jets)), ak.to_numpy(ak.num(jets))
+    p4, jet_counts = jets.p4, jets.counts
     by_event_then_pt = np.lexsort([-np.hypot(p4[:, 0], p4[:, 1]), np.repeat(np.arange(len(events)), jet_counts)])
     two = jet_counts >= 2
     exists = np.arange(n_jets) < jet_counts[two, None]

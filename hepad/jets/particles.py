@@ -138,11 +138,6 @@ class Particles:
         return ak.with_name(self.to_awkward(), "Momentum4D", behavior=vector.backends.awkward.behavior)
 
 
-def stacked(records: ak.Array) -> Floats:
-    """Return flat awkward records of px, py, pz and E as the rows of a NumPy array."""
-    return np.column_stack([ak.to_numpy(records[name]) for name in _CARTESIAN])
-
-
 def momenta(p4: Floats) -> Any:
     """Return rows of (px, py, pz, E) as vectors, which have `pt`, `mass` and the like."""
     return vector.array(dict(zip(_CARTESIAN, p4.T, strict=True)))

@@ -19,10 +19,6 @@ _MAX_BYTES = 512 << 20
 _PLAIN_NAME = re.compile(r"[A-Za-z_]\w*(\.[A-Za-z_]\w*)*")
 
 
-class _Unsupported(Exception):
-    """A valid file that hepad cannot apply. The arguments are what it holds, and the remedy."""
-
-
 class _NoDoctype(ElementTree.TreeBuilder):
     def doctype(self, *_: object) -> None:
         raise Damaged("TMVA writes no DOCTYPE")  # whose entities could expand without bound
@@ -38,10 +34,9 @@ def read_weight_file(path: str) -> tuple[tuple[str, ...], Record, Forest]:
         options = {_text(option, "name"): (option.text or "").strip() for option in setup.iterfind("Options/Option")}
         variables = sorted(setup.iterfind("Variables/Variable"), key=lambda variable: _whole(variable, "VarIndex"))
         features = tuple(_text(variable, "Expression") for variable in variables)
-        try:
-            _check_supported(setup, options, features)
-        except _Unsupported as what:
-            raise HepadError(f"{path}: hepad cannot apply {what.args[0]}; {what.args[1]}") from None
+        if unsupported := _unsupported(setup, options, features):
+            what, remedy = unsupported
+            raise HepadError(f"{path}: hepad cannot apply {what}; {remedy}")
         with damaged_if(HepadError):  # a forest checks itself
             forest = _forest(setup, options, len(features))
     classifier = {"name": f"TMVA {setup.get('Method')}", "settings": options}
@@ -80,28 +75,25 @@ def _whole(element: Element, attribute: str) -> int:
     return int(number)
 
 
-def _check_supported(setup: Element, options: dict[str, str], features: tuple[str, ...]) -> None:
-    """Refuse what `TMVA::Reader` would do differently from a plain sum of trees."""
+def _unsupported(setup: Element, options: dict[str, str], features: tuple[str, ...]) -> tuple[str, str] | None:
+    """Return what `TMVA::Reader` would do differently from a plain sum of trees and the remedy, or None."""
     in_root = "score it with TMVA::Reader"
     if (method := _text(setup, "Method").partition("::")[0]) != "BDT":
-        raise _Unsupported(f"the method {method}, only BDTs", in_root)
+        return f"the method {method}, only BDTs", in_root
     task = next((info.get("value") for info in setup.iter("Info") if info.get("name") == "AnalysisType"), None)
     if task not in (None, "Classification"):
-        raise _Unsupported(f"a BDT for {task}, only one for two classes", in_root)
+        return f"a BDT for {task}, only one for two classes", in_root
     if transforms := [name for step in setup.iter("Transform") if (name := step.get("Name")) != "Id"]:
-        raise _Unsupported(
-            f"the input transformation {listing(transforms)}", "train without VarTransform, which trees rarely need"
-        )
+        return f"the input transformation {listing(transforms)}", "train without VarTransform, which trees rarely need"
     if formulas := [name for name in features if not _PLAIN_NAME.fullmatch(name)]:
-        raise _Unsupported(
-            f"the formula '{formulas[0]}' as a variable", "store it as a column, and put that name in its Expression"
-        )
+        return f"the formula '{formulas[0]}' as a variable", "store it as a column, and put that name in its Expression"
     if len(set(features)) < len(features):
-        raise _Unsupported("a variable that is listed twice", in_root)
+        return "a variable that is listed twice", in_root
     if _is_set(options, "DoPreselection", default=False):
-        raise _Unsupported("DoPreselection", in_root)
+        return "DoPreselection", in_root
     if any(node.get("NCoef", "0") != "0" for node in setup.iter("Node")):
-        raise _Unsupported("UseFisherCuts", in_root)
+        return "UseFisherCuts", in_root
+    return None
 
 
 def _is_set(options: dict[str, str], name: str, *, default: bool) -> bool:

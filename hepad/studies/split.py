@@ -13,7 +13,7 @@ from hepad.checks.samples import ValueSample, summaries_of
 from hepad.checks.values import compare_tables
 from hepad.core import provenance
 from hepad.core.arrays import Array, Columns, Mask
-from hepad.core.errors import HepadError, HepadWarning, warn_of
+from hepad.core.errors import HepadError, HepadWarning, naming, warn_of
 from hepad.core.provenance import Record
 from hepad.core.regions import SignalRegion
 from hepad.features.preparation import AS_STORED, Preparation
@@ -99,10 +99,8 @@ def split(
     signal = np.concatenate([survey.signal for survey in surveys])
     selected = np.concatenate([selection.used_at_any_mass for selection in selections])
     inside = np.concatenate([selection.used for selection in selections])
-    try:
+    with naming(name_of(selections)):
         part = assign(signal, selected, inside, inject=inject, sizes=sizes, seed=seed)
-    except HepadError as error:
-        raise HepadError(f"{name_of(selections)}: {error}") from None
 
     counts = {
         name: {"background": np.sum((part == k) & ~signal), "signal": np.sum((part == k) & signal)}

@@ -16,18 +16,13 @@ from typing import Any
 from hepad.core.errors import HepadError, suggestion
 from hepad.jets.built_in import ecf, efp, softdrop, tau
 
-KINDS = {"ecf": ecf.build, "efp": efp.build, "softdrop": softdrop.build, "tau": tau.build}
-
-
-def names() -> list[str]:
-    """Return the names of all kinds, in alphabetical order."""
-    return sorted(KINDS)
+KINDS = {"ecf": ecf.build, "efp": efp.build, "softdrop": softdrop.build, "tau": tau.build}  # alphabetical
 
 
 def by_name(name: str, settings: Mapping[str, Any] | None = None, columns: Collection[str] | None = None) -> Any:
     """Return what the `build` of the kind `name` gives."""
-    if (kind := name.strip().lower()) not in names():
-        raise HepadError(f"hepad has no observable '{name}'; {suggestion(name, names())}")
+    if (kind := name.strip().lower()) not in KINDS:
+        raise HepadError(f"hepad has no observable '{name}'; {suggestion(name, KINDS)}")
     return KINDS[kind](settings or {}, columns)
 
 

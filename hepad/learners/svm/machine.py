@@ -32,18 +32,11 @@ class Machine(FlatClassifier):
     def __repr__(self) -> str:
         return f"Machine(support_vectors={len(self.coefficients)}, features={self.n_features}, gamma={self.gamma:.4g})"
 
-    def decisions(self, X: Array) -> Floats:
-        """Return each row's decision value, which is positive on the signal's side of the boundary."""
+    def _score(self, X: Array) -> Floats:
         sums = np.zeros(len(X))
         add_kernel_sums((X * self.scale).T, self.support_vectors, self.coefficients, self.gamma, sums)
-        return sums + self.intercept
-
-    def probability(self, decisions: Floats) -> Floats:
-        """Turn decision values into probabilities of signal."""
+        decisions = sums + self.intercept  # positive on the signal's side of the boundary
         return expit(self.slope * decisions + self.offset)
-
-    def _score(self, X: Array) -> Floats:
-        return self.probability(self.decisions(X))
 
     def _fault(self) -> str | None:
         arrays = {"scale": (np.float64, 1), "support_vectors": (np.float64, 2), "coefficients": (np.float64, 1)}

@@ -3,7 +3,6 @@
 import re
 import textwrap
 from collections.abc import Iterable, Sequence
-from functools import singledispatch
 from importlib.metadata import version
 
 import numpy as np
@@ -176,24 +175,27 @@ def _tables(**arrays: ArrayLike) -> str:
     return "".join(table(name, np.asarray(values)) for name, values in arrays.items())
 
 
-@singledispatch
 def _body(flat: FlatClassifier) -> str:
-    """Return the C++ statements that compute the score from the features `x`, for each kind of classifier."""
-    raise NotImplementedError
+    """Return the C++ statements that compute the score from the features `x`."""
+    if isinstance(flat, Blend):
+        return _forest_total(flat) + _blended_total(flat) + "return total;"
+    if isinstance(flat, Forest):
+        return _forest_total(flat) + "return total;"
+    if isinstance(flat, Networks):
+        sizes = {"members": len(flat.parameters), "layers": len(flat.widths) - 1, "widest": flat.widths.max()}
+        return _tables(**flat.arrays()) + _NETWORKS.format(**sizes)
+    assert isinstance(flat, Machine)
+    numbers = {name: _literal(float(getattr(flat, name))) for name in ("intercept", "gamma", "slope", "offset")}
+    return _tables(**flat.arrays()) + _MACHINE.format(vectors=len(flat.coefficients), count=flat.n_features, **numbers)
 
 
-@_body.register
-def _(forest: Forest) -> str:
-    return _forest_total(forest) + "return total;"
-
-
-@_body.register
-def _(blend: Blend) -> str:
+def _blended_total(blend: Blend) -> str:
+    """Return the statements that mix a blend's excesses into the `total` of its forest."""
     names = ("low", "high", "fill", "share", "log_height", "is_slope", "axes", "offsets")
     tables = _tables(first_axis=np.r_[0, blend.axis_counts.cumsum()], **{name: getattr(blend, name) for name in names})
     sizes = {"excesses": len(blend.share), "count": blend.n_features}
     excesses = _BLEND.format(forest_share=_literal(float(1 - blend.share.sum())), **sizes)
-    return _forest_total(blend) + tables + excesses + "return total;"
+    return tables + excesses
 
 
 def _forest_total(forest: Forest) -> str:
@@ -210,17 +212,3 @@ def _forest_total(forest: Forest) -> str:
     )
     weights = _literal(float(forest.weight.sum()))
     return tables + _FOREST.format(members=len(forest.baseline), link=_LINKS[forest.link], weights=weights)
-
-
-@_body.register
-def _(networks: Networks) -> str:
-    sizes = {"members": len(networks.parameters), "layers": len(networks.widths) - 1, "widest": networks.widths.max()}
-    return _tables(**networks.arrays()) + _NETWORKS.format(**sizes)
-
-
-@_body.register
-def _(machine: Machine) -> str:
-    numbers = {name: _literal(float(getattr(machine, name))) for name in ("intercept", "gamma", "slope", "offset")}
-    return _tables(**machine.arrays()) + _MACHINE.format(
-        vectors=len(machine.coefficients), count=machine.n_features, **numbers
-    )
