@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from hepad.api.results import LimitResult, limit_result
+from hepad.api.results import LimitResult
 from hepad.limits.config import config_of
 from hepad.limits.run import run_limit
 from hepad.searches.config import SearchConfig
@@ -82,4 +82,5 @@ def limit(
     True
     """
     keywords = {name: value for name, value in locals().items() if name not in ("config", "progress")}
-    return limit_result(run_limit(*config_of(config, keywords), progress))
+    record = run_limit(*config_of(config, keywords), progress)
+    return LimitResult(**vars(record))

@@ -130,8 +130,3 @@ def search_result(record: SearchRecord) -> SearchResult:
     """Return a search's record, and that of its control region, as the public result."""
     control = None if record.control is None else search_result(record.control)
     return SearchResult(**vars(replace(record, control=control)))
-
-
-def limit_result(record: LimitRecord) -> LimitResult:
-    """Return a limit's record as the public result."""
-    return LimitResult(**vars(record))

@@ -18,7 +18,8 @@ def run(options: Namespace) -> Report:
         beta = [float(item) for item in listed(options.beta)]
     except ValueError:
         raise HepadError("--n and --beta take numbers, such as --n 1-3 --beta 0.5,1") from None
-    keywords = keywords_for(write_features, options) | {"n": n, "beta": beta}
+    keywords = keywords_for(write_features, options)
+    keywords.update(n=n, beta=beta)
     with progress_bar("events") as progress:
         written = write_features(options.input, output, progress=progress, **keywords)
     lines = ["Cut flow:", written.cutflow]

@@ -34,10 +34,10 @@ def recipe_for(name: str) -> Recipe | None:
         return Recipe(("heavy_mass", "light_mass"), lambda heavy, light: {name: heavy - light})
     if (match := TAU.fullmatch(name)) and match["over"]:
         inputs = tuple(f"{match['jet']}_tau{n}_b{match['beta']}" for n in (match["n"], match["over"]))
-        return Recipe(inputs, lambda top, bottom: {name: _ratio(top, bottom)})
+        return Recipe(inputs, lambda top, bottom: {name: tau_ratio(top, bottom, undefined=0)})
     jet, _, column = name.partition("_")
     if jet in jet_names(MAX_JETS) and (match := STORED_RATIO.fullmatch(column)):
-        return Recipe(tuple(f"{jet}_tau{n}" for n in match.groups()), lambda *taus: {name: stored_ratio(*taus)})
+        return Recipe(tuple(f"{jet}_tau{n}" for n in match.groups()), lambda *taus: {name: tau_ratio(*taus)})
     return None
 
 
@@ -46,16 +46,10 @@ def with_inputs(name: str) -> tuple[str, ...]:
     return (name, *recipe.inputs) if (recipe := recipe_for(name)) else (name,)
 
 
-def _ratio(top: Array, bottom: Array) -> Array:
-    """Divide, giving 0 where the denominator is 0, as τN is for a jet with too few particles."""
+def tau_ratio(top: Array, bottom: Array, *, undefined: float = np.nan) -> Array:
+    """Divide two τN. Where the denominator is 0, as for a jet with too few particles, the result is `undefined`."""
     with np.errstate(all="ignore"):
-        return np.where(bottom == 0, 0, top / bottom)
-
-
-def stored_ratio(top: Array, bottom: Array) -> Array:
-    """Divide two stored τN. The ratio is missing where the denominator is 0."""
-    with np.errstate(all="ignore"):
-        return np.where(bottom == 0, np.nan, top / bottom)
+        return np.where(bottom == 0, undefined, top / bottom)
 
 
 def published_recipes(source: Source) -> dict[str, Recipe]:

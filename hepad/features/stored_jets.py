@@ -12,7 +12,7 @@ from hepad.core.arrays import Array, Floats, Ints
 from hepad.core.errors import naming, suggestion
 from hepad.core.expressions.expression import Expression
 from hepad.features.cuts import column_for
-from hepad.features.derived import STORED_RATIO, stored_ratio
+from hepad.features.derived import STORED_RATIO, tau_ratio
 from hepad.features.sentinels import without_sentinels
 from hepad.features.table import Table
 from hepad.io.jet_branches import JetBranches
@@ -124,7 +124,7 @@ class StoredJets:
             values = self._vectors({role: stored[name] for role, name in self.branches.coordinates.items()})
         for field in (field for field in fields if field not in VECTOR):
             parts = [without_sentinels(name, stored[name]) for name in self._inputs(field)]
-            values[field] = stored_ratio(*parts) if len(parts) == 2 else parts[0]
+            values[field] = tau_ratio(*parts) if len(parts) == 2 else parts[0]
             if field == self.mass:
                 values[field] = np.where(values[field] < 0, np.nan, values[field] * self._scale)
         return values, counts

@@ -16,10 +16,9 @@ from hepad.searches.settings import Settings
 from hepad.searches.statistic import Experiment
 from hepad.searches.windows.closure import Closure, closures
 from hepad.searches.windows.crossfit import CrossFit, fit_window
-from hepad.searches.windows.keys import toy_key
 from hepad.searches.windows.plan import lack_in, planned_windows
 from hepad.searches.windows.tally import Count, Tally, chosen, tallies_of
-from hepad.searches.windows.toys import Toys
+from hepad.searches.windows.toys import Toys, toy_key
 from hepad.searches.workers import Workers
 from hepad.templates.kinds import TEMPLATES
 from hepad.templates.toys import DrawnFromSample

@@ -13,7 +13,7 @@ from hepad.checks.summary import looks_like_sentinel, summarise
 from hepad.checks.values import lone_sentinels
 from hepad.core.arrays import Floats, Mask
 from hepad.core.cutflow import CutFlow
-from hepad.core.errors import HepadError, warn_of
+from hepad.core.errors import HepadError, naming, warn_of
 from hepad.core.provenance import Record
 from hepad.core.regions import SignalRegion
 from hepad.features.preparation import AS_STORED, Preparation
@@ -216,10 +216,8 @@ def _curve(files: str, scores: Floats, signal: Mask, weights: Floats) -> tuple[S
     if signal.all() or not signal.any():
         lacking = CLASSES[not signal.any()]
         raise HepadError(f"{files}: the rows are of one class only; add {lacking} that the same model scored")
-    try:
+    with naming(files):
         curve = unchecked_curve(scores[signal], scores[~signal], weights[signal], weights[~signal])
-    except HepadError as error:
-        raise HepadError(f"{files}: {error}") from None
     doubts = weight_doubts(weights[signal], weights[~signal])
     if np.isnan(curve.max_sic):
         remedy = doubts[-1] if doubts else "give more background"

@@ -201,7 +201,7 @@ def write_features(
         progress=progress,
     )
     inputs_read = labelled(expand(inputs, tree), labels)
-    written = run(inputs_read, force=force, also_read=job.preparation.files, conclude=job.conclude)
+    written = run(inputs_read, force=force, also_read=job.preparation.files)
     warn_of(inputs_without_events(written.provenance, inputs_read, "signal region" if select == "sr" else "trigger"))
     return written
 

@@ -53,6 +53,9 @@ class Job(Protocol):
     def settings(self) -> Record:
         """Return all that decides the output, besides the inputs."""
 
+    def conclude(self, tallies: Counter[str], rows: int) -> Record:
+        """Turn the summed tallies and the number of written rows into entries of the provenance."""
+
     def open(self, file: Input, source: Source) -> Reader: ...
 
 

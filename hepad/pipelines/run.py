@@ -90,18 +90,10 @@ class Run:
     progress: Progress | None = None
     last_cut: str | None = None
 
-    def __call__(
-        self,
-        inputs: Sequence[Input],
-        *,
-        force: bool,
-        also_read: Iterable[str] = (),
-        conclude: Callable[[Counter[str], int], Record] = lambda tallies, rows: {},
-    ) -> Written:
+    def __call__(self, inputs: Sequence[Input], *, force: bool, also_read: Iterable[str]) -> Written:
         """Process the inputs and write the output.
 
-        `force` lets it replace an old output, but never one of the `inputs` or of the files `also_read`. `conclude`
-        turns the summed tallies and the number of rows into entries of the provenance.
+        `force` lets it replace an old output, but never one of the `inputs` or of the files `also_read`.
         """
         check_suffix(self.output)
         read = [path for file in inputs for path in (file.path, file.labels) if path]
@@ -120,7 +112,7 @@ class Run:
             else:
                 files = self._process_into_parts(plans, parts_folder)
                 plans = self._survivors([plan for plan, _ in files])
-            written = self._write(draft, plans, files, conclude)
+            written = self._write(draft, plans, files)
             shutil.rmtree(parts_folder, ignore_errors=True)  # while the output's lock still covers the parts
         return written
 
@@ -201,9 +193,7 @@ class Run:
                 files.append((plan, read_part(parts[plan.key], plan)))
         return files
 
-    def _write(
-        self, draft: Path, plans: list[Plan], files: Iterable[FileRows], conclude: Callable[[Counter[str], int], Record]
-    ) -> Written:
+    def _write(self, draft: Path, plans: list[Plan], files: Iterable[FileRows]) -> Written:
         """Join the inputs' rows into the output, with their summed cut flow and the provenance."""
         columns = _output_columns(plans)
         deciding = _deciding(plans)
@@ -231,7 +221,7 @@ class Run:
             total = reduce(add, cutflows) if cutflows else deciding[0].empty.cutflow
             total = repeats.corrected(total, self.last_cut)
             settings = agreed_settings([(plan.file.path, plan.traits.settings) for plan in deciding], joined=True)
-            record = self._record | provenance.plain(conclude(tallies, writer.rows))
+            record = self._record | provenance.plain(self.job.conclude(tallies, writer.rows))
             record |= {"sources": sources, "skipped": [str(error) for error in self._skipped]}
             record |= settings.to_record()
             writer.finish(record, total)

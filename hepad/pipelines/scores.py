@@ -181,7 +181,7 @@ def write_scores(
         progress=progress,
     )
     inputs_read = labelled(expand(inputs, tree), labels)
-    written = run(inputs_read, force=force, also_read=[*files, *request.preparation.files], conclude=job.conclude)
+    written = run(inputs_read, force=force, also_read=[*files, *request.preparation.files])
     warn_of([*written.provenance["doubts"], *inputs_without_events(written.provenance, inputs_read, "trigger")])
     _warn_of_unfit_rows(written, list(columns), request)
     return written

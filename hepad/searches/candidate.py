@@ -6,7 +6,9 @@ import numpy as np
 from scipy.special import ndtri_exp
 
 from hepad.core.errors import HepadError
+from hepad.core.regions import Window
 
+PEAK_WIDTHS = 2  # on each side of a candidate's mass
 _LEAST_P = 1e-300
 
 Region = dict[str, tuple[float | None, float | None]]
@@ -89,6 +91,11 @@ def nan_features(candidate: Candidate) -> list[list[str]]:
     return [
         [name for name, (low, _) in box.items() if low is not None and np.isnan(low)] for box in boxes_of(candidate)
     ]
+
+
+def peak_window(candidate: Candidate, widths: float = PEAK_WIDTHS) -> Window:
+    """Return the masses within this many widths of the candidate's."""
+    return Window(candidate.mass, candidate.mass).widened(widths * candidate.width)
 
 
 def with_trials(candidate: Candidate, share: float) -> Candidate:

@@ -18,14 +18,13 @@ from hepad.core.errors import HepadError, warn_of
 from hepad.core.events import Events
 from hepad.core.regions import Window
 from hepad.features.settings import agreed_settings
-from hepad.searches.candidate import Candidate, boxes_of
+from hepad.searches.candidate import PEAK_WIDTHS, Candidate, boxes_of, peak_window
 from hepad.searches.combined import with_sums
 from hepad.searches.settings import Settings
 from hepad.searches.tables import File, Loaded
 from hepad.stats.effective import dominance
 
 _MOST_COPIES = 0.01  # as a share of a table's rows
-_PEAK_WIDTHS = 2  # on each side of a candidate's mass
 _SHARE_OF_EXCESS, _LEAST_ROWS = 0.2, 4  # that faulty rows must make up to cast doubt on a candidate
 _SAMPLE_ROWS = 1 << 15
 _NEIGHBOURS = 1000  # rows of like mass, with which a row's weight is compared
@@ -63,7 +62,7 @@ class InputChecks:
     def judged(self, candidate: Candidate) -> Candidate:
         """Return the candidate with the flags of the faults that could have made it."""
         # A sentinel in a few rows at one mass can be missed in a sample of the whole table.
-        rows = _peak(candidate).rows(self._data.events.mass)
+        rows = peak_window(candidate).rows(self._data.events.mass)
         nearby = summarise(self._columns(self._data, rows)) if candidate.region else {}
         faults = [*self._faults, *map(self._fault_of, lone_sentinels((f"{self._data.name} at this mass", nearby)))]
         found = {fault.flag: fault.text for fault in reversed(faults) if fault.could_make(candidate)}
@@ -161,18 +160,15 @@ class InputChecks:
             place = f"check the weight {heaviest.weights[0]:.3g} of row {heaviest.rows[0] - file.first_row:,}"
 
             def could_make(candidate: Candidate) -> bool:
-                near = _peak(candidate, 2 * _PEAK_WIDTHS).rows(events.mass)
+                near = peak_window(candidate, 2 * PEAK_WIDTHS).rows(events.mass)
                 return dominance(relative[near], "the template") is not None
 
             yield Fault("heavy_weights", f"{file.name}: {cause}; {place}", could_make)
 
     def _fill(self, candidate: Candidate, faulty: Mask) -> bool:
         """Return whether the `faulty` events of the data that lie in a candidate are a large part of its excess."""
-        events = self._data.events[faulty].between(*_peak(candidate))
+        events = self._data.events[faulty].between(*peak_window(candidate))
         return _rows_in(events, candidate) >= max(_LEAST_ROWS, _SHARE_OF_EXCESS * candidate.signal_events)
-
-    def _features(self, table: Loaded) -> Array:
-        return table.events.X.T[: len(self._settings.features)]
 
     def _is_mass(self, name: str) -> bool:
         return name == self._settings.mass
@@ -184,7 +180,7 @@ class InputChecks:
 
     def _columns(self, table: Loaded, rows: Ints | slice) -> Columns:
         """Return these events' features, the columns that those are derived from, and their masses."""
-        features = dict(zip(self._settings.features, self._features(table), strict=True))
+        features = {name: table.events.X[:, k] for k, name in enumerate(self._settings.features)}
         columns = features | table.underlying | {self._settings.mass: table.events.mass}
         return {name: values[rows] for name, values in columns.items()}
 
@@ -212,10 +208,6 @@ def _by_file(table: Loaded, events: slice) -> Iterator[tuple[File, Ints]]:
     numbers = _file_numbers(table, table.events.rows[events])
     ends = np.bincount(numbers, minlength=len(table.files)).cumsum()
     return zip(table.files, np.split(rows[np.argsort(numbers, kind="stable")], ends[:-1]), strict=True)
-
-
-def _peak(candidate: Candidate, widths: float = _PEAK_WIDTHS) -> Window:
-    return Window(candidate.mass, candidate.mass).widened(widths * candidate.width)
 
 
 def _rows_in(events: Events, candidate: Candidate) -> int:

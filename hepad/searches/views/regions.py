@@ -12,7 +12,7 @@ from hepad.core.arrays import Array, Columns, Floats, Mask
 from hepad.core.events import Events
 from hepad.core.provenance import Record
 from hepad.core.regions import Window
-from hepad.searches.candidate import Candidate
+from hepad.searches.candidate import Candidate, peak_window
 from hepad.searches.combined import with_sums
 from hepad.searches.settings import Settings
 from hepad.searches.statistic import Experiment
@@ -20,7 +20,7 @@ from hepad.searches.views.comparison import Comparison, clipped, edges_for, feat
 from hepad.templates.sidebands import Sidebands, bands
 
 MOST_REGIONS = 10
-_PEAK, _REACH, _BIN = 2.0, 8.0, 2 / 3  # in widths of the peak
+_REACH, _BIN = 8.0, 2 / 3  # in widths of the peak
 _CELLS, _LISTED_EVENTS = 20, 10
 _LEAST_SIDEBAND = 100
 _PRIORS = np.array([100.0, 5.0, 1.0, 1.0])  # the widths of the priors on the terms of a region's log odds
@@ -105,7 +105,7 @@ def backgrounds_of(experiment: Experiment, settings: Settings) -> Backgrounds:
 
 def comparison_near(candidates: Sequence[Candidate], data: Events, backgrounds: Backgrounds) -> Comparison | None:
     """Compare the data with their background around the first candidate that has both."""
-    for window in map(_window_of, candidates):
+    for window in map(peak_window, candidates):
         if len(inside := data.between(*window)) and (template := backgrounds(window)) is not None:
             return Comparison(window, feature_distributions(inside, template, data.names))
     return None
@@ -117,7 +117,7 @@ def region_views(
     """Describe the first candidates that have a region. The `ids` are by input row, and the `columns` by event."""
     views: list[RegionView] = []
     for k, one in enumerate(candidates):
-        window, needed = _window_of(one), {own for name in one.region for own in one.combinations.get(name, [name])}
+        window, needed = peak_window(one), {own for name in one.region for own in one.combinations.get(name, [name])}
         if len(views) < MOST_REGIONS and needed and needed <= set(data.names):
             wide = with_sums(data, one.combinations)
             rows = np.flatnonzero(window.contains(data.mass) & _passes(wide, one))
@@ -126,10 +126,6 @@ def region_views(
                 events = _likeliest(wide[rows], chances, one, ids)
                 views.append(RegionView(k, window, _spectrum(wide, one), _plane(wide, one, backgrounds, mass), events))
     return tuple(views)
-
-
-def _window_of(candidate: Candidate, widths: float = _PEAK) -> Window:
-    return Window(candidate.mass, candidate.mass).widened(widths * candidate.width)
 
 
 def _in_range(events: Events, candidate: Candidate, name: str) -> Mask:
@@ -150,7 +146,7 @@ def _reach(candidate: Candidate) -> float:
 
 
 def _edges_in_mass(data: Events, candidate: Candidate) -> Floats:
-    reach = _window_of(candidate, _reach(candidate))
+    reach = peak_window(candidate, _reach(candidate))
     low, high = max(reach.low, data.mass[0]), min(reach.high, data.mass[-1])
     return np.linspace(low, high, max(round((high - low) / (_BIN * candidate.width)), 4) + 1)
 
@@ -178,7 +174,7 @@ def _spectrum(data: Events, candidate: Candidate) -> RegionSpectrum:
 
 
 def _plane(data: Events, candidate: Candidate, backgrounds: Backgrounds, mass: str) -> Plane | None:
-    window = _window_of(candidate)
+    window = peak_window(candidate)
     ranges = [name for name, (low, _) in candidate.region.items() if low is None or not np.isnan(low)]
     if not ranges or (template := backgrounds(window)) is None:
         return None
@@ -216,7 +212,7 @@ def _against_mass(data: Events, candidate: Candidate, mass: str, name: str, y_ed
     x_edges, shown = _edges_in_mass(data, candidate), data[_passes(data, candidate, [name])]
     values = clipped(shown.X[:, data.names.index(name)], y_edges)
     counts = np.histogram2d(shown.mass, values, [x_edges, y_edges])[0].astype(np.int64)
-    outside = counts[~_window_of(candidate).contains((x_edges[1:] + x_edges[:-1]) / 2)]
+    outside = counts[~peak_window(candidate).contains((x_edges[1:] + x_edges[:-1]) / 2)]
     shape = (outside if outside.any() else counts).sum(axis=0)
     low, high = candidate.region[name]
     beside = (y_edges[1:] <= (-np.inf if low is None else low)) | (y_edges[:-1] >= (np.inf if high is None else high))

@@ -82,10 +82,6 @@ class Injector:
         return cls(toys, draws, window, float(shares[window]), tuple(strengths), amounts)
 
     @property
-    def signal(self) -> Events:
-        return self.draws.events
-
-    @property
     def tasks(self) -> list[tuple[int, int]]:
         """Each pair of a repeat and an amount."""
         return [(repeat, amount) for amount in self.amounts for repeat in range(self.toys.settings.repeats)]

@@ -22,11 +22,10 @@ from hepad.searches.windows.crossfit import CrossFit, fit_windows
 from hepad.searches.windows.excess import feature_excesses, most_anomalous
 from hepad.searches.windows.flags import closure_flags, toy_flags
 from hepad.searches.windows.injection import Injection, Injector, injection_of
-from hepad.searches.windows.keys import toy_key
 from hepad.searches.windows.plan import check_windows, planned_windows
 from hepad.searches.windows.sculpting import Spectrum
 from hepad.searches.windows.tally import Tally, chosen, tallies_of
-from hepad.searches.windows.toys import Calibration, Toys
+from hepad.searches.windows.toys import Calibration, Toys, toy_key
 from hepad.searches.workers import Workers
 from hepad.templates.template import ToyMaker
 from hepad.templates.toys import DrawnFromSample
@@ -100,7 +99,7 @@ class WindowCounts(Statistic):
 
     def _inject(self, injector: Injector, key: str | None, results: Sequence[WindowResult]) -> Injection:
         if key is not None:
-            key = provenance.digest([key, digest_of(injector.signal), injector.window])
+            key = provenance.digest([key, digest_of(injector.draws.events), injector.window])
         runs = self._workers.resumed("injections", injector, injector.tasks, key)
         return injection_of(injector, runs, next(one for one in results if one.window == injector.window))
 

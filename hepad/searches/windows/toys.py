@@ -8,7 +8,10 @@ import numpy as np
 from scipy.stats import gumbel_r, norm
 from threadpoolctl import threadpool_limits
 
+from hepad.core import provenance
+from hepad.core.events import Events, digest_of
 from hepad.core.regions import Window
+from hepad.searches.scorers import UNKNOWN
 from hepad.searches.settings import Settings
 from hepad.searches.statistic import Experiment
 from hepad.searches.windows.counts import summarise
@@ -39,6 +42,17 @@ class Toys:
             tallies = [tallies_of(fit_window(experiment, one, settings), settings.efficiencies) for one in self.windows]
         results = summarise(self.windows, tallies, settings)
         return [[point.local_z for point in result.working_points] for result in results]
+
+
+def toy_key(
+    observed: Experiment, windows: Sequence[Window], settings: Settings, sample: Events | None, method: str
+) -> str | None:
+    """Return a hash of all that decides these toys, or None if some of that cannot be recorded."""
+    template, deciding = observed.template, settings.deciding()
+    if template.settings() is None or UNKNOWN in provenance.to_json(deciding):
+        return None
+    tables = [digest_of(events) for events in (observed.data, sample) if events]
+    return provenance.digest([deciding, template.name, template.settings(), windows, method, tables])
 
 
 @dataclass(frozen=True, repr=False)
