@@ -40,6 +40,7 @@ def inspect(parser: ArgumentParser) -> None:
     """Tell what a file or a model is, and which command takes it."""
     parser.add_argument("file", metavar="FILE", help="particles, jets, a table, a model, or a list or fileset of them")
     add_tree(parser)
+    parser.add_argument("--jets", metavar="NAME", help="the collection of jets to describe (default: the likeliest)")
     add_particles(parser)
     add_expressions(parser)
 

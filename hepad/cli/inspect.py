@@ -9,6 +9,7 @@ from hepad.core.cutflow import CutFlow
 from hepad.core.errors import listing
 from hepad.core.provenance import Record
 from hepad.features.preparation import Preparation
+from hepad.io.four_vectors import branches_by_role
 from hepad.io.inputs import expand
 from hepad.io.particles import ParticleOptions
 from hepad.pipelines.inspection import inspect_file
@@ -18,9 +19,9 @@ _SHOWN_APART = ("file", "kind", "format", "commands", "cutflow", "provenance", "
 
 
 def run(options: Namespace) -> Report:
-    particles = ParticleOptions(options.particles, options.branches or {}, puppi=options.puppi)
+    particles = ParticleOptions(options.particles, branches_by_role(options.branches), puppi=options.puppi)
     preparation = Preparation.of(options.cut, options.define)
-    files = [inspect_file(file, particles, preparation) for file in expand(options.file, options.tree)]
+    files = [inspect_file(file, particles, preparation, options.jets) for file in expand(options.file, options.tree)]
     text = "\n\n".join("\n".join(_lines(facts)) for facts in files)
     return Report.of(files[0] if len(files) == 1 else {"kind": "list", "files": files}, text)
 
@@ -53,7 +54,7 @@ def _history(record: Record) -> Iterator[str]:
     if sources := record.get("sources"):
         yield _line("sources", listing((source["path"] for source in sources), most=3))
     made_with = record.get("feature_settings") or {}
-    for key in ("collection", "jet_mass", "jet_cut", "definitions", "cuts"):
+    for key in ("collection", "branches", "jet_mass", "jet_cut", "definitions", "cuts"):
         if made_with.get(key):
             yield _line(key, made_with[key])
     for key in ("jets", "window", "weight", "skipped"):

@@ -100,9 +100,8 @@ def add_particles(parser: ArgumentParser) -> Any:
     group.add_argument("--particles", metavar="NAME", help="the collection, such as PFCands for PFCands_pt, ...")
     group.add_argument(
         "--branches",
-        type=_branches,
         metavar="pt=A,eta=B,phi=C",
-        help="each branch by its role: pt, eta, phi or px, py, pz; optionally mass or E, and weight",
+        help="each branch of the particles, or of stored jets, by role: pt, eta, phi or px, py, pz; mass or E; weight",
     )
     group.add_argument("--no-puppi", dest="puppi", action="store_false", help="ignore the branch of PUPPI weights")
     return group
@@ -141,14 +140,3 @@ def keywords_for(function: Callable[..., Any], options: Namespace) -> dict[str, 
         if value is not None:
             keywords[name] = listed(value) if name in _TAKE_COMMAS else value
     return keywords
-
-
-def _branches(text: str) -> dict[str, str]:
-    branches = {}
-    for item in listed([text]):
-        role, _, branch = item.partition("=")
-        if not branch:
-            raise ArgumentTypeError("give each as role=branch, such as pt=cand_pt,eta=cand_eta,phi=cand_phi")
-        role = role.strip().lower()
-        branches["E" if role == "e" else role] = branch.strip()
-    return branches

@@ -1,6 +1,6 @@
 """From an experiment's jets in memory, such as coffea's NanoEvents, to the dijet table."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -26,6 +26,7 @@ def jet_features(
     events: Any,
     *,
     jets: str = "FatJet",
+    branches: Mapping[str, str] | None = None,
     jet_mass: str | None = None,
     jet_columns: Iterable[str] | None = None,
     jet_cut: Cuts = (),
@@ -48,6 +49,9 @@ def jet_features(
         be just the lists of jets. Expressions name branches as the file does: `FatJet_pt`, `HLT_PFHT1050`.
     jets : str
         The name of the jets' collection.
+    branches : dict, optional
+        Branches of the four-vectors that are not found by their names, by role: "pt", "eta", "phi", "px", "py", "pz",
+        "mass" or "E".
     jet_mass : str, optional
         The branch that orders the two jets and fills `light_mass`, `heavy_mass` and `delta_mass`, such as "msoftdrop".
         By default it is the mass of their four-vectors, from which `mjj` always comes.
@@ -89,7 +93,9 @@ def jet_features(
     if not (is_dask(events) or isinstance(events, ak.Array)):
         events = ak.Array(as_fields(events))
     others = {"trigger": trigger, "window": SignalRegion.of(window), "unit": unit, "n_jets": checked_n_jets(n_jets)}
-    options = JetOptions.of(jets or "", jet_mass, jet_cut, observables=checked_observables(observables), **others)
+    options = JetOptions.of(
+        jets or "", jet_mass, jet_cut, branches, observables=checked_observables(observables), **others
+    )
     assert options is not None
     maker = _Maker(options, None if jet_columns is None else several(jet_columns), Preparation.of(cut, define))
 

@@ -14,9 +14,10 @@ from hepad.features.extended import Extended
 from hepad.features.further_jets import further_kinematics, further_names, jet_names
 from hepad.features.kinematics import JETS, KINEMATICS, by_mass, kinematics
 from hepad.features.preparation import Cuts, cut_texts
-from hepad.features.settings import FeatureSettings, check_alike
+from hepad.features.settings import FeatureSettings, agreed_settings
 from hepad.features.stored_jets import VECTOR, Leading, StoredJets, of_jets
 from hepad.features.table import Table
+from hepad.io.four_vectors import ENDINGS, branches_by_role
 from hepad.io.jet_constituents import Constituents
 from hepad.io.particle_layouts import UNITS, in_gev
 from hepad.io.source import Column, Source, folded
@@ -37,6 +38,7 @@ class JetOptions:
     """
 
     collection: str
+    branches: dict[str, str] | None = None
     mass: str | None = None
     cut: Expression | None = None
     unit: str | None = None
@@ -47,7 +49,9 @@ class JetOptions:
     observables: tuple[Observable, ...] = ()
 
     @classmethod
-    def of(cls, jets: str | None, jet_mass: str | None, jet_cut: Cuts | None, **others: Any) -> Self | None:
+    def of(
+        cls, jets: str | None, jet_mass: str | None, jet_cut: Cuts | None, branches: Any = None, **others: Any
+    ) -> Self | None:
         """Return the options for a user's keywords, or None without `jets`. Those that are None take their default."""
         texts = cut_texts(jet_cut)
         if jets is None:
@@ -60,11 +64,14 @@ class JetOptions:
         cut = parse(" && ".join(f"({text})" for text in texts)) if len(cuts) > 1 else next(iter(cuts), None)
         others.setdefault("cut", cut)
         given = {name: value for name, value in others.items() if value is not None}
-        return cls(collection=jets, mass=jet_mass, **given)
+        return cls(collection=jets, branches=branches_by_role(branches) or None, mass=jet_mass, **given)
 
     def __post_init__(self) -> None:
         if self.unit is not None and self.unit not in UNITS:
             raise HepadError(f"unknown unit '{self.unit}'; choose from: {listing(UNITS)}")
+        roles = dict.fromkeys(ENDINGS.values())
+        if unknown := [role for role in self.branches or () if role not in roles]:
+            raise HepadError(f"a jet's branch cannot have the role '{unknown[0]}'; choose from: {listing(roles)}")
         if not 0 <= self.trigger < np.inf:
             raise HepadError(f"the trigger must be a pT in GeV of 0 or more, not {self.trigger}")
 
@@ -72,8 +79,8 @@ class JetOptions:
         if (made := Table(source).settings).collection:  # a table that hepad made from such jets serves as it is
             if folded(made.jet_mass or "") == folded(self.mass or "mass"):
                 made = replace(made, jet_mass=None)
-            asked = replace(self.described(), trigger=None)
-            check_alike([("the settings", asked), (source.name, made)])
+            asked = replace(self.described(), trigger=None, branches=self.branches or made.branches)
+            agreed_settings([("the settings", asked), (source.name, made)])
             return source
         return JetTable(source, self)
 
@@ -105,7 +112,9 @@ class JetTable(Extended):
     def __init__(self, base: Source, options: JetOptions, variation: str | None = None) -> None:
         self._options, self._names = options, jet_names(options.n_jets)
         self.kinematic_columns = [*KINEMATICS, *further_names(options.n_jets)]
-        self.jets = StoredJets(base, options.collection, options.mass, options.cut, options.unit, variation)
+        self.jets = StoredJets(
+            base, options.collection, options.mass, options.cut, options.unit, variation, options.branches
+        )
         self.constituents = Constituents.of(base, self.jets.branches.name, puppi=options.puppi)
         self._observables = options.observables if self.constituents else ()
         own = ["n"] * bool(self._observables) + [column for one in self._observables for column in one.columns]
@@ -216,6 +225,7 @@ class JetTable(Extended):
             self._options.described(),
             jet_cut=self.jets.cut.recorded if self.jets.cut else "",
             collection=self.jets.branches.name,
+            branches=self.jets.branches.named or None,
             jet_mass=self.jets.mass,
             puppi=True if weighted else None if self._options.puppi or not self._observables else False,
             observables={one.name: record_of(one) for one in self._observables},

@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from itertools import combinations, product
 from typing import Any, Self
 
-from hepad.core.errors import HepadError, warn_of
+from hepad.core.errors import HepadError, listing, warn_of
 from hepad.core.expressions.expression import parse_recorded
 from hepad.core.provenance import Record, plain, to_json
 from hepad.features.derived import with_inputs
@@ -37,7 +37,7 @@ class FeatureSettings:
     puppi
         True if the particles were scaled by weights, and False if they were told not to be. None if they had none.
     unit, particles, branches
-        The options with which the particles were read, where they were given.
+        The options with which the particles or the stored jets were read, where they were given.
     pt_branch
         The branch from which the particles' momenta came, if they were one collection.
     observables
@@ -148,7 +148,7 @@ def agreed_settings(tables: Iterable[Named], *, joined: bool = False) -> Feature
     """
     distinct = _distinct(tables)
     check_alike(distinct)
-    doubts = [_other_particles, _other_cuts, *([_other_window] if joined else [])]
+    doubts = [_other_particles, _other_jet_branches, _other_cuts, *([_other_window] if joined else [])]
     warn_of(_first_difference(distinct, doubt) for doubt in doubts)
     return _merged([settings for _, settings in distinct])
 
@@ -173,6 +173,7 @@ def check_against_model(table: Named, model: Named) -> list[str]:
             raise HepadError(f"{message}; make them alike")
     trigger = _other_trigger(table, model)
     messages = [trigger and f"{trigger}, so it selects other events", _other_particles(table, model)]
+    messages.append(_other_jet_branches(table, model))
     return [message for message in messages if message]
 
 
@@ -288,6 +289,19 @@ def _other_particles(table: Named, other: Named) -> str | None:
         return None
     cause = f"{table[0]}: its particles are from '{table[1].pt_branch}', but those of {other[0]}"
     return f"{cause} from '{other[1].pt_branch}'; check that these are the same kind of particle"
+
+
+def _other_jet_branches(table: Named, other: Named) -> str | None:
+    """Four-vectors from branches that a user chose may be calibrated otherwise than those from other branches."""
+    if not (table[1].collection and other[1].collection):
+        return None
+    ours, theirs = (
+        listing(sorted((settings.branches or {}).values())) if settings.branches else "the usual branches"
+        for _, settings in (table, other)
+    )
+    if folded(ours) == folded(theirs):
+        return None
+    return f"{table[0]}: its jets are from {ours}, but those of {other[0]} from {theirs}; check that they are alike"
 
 
 def _other_window(table: Named, other: Named) -> str | None:

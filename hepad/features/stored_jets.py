@@ -1,6 +1,6 @@
 """An experiment's own jets: their values in GeV and without sentinels, and the hardest of those that pass a cut."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -47,6 +47,8 @@ class StoredJets:
         The unit of the four-vectors and of `mass`. By default it is GeV, which is checked for sense.
     variation
         If given, each field `x` is read from `x_<variation>` where there is one.
+    named
+        The user's branch for some or all roles of the four-vector.
     """
 
     def __init__(
@@ -57,8 +59,9 @@ class StoredJets:
         cut: Expression | None,
         unit: str | None,
         variation: str | None = None,
+        named: Mapping[str, str] | None = None,
     ) -> None:
-        self.source, self.branches = source, JetBranches(source, collection)
+        self.source, self.branches = source, JetBranches(source, collection, named)
         self._events, self._variation, self._scale = Table(source, variation), variation, UNITS[unit or "GeV"]
         self.mass = self.require(mass or "mass")
         self.cut = cut = cut and cut.settled(lambda name: self.find(name) or column_for(self._events, name))
@@ -85,7 +88,8 @@ class StoredJets:
 
     def varies(self, field: str) -> bool:
         """Tell whether the variation changes a field."""
-        return any(self._twin(stored) != stored for stored in self._inputs(field))
+        branches = self.branches
+        return any(branches.branch(name, self._variation) != branches.fields[name] for name in self._inputs(field))
 
     def find(self, name: str) -> str | None:
         """Return the field that a name means: one of `VECTOR`, a branch, or a ratio such as `tau21`."""
@@ -117,9 +121,9 @@ class StoredJets:
         """Return fields of all jets from event `start` to `stop`, end to end, and the number of jets in each event."""
         fields = list(fields)
         first = next(iter(self.branches.coordinates.values()))  # against whose lengths the others are checked
-        twins = {stored: self._twin(stored) for field in fields for stored in self._inputs(field)}
-        read, counts = self.branches.read(dict.fromkeys([first, *twins.values()]), start, stop)
-        stored, values = {name: read[twin] for name, twin in twins.items()}, {}
+        inputs = [name for field in fields for name in self._inputs(field)]
+        stored, counts = self.branches.read([first, *inputs], start, stop, self._variation)
+        values = {}
         if set(VECTOR).intersection(fields):
             values = self._vectors({role: stored[name] for role, name in self.branches.coordinates.items()})
         for field in (field for field in fields if field not in VECTOR):
@@ -127,6 +131,8 @@ class StoredJets:
             values[field] = tau_ratio(*parts) if len(parts) == 2 else parts[0]
             if field == self.mass:
                 values[field] = np.where(values[field] < 0, np.nan, values[field] * self._scale)
+            elif field in self.branches.coordinates.values():  # an energy, or a component of the momentum
+                values[field] = values[field] * self._scale
         return values, counts
 
     def leading(self, number: int, start: int, stop: int) -> Leading:
@@ -157,9 +163,6 @@ class StoredJets:
         if field in self.branches.fields:
             return [field]
         return [self.branches.find(f"tau{n}") or "" for n in field.removeprefix("tau")]
-
-    def _twin(self, stored: str) -> str:
-        return (self._variation and self.branches.find(f"{stored}_{self._variation}")) or stored
 
     def _vectors(self, roles: dict[str, Array]) -> dict[str, Array]:
         """Return `VECTOR` in GeV from any coordinates. Those that are stored stay exact, and no mass is negative."""

@@ -1,7 +1,9 @@
 """Find an experiment's own jets in a table: NanoAOD's `FatJet_pt`, Delphes's `FatJet.PT`, an ntuple's `jetPt`."""
 
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from itertools import product
 from typing import NamedTuple
 
 import awkward as ak
@@ -9,13 +11,12 @@ import numpy as np
 
 from hepad.core.arrays import Array, Ints
 from hepad.core.errors import listing, suggestion
+from hepad.io.four_vectors import CARTESIAN, ENDINGS, POLAR, check_unambiguous, is_list, named_list, plain_name, twin_of
 from hepad.io.source import Source, folded
 
-_ROLES = {name: [name] for name in ("pt", "eta", "phi", "px", "py", "pz")}
-_ROLES |= {"mass": ["mass", "m"], "E": ["e", "energy"]}
-_SYSTEMS = (("pt", "eta", "phi"), ("px", "py", "pz"))
+_SYSTEMS = [(*three, fourth) for three, fourth in product((POLAR, CARTESIAN), ("mass", "E"))]
 _FIRST_COORDINATE = re.compile(r"(.+?)(?:[_.](?i:pt|px)|(?<=[a-z0-9])P[tTx])")
-_NAMED_LIKE_JETS = re.compile(r"jets?(_?ak\d+\w*|_?\d*|puppi|auxdyn)$|^ak\d+\w*$", re.IGNORECASE)
+_NAMED_LIKE_JETS = re.compile(r"jets?(_?(ak|antikt)\d+\w*|_?\d*|puppi|auxdyn)$|^ak\d+\w*$", re.IGNORECASE)
 _ARRAY = re.compile(r"(\w+)\[(\d+)\]")
 _DELPHES_SOFT_DROP = ("SoftDroppedJet_mass", "SoftDroppedP4_mass")
 
@@ -30,8 +31,11 @@ class Branch(NamedTuple):
 
 def jet_collections(source: Source) -> list[str]:
     """Return the names of the table's collections that are named like jets, the likeliest for a search first."""
-    lists = (name for name, column in source.columns.items() if column.kind == "numbers" and len(column.shape) == 1)
-    names = dict.fromkeys(match[1] for name in lists if (match := _FIRST_COORDINATE.fullmatch(name)))
+    names: dict[str, None] = {}
+    for name, column in source.columns.items():
+        if is_list(column) and (match := _FIRST_COORDINATE.fullmatch(plain_name(name))):
+            as_stored = _FIRST_COORDINATE.fullmatch(name)
+            names[as_stored[1] if as_stored and as_stored[1].endswith("AuxDyn") else match[1]] = None
     found = [name for name in names if _NAMED_LIKE_JETS.search(name) and is_collection(source, name)]
 
     def rank(name: str) -> tuple[bool, bool]:
@@ -43,11 +47,13 @@ def jet_collections(source: Source) -> list[str]:
 
 def is_collection(source: Source, name: str) -> bool:
     """Tell whether the table has lists of four-vectors under this name."""
-    return bool(_coordinates(_branches(source, name)))
+    return bool(_coordinates(_fields(source, name), {}))
 
 
 class JetBranches:
     """The branches of the collection `wanted`, by what follows the collection in their names.
+
+    `named` has the user's branch for some or all roles of the four-vector. The others are found by their names.
 
     Attributes
     ----------
@@ -57,31 +63,77 @@ class JetBranches:
         Each number that a jet has. An array such as Delphes's `Tau[5]` gives `tau1` to `tau5`.
     coordinates
         The fields that make the four-vector, by role: pt, eta and phi or px, py and pz, and then mass or E.
+    named
+        The columns that the user named, by role.
     """
 
-    def __init__(self, source: Source, wanted: str) -> None:
+    def __init__(self, source: Source, wanted: str, named: Mapping[str, str] | None = None) -> None:
         self.source, wanted = source, wanted.strip().rstrip("_.*")
-        self.fields = _branches(source, wanted)
-        self.coordinates = _coordinates(self.fields)
+        self.fields = _fields(source, wanted)
+        self.named = {
+            role: named_list(source, source.find(f"{wanted}_{name}") or name) for role, name in (named or {}).items()
+        }
+        self.coordinates = _coordinates(self.fields, {role: self._field_of(name) for role, name in self.named.items()})
         if not self.coordinates:
-            others = [name for name in jet_collections(source) if folded(name) != folded(wanted)]
-            if self.fields:
-                cause = f"its '{wanted}' has the branches {listing(self.fields)}, which make no four-vectors"
-                raise source.error(
-                    f"{cause}; jets need lists of pt, eta and phi or px, py and pz, and a mass or energy"
-                )
-            raise source.error(f"it has no lists of jets named '{wanted}'; {suggestion(wanted, others)}")
-        self.name = self.fields[next(iter(self.coordinates.values()))].column[: len(wanted)]
+            raise source.error(self._why_no_jets(wanted))
+        columns = [self.fields[name].column for name in self.coordinates.values()]
+        check_unambiguous(source, columns, self.named.values())
+        start = columns[0][: len(wanted)]
+        self.name = start if folded(start) == folded(wanted) else wanted
+        for name in list(self.fields) if self.named else ():
+            # `pt` means the four-vector's, so a branch that it was not taken from goes by its full name.
+            if folded(name) in (*POLAR, "mass") and name not in self.coordinates.values():
+                self._field_of(self.fields.pop(name).column)
         self._by_folded = {folded(name): name for name in self.fields}
+        for name, branch in self.fields.items():
+            if plain_name(branch.column) != branch.column or branch.column in self.named.values():
+                self._by_folded.setdefault(self._short(branch.column), name)
 
     def find(self, name: str) -> str | None:
         """Return the field that a name means, in any letter case and with or without the collection before it."""
-        short = folded(name).removeprefix(f"{folded(self.name)}_")
-        return name if name in self.fields else self._by_folded.get(folded(name)) or self._by_folded.get(short)
+        if name in self.fields:
+            return name
+        return self._by_folded.get(folded(name)) or self._by_folded.get(self._short(name))
 
-    def read(self, fields: Iterable[str], start: int, stop: int) -> tuple[dict[str, Array], Ints]:
+    def branch(self, field: str, variation: str | None) -> Branch:
+        """Return where a field is stored: under a variation, in its twin if it has one."""
+        branch = self.fields[field]
+        if not variation:
+            return branch
+        if twin := self.find(f"{field}_{variation}"):
+            return self.fields[twin]
+        return branch._replace(column=twin_of(self.source, branch.column, variation))
+
+    def _short(self, name: str) -> str:
+        return folded(name).removeprefix(f"{folded(self.name)}_")
+
+    def _field_of(self, column: str) -> str:
+        """Return the field that a column holds. One that is not among them is added under its full name."""
+        for name, branch in self.fields.items():
+            if branch == Branch(column):
+                return name
+        name = re.sub(r"\W", "_", column)
+        if name in self.fields or folded(name) in ENDINGS:
+            name = f"stored_{name}"
+        self.fields[name] = Branch(column)
+        return name
+
+    def _why_no_jets(self, wanted: str) -> str:
+        for name, column in self.source.columns.items():
+            if column.kind == "other" and folded(plain_name(name.rstrip("."))) == folded(plain_name(wanted)):
+                return f"its '{name}' holds C++ objects that cannot be read as four-vectors; write it split"
+        if self.fields:
+            cause = f"its '{wanted}' has the branches {listing(self.fields)}, which make no four-vectors"
+            return f"{cause}; name lists of pt, eta and phi or px, py and pz, and one of mass and E, with `branches=`"
+        others = [name for name in jet_collections(self.source) if folded(name) != folded(wanted)]
+        remedy = suggestion(wanted, others) if others else "name the branches of their four-vectors with `branches=`"
+        return f"it has no lists of jets named '{wanted}'; {remedy}"
+
+    def read(
+        self, fields: Iterable[str], start: int, stop: int, variation: str | None = None
+    ) -> tuple[dict[str, Array], Ints]:
         """Return these fields of all jets from event `start` to `stop`, end to end, and the jets in each event."""
-        branches = {name: self.fields[name] for name in fields}
+        branches = {name: self.branch(name, variation) for name in fields}
         plain = self.source.read((b.column for b in branches.values() if not b.is_mass_of_vector), start, stop)
         values: dict[str, Array] = {}
         counts: dict[str, Ints] = {}
@@ -98,31 +150,59 @@ class JetBranches:
         return values, lengths
 
 
-def _branches(source: Source, collection: str) -> dict[str, Branch]:
-    """Return the collection's fields. Names such as `jetPt` count only if there are none such as `jet_pt`."""
-    for separator in ("[_.]", "(?=[A-Z])"):
-        pattern = re.compile(f"(?i:{re.escape(collection)}){separator}(.+)")
-        fields = {}
-        for name, column in source.columns.items():
-            if not (match := pattern.fullmatch(name)):
-                continue
-            array = _ARRAY.fullmatch(match[1])
-            stem = array[1] if array else match[1]
-            if name in source.four_vectors:
-                fields[f"{stem}_mass"] = Branch(name, 0 if array else None, is_mass_of_vector=True)
-            elif column.kind == "numbers" and len(column.shape) == 1:
-                fields[re.sub(r"\W", "_", match[1])] = Branch(name)
-            elif column.kind == "numbers" and len(column.shape) == 2:
-                fields |= {f"{folded(stem)}{k + 1}": Branch(name, k) for k in range(column.shape[1] or 0)}
-        if fields:
-            soft_drop = [fields[name] for name in _DELPHES_SOFT_DROP if name in fields]
-            return dict.fromkeys(["msoftdrop"][: len(soft_drop)], *soft_drop[:1]) | fields
-    return {}
+def _fields(source: Source, collection: str) -> dict[str, Branch]:
+    """Return the collection's fields, by the first reading of the names that gives four-vectors, or else any fields.
+
+    Names are read as they are stored before they are made plain, and as `jet_pt` before as `jetPt`.
+    """
+    as_stored = {column: column for column in source.columns}
+    last_found: dict[str, Branch] = {}
+    for start, spellings in ((collection, as_stored), (plain_name(collection), _plain_names(source))):
+        underscored = _fields_after(source, spellings, f"(?i:{re.escape(start)})[_.]")
+        camel_case = _fields_after(source, spellings, f"(?i:{re.escape(start)})(?=[A-Z])")
+        for fields in (underscored, camel_case):
+            if _coordinates(fields, {}):
+                return fields
+        last_found = underscored or camel_case or last_found
+    return last_found
 
 
-def _coordinates(fields: Iterable[str]) -> dict[str, str]:
+def _plain_names(source: Source) -> dict[str, str]:
+    """Return each column's plain name. Columns that would share one keep theirs, unless they are coordinates."""
+    names = {column: plain_name(column) for column in source.columns}
+    uses = Counter(map(folded, names.values()))
+    for column, name in names.items():
+        if uses[folded(name)] > 1 and folded(name).rpartition("_")[2] not in ENDINGS:
+            names[column] = column
+    return names
+
+
+def _fields_after(source: Source, spellings: Mapping[str, str], start: str) -> dict[str, Branch]:
+    """Return a field for each column whose spelling begins with the pattern `start`."""
+    pattern, fields = re.compile(f"{start}(.+)"), {}
+    for name, column in source.columns.items():
+        if not (match := pattern.fullmatch(spellings[name])):
+            continue
+        array = _ARRAY.fullmatch(match[1])
+        stem = array[1] if array else match[1]
+        if name in source.four_vectors:
+            fields[f"{stem}_mass"] = Branch(name, 0 if array else None, is_mass_of_vector=True)
+        elif is_list(column):
+            fields[re.sub(r"\W", "_", match[1])] = Branch(name)
+        elif column.kind == "numbers" and len(column.shape) == 2:
+            fields |= {f"{folded(stem)}{k + 1}": Branch(name, k) for k in range(column.shape[1] or 0)}
+    for name in _DELPHES_SOFT_DROP:
+        if name in fields:
+            return {"msoftdrop": fields[name]} | fields
+    return fields
+
+
+def _coordinates(fields: Iterable[str], named: Mapping[str, str]) -> dict[str, str]:
+    """Return the fields of the first system of coordinates that is complete, and has all `named` ones, by role."""
     by_folded = {folded(name): name for name in fields}
-    roles = {role: by_folded[name] for role, names in _ROLES.items() for name in reversed(names) if name in by_folded}
-    fourth = [role for role in ("mass", "E") if role in roles][:1]
-    systems = [(*system, *fourth) for system in _SYSTEMS if fourth and roles.keys() >= set(system)]
-    return {role: roles[role] for role in systems[0]} if systems else {}
+    roles = {role: by_folded[ending] for ending, role in reversed(ENDINGS.items()) if ending in by_folded}
+    roles.update(named)
+    for system in _SYSTEMS:
+        if named.keys() <= set(system) <= roles.keys():
+            return {role: roles[role] for role in system}
+    return {}

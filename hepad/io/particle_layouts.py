@@ -7,6 +7,7 @@ import awkward as ak
 import numpy as np
 
 from hepad.core.arrays import Array
+from hepad.io.four_vectors import twin_of
 from hepad.io.source import Source
 
 UNITS = {"GeV": 1.0, "MeV": 1e-3, "TeV": 1e3}
@@ -30,9 +31,7 @@ class Collections:
 
     def varied(self, source: Source, variation: str) -> "Collections":
         """Return the layout with the branch `<name>_<variation>` in place of each `<name>` that has such a twin."""
-        parts = [
-            {role: source.find(f"{name}_{variation}") or name for role, name in part.items()} for part in self.parts
-        ]
+        parts = [{role: twin_of(source, name, variation) for role, name in part.items()} for part in self.parts]
         return Collections(parts)
 
     def read(self, source: Source, start: int, stop: int) -> ak.Array:

@@ -2,11 +2,21 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from itertools import product
 
 from hepad.core.errors import HepadError, listing
+from hepad.io.four_vectors import (
+    CARTESIAN,
+    ENDINGS,
+    POLAR,
+    AmbiguousBranches,
+    check_unambiguous,
+    is_list,
+    named_list,
+    plain_name,
+)
 from hepad.io.jet_branches import jet_collections
 from hepad.io.jet_constituents import Constituents
 from hepad.io.particle_layouts import UNITS, Collections, NoEvents, Padded
@@ -14,8 +24,7 @@ from hepad.io.source import Source, folded
 
 ROLES = ("pt", "eta", "phi", "mass", "px", "py", "pz", "E", "weight")
 
-_POLAR, _CARTESIAN = ("pt", "eta", "phi"), ("px", "py", "pz")
-_ENDINGS = {folded(role): role for role in ROLES[:-1]} | {"m": "mass", "energy": "E", "puppiweight": "weight"}
+_ENDINGS = ENDINGS | {"puppiweight": "weight"}
 _BRANCH = re.compile(rf"(?:(.*)_)?({'|'.join(_ENDINGS)})")
 _NOT_PARTICLES = re.compile(r"(^|_)(\w*jets?(ak\d+)?|muons?|electrons?|photons?|taus?|leptons?|mu|el|sv)$")
 _DELPHES = (("EFlowTrack", "PT"), ("EFlowPhoton", "ET"), ("EFlowNeutralHadron", "ET"))
@@ -62,16 +71,22 @@ def stored_particles(source: Source, options: ParticleOptions) -> Collections | 
     if options.branches:
         return Collections([_named(source, options.branches)])
     lists = _collections(source, options.puppi)
+    plainly_named = _collections(source, options.puppi, plain_name)
     if options.collection is not None:
-        if (part := lists.get(folded(options.collection).rstrip("_"))) is None:
-            raise source.error(f"it has no collection '{options.collection}'; choose from: {listing(lists)}")
-        return Collections([_complete(source, part)])
+        part = lists.get(folded(options.collection).rstrip("_"), {})
+        if not _system(part):
+            part = plainly_named.get(folded(plain_name(options.collection)).rstrip("_"), part)
+        if not part:
+            raise source.error(f"it has no collection '{options.collection}'; choose from: {listing(plainly_named)}")
+        return Collections([_found(source, part)])
     if all(source.find(f"{name}.{pt}") for name, pt in _DELPHES):
         roles = [{"pt": f"{name}.{pt}", "eta": f"{name}.Eta", "phi": f"{name}.Phi"} for name, pt in _DELPHES]
         return Collections([_named(source, part) for part in roles])
+    if not any(map(_system, lists.values())):
+        lists = plainly_named
     for name in ("pfcands", "pfcand"):
         if name in lists:
-            return Collections([_complete(source, lists[name])])
+            return Collections([_found(source, lists[name])])
     if padded := _padded(source, options.puppi):
         return padded
     if not lists:
@@ -84,13 +99,13 @@ def stored_particles(source: Source, options: ParticleOptions) -> Collections | 
         cause = f"it is not clear which collection, if any, holds all particles ({listing(complete)})"
         stored = [f', or take its own jets with `jets="{name}"`' for name in jet_collections(source)[:1]]
         raise UnclearParticles(f"{source.name}: {cause}; name one with `particles=`{''.join(stored)}")
-    return Collections([_complete(source, lists[complete[0]])])
+    return Collections([_found(source, lists[complete[0]])])
 
 
 def doubts_of(source: Source, layout: Collections | Padded) -> list[str]:
     """Return a message if the particles are in truth jets, or if the file has corrected jets that are made of them."""
     for jets in jet_collections(source) if isinstance(layout, Collections) else ():
-        if re.match(rf"{re.escape(jets)}[_.]?(pt|px)$", layout.names[0], re.IGNORECASE):
+        if re.match(rf"{re.escape(plain_name(jets))}[_.]?(pt|px)$", plain_name(layout.names[0]), re.IGNORECASE):
             cause = f"its '{jets}' are jets, so clustering them as particles finds no substructure, and each tau is 0"
             return [f'{source.name}: {cause}; to take them as jets, give `jets="{jets}"`']
         if (found := Constituents.of(source, jets, puppi=False)) and found.candidates.names[0] in layout.names:
@@ -99,13 +114,16 @@ def doubts_of(source: Source, layout: Collections | Padded) -> list[str]:
     return []
 
 
-def _collections(source: Source, puppi: bool) -> dict[str, dict[str, str]]:
-    """Group the lists whose names end like a role (`_pt`, `Eta`) by how they start, and give each group's by role."""
+def _collections(source: Source, puppi: bool, spell: Callable[[str], str] = str) -> dict[str, dict[str, str]]:
+    """Group the lists whose names end like a role (`_pt`, `Eta`) by how they start, and give each group's by role.
+
+    `spell` rewrites each name before it is looked at.
+    """
     found: dict[str, dict[str, str]] = defaultdict(dict)
     for name, column in source.columns.items():
         # Also splits partPt and PFCandsEta.
-        words = re.sub(r"(?<=[a-zA-Z0-9]{2})(?<=[a-z0-9])(?=(Pt|Eta|Phi|Mass|P[xyz]|Energy)$)", "_", name)
-        match = column.kind == "numbers" and len(column.shape) == 1 and _BRANCH.fullmatch(folded(words))
+        words = re.sub(r"(?<=[a-zA-Z0-9]{2})(?<=[a-z0-9])(?=(Pt|Eta|Phi|Mass|P[xyz]|Energy)$)", "_", spell(name))
+        match = is_list(column) and _BRANCH.fullmatch(folded(words))
         # NanoAOD v15 stores its PFCand with the weights applied.
         if match and ((puppi and match[1] != "pfcand") or _ENDINGS[match[2]] != "weight"):
             found[match[1] or ""][_ENDINGS[match[2]]] = name
@@ -113,28 +131,32 @@ def _collections(source: Source, puppi: bool) -> dict[str, dict[str, str]]:
 
 
 def _system(part: Mapping[str, str]) -> tuple[str, ...] | None:
-    return next((system for system in (_POLAR, _CARTESIAN) if part.keys() >= set(system)), None)
+    return next((system for system in (POLAR, CARTESIAN) if part.keys() >= set(system)), None)
 
 
 def _complete(source: Source, part: Mapping[str, str]) -> dict[str, str]:
     """Return a collection's branches that make a four-vector, and its weight. Refuse it if some are missing."""
     if (system := _system(part)) is None:
-        nearest = max((_POLAR, _CARTESIAN), key=lambda roles: len(part.keys() & roles))
+        nearest = max((POLAR, CARTESIAN), key=lambda roles: len(part.keys() & roles))
         lacking = listing(role for role in nearest if role not in part)
         cause = f"the particles have {listing(part.values())} but no {lacking}"
         raise UnclearParticles(f"{source.name}: {cause}; name the branches with `branches=`")
-    fourth = [role for role in (("mass", "E") if system == _POLAR else ("E", "mass")) if role in part][:1]
+    fourth = [role for role in (("mass", "E") if system == POLAR else ("E", "mass")) if role in part][:1]
     return {role: part[role] for role in (*system, *fourth, "weight") if role in part}
 
 
+def _found(source: Source, part: Mapping[str, str]) -> dict[str, str]:
+    """Return what `_complete` does, for branches that were found by their names."""
+    branches = _complete(source, part)
+    try:
+        check_unambiguous(source, branches.values())
+    except AmbiguousBranches as doubt:
+        raise UnclearParticles(str(doubt)) from None
+    return branches
+
+
 def _named(source: Source, branches: Mapping[str, str]) -> dict[str, str]:
-    part = {role: source.require(name) for role, name in branches.items()}
-    for name in part.values():
-        if source.columns[name].kind != "numbers" or len(source.columns[name].shape) != 1:
-            raise source.error(
-                f"'{name}' does not hold a list of numbers for each event; name another with `branches=`"
-            )
-    return _complete(source, part)
+    return _complete(source, {role: named_list(source, name) for role, name in branches.items()})
 
 
 def _padded(source: Source, puppi: bool) -> Padded | None:
@@ -166,7 +188,7 @@ def _by_name(numbered: Mapping[str, Mapping[int, str]], puppi: bool) -> Padded |
     Columns named px0, py0 and pz0 are taken as pT, η and φ, which is what they hold in the LHC Olympics' extra QCD
     sample. If they do hold momenta, reading them fails, because their third column is then no angle.
     """
-    for first, system in product(numbered, (_POLAR, _CARTESIAN)):
+    for first, system in product(numbered, (POLAR, CARTESIAN)):
         stem, slots = first.removesuffix(system[0]), sorted(numbered[first])
         found = {
             role: [columns[slot] for slot in slots]

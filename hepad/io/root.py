@@ -93,10 +93,14 @@ class RootSource(Source):
                 members = list(leaves(empty))
             else:
                 members = [((), column_of(empty.type.content)._replace(counter=named.counter))]
+            # A list of TLorentzVector, whole or split. Those that are members of a split class give only their mass.
+            is_whole = empty.fields == ["fP", "fE"] and named.counter is None
+            if empty.ndim == 2 and (is_whole or named.name.endswith(".fP")):
+                members += leaves(empty)
             for parts, column in members:
                 name = self._add(".".join((named.name, *parts)), column, reader, parts)
                 self._branches[name] = branch
-                if empty.ndim > 1 and empty.fields == ["fP", "fE"]:
+                if empty.ndim > 1 and empty.fields == ["fP", "fE"] and not parts:
                     self.four_vectors.add(name)
                 if named.is_numbered:
                     self._numbered.add(name)

@@ -22,6 +22,7 @@ from hepad.features.kinematics import KINEMATICS
 from hepad.features.preparation import Cuts, Definitions, Preparation
 from hepad.features.staged import Staged
 from hepad.features.table import Table
+from hepad.io.four_vectors import branches_by_role
 from hepad.io.inputs import Input, Paths, expand, labelled, several
 from hepad.io.particles import ParticleOptions
 from hepad.io.source import Source
@@ -129,7 +130,7 @@ def write_features(
         The collection that holds the particles, such as "PFCands" for the branches PFCands_pt, PFCands_eta and so on.
     branches : dict, optional
         The particles' branches by their role: "pt", "eta" and "phi" or "px", "py" and "pz", and optionally "mass" or
-        "E", and "weight".
+        "E", and "weight". With `jets`, those branches of the jets' four-vectors that are not found by their names.
     unit : {"GeV", "MeV", "TeV"}, optional
         The unit of the particles' or the stored jets' momenta, GeV by default. The features are always in GeV.
     puppi : bool
@@ -172,16 +173,16 @@ def write_features(
     if not asked and taus != Subjettiness():
         asked = (taus,)
     shared = {name: getattr(dijet, name) for name in ("trigger", "window", "observables", "n_jets")}
-    stored_jets = JetOptions.of(jets, jet_mass, jet_cut, unit=unit, puppi=puppi, **shared)
+    stored_jets = JetOptions.of(jets, jet_mass, jet_cut, branches, unit=unit, puppi=puppi, **shared)
     if stored_jets is None and jet_columns is not None:
         raise HepadError('`jet_columns=` needs stored jets; give `jets="FatJet"`')
-    for name, is_given in (("radius", radius != 1), ("particles", particles), ("branches", branches)):
+    for name, is_given in (("radius", radius != 1), ("particles", particles)):
         if stored_jets and is_given:
             raise HepadError(f"`{name}=` is for clustering particles, which `jets=` does not do; leave one of them out")
     job = _FeatureJob(
         dijet=dijet,
         taus=taus,
-        particles=ParticleOptions(particles, dict(branches or {}), unit, puppi),
+        particles=ParticleOptions(particles, branches_by_role(branches), unit, puppi),
         select=select,
         keep=several(keep),
         preparation=Preparation.of(cut, define),

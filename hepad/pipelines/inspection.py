@@ -1,6 +1,7 @@
 """What a file is, what it holds, and which command takes it."""
 
 import shlex
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from hepad.features.sets import FEATURE_SETS
 from hepad.features.stored_jets import is_in_mev
 from hepad.features.table import Table
 from hepad.io.formats import MODEL_FORMATS, format_of
+from hepad.io.four_vectors import AmbiguousBranches
 from hepad.io.inputs import Input
 from hepad.io.jet_branches import JetBranches, jet_collections
 from hepad.io.jet_constituents import Constituents
@@ -23,17 +25,18 @@ from hepad.tables.selection import EVERY_ROW, all_cuts
 _MAX_LABELS = 10
 
 
-def inspect_file(file: Input, options: ParticleOptions, preparation: Preparation) -> Record:
+def inspect_file(file: Input, options: ParticleOptions, preparation: Preparation, jets: str | None = None) -> Record:
     """Return the facts that `hepad inspect` prints of a table or a model. `options` say where to look for particles.
 
     With a `preparation` that has cuts, the counts are of the rows that pass, and the cut flow is that of those cuts.
+    `jets` names the collection of stored jets to describe, and `options.branches` are then theirs.
     """
     if model_format := MODEL_FORMATS.get(format_of(file.path)):
         return _model(file.path, model_format)
     with preparation.open(file) as table:
         source = table.source
         facts: Record = {"file": file.path, "format": source.format, "tree": source.tree, "rows": source.rows}
-        facts |= _contents(table, options)
+        facts |= _as_jets(table, _jets(source, jets, options.branches)) if jets else _contents(table, options)
         facts["cutflow"] = source.cutflow and source.cutflow.to_json()
         if preparation.cuts:
             facts["cutflow"] = CutFlow.of(table.rows, all_cuts(table, EVERY_ROW)).to_json()
@@ -59,12 +62,12 @@ def _contents(table: Table, options: ParticleOptions) -> Record:
     if table.has("score") or any(record.get("scores") for record in table.source.provenance):
         return {"kind": "scores", "columns": names, "commands": ["evaluate"]} | _counts(table)
     asks_for_particles = options.collection or options.branches
-    jets = {} if asks_for_particles or table.has("mjj") else _jets(table.source)
+    jets = {} if asks_for_particles or table.has("mjj") else _likeliest_jets(table.source)
     try:
         layout = stored_particles(table.source, options)
     except NoParticles as doubt:
         if jets:
-            return {"kind": "jets", **jets, "columns": names, "commands": ["features", "search", "score"]}
+            return _as_jets(table, jets)
         if isinstance(doubt, UnclearParticles):
             note = str(doubt).removeprefix(f"{table.name}: ")
     else:
@@ -79,17 +82,33 @@ def _contents(table: Table, options: ParticleOptions) -> Record:
     return facts | _counts(table)
 
 
-def _jets(source: Source) -> Record:
-    """Describe the table's collections of jets, if it has any, and give the flags that take the likeliest one."""
+def _as_jets(table: Table, jets: Record) -> Record:
+    return {"kind": "jets", **jets, "columns": table.names, "commands": ["features", "search", "score"]}
+
+
+def _likeliest_jets(source: Source) -> Record:
+    """Describe the table's likeliest collection of jets, if it has any, or tell why that cannot be taken as it is."""
     if not (collections := jet_collections(source)):
         return {}
-    jets = JetBranches(source, collections[0])
+    try:
+        return _jets(source, collections[0], {})
+    except AmbiguousBranches as doubt:
+        return {"jets": collections, "note": str(doubt).removeprefix(f"{source.name}: ")}
+
+
+def _jets(source: Source, collection: str, named: Mapping[str, str]) -> Record:
+    """Describe a collection of jets, and give the flags that take it."""
+    jets = JetBranches(source, collection, named)
     flags = ["--jets", jets.name]
+    if jets.named:
+        flags += ["--branches", ",".join(f"{role}={column}" for role, column in jets.named.items())]
     if jets.find("msoftdrop"):
         flags += ["--jet-mass", "msoftdrop"]
     if is_in_mev(jets):
         flags += ["--unit", "MeV"]
-    facts: Record = {"jets": collections, "jet_columns": list(jets.fields)}
+    facts: Record = {"jets": list(dict.fromkeys([jets.name, *jet_collections(source)]))}
+    facts["four_vector"] = {role: jets.fields[name].column for role, name in jets.coordinates.items()}
+    facts["jet_columns"] = list(jets.fields)
     if constituents := Constituents.of(source, jets.name, puppi=True):
         facts["constituents"] = str(constituents.candidates)
     return facts | {"example": flags}

@@ -95,7 +95,8 @@ def _first_given(*values: Any) -> Any:
 
 def open_features(request: ScoreRequest, file: Input, source: Source) -> "FromTable | FromParticles":
     """Return the reader for one input: its stored features if it has all of them, and else its jets or particles."""
-    if not (request.particles.collection or request.particles.branches or file.labels):
+    names_particles = request.particles.branches and not request.trained_with.collection
+    if not (request.particles.collection or names_particles or file.labels):
         try:
             table, doubts = _with_model_cuts(request, source, partial(_table, request, source))
         except HepadError:
@@ -146,12 +147,14 @@ def _with_model_cuts(
 def _table(request: ScoreRequest, source: Source, preparation: Preparation) -> Table:
     """Return the input as a table with all features, from its stored jets if the models were trained on such."""
     trained = request.trained_with
-    if trained.collection and not source.find("mjj") and is_collection(source, trained.collection):
+    branches = request.particles.branches or _model_branches(trained, source)
+    if trained.collection and not source.find("mjj") and (branches or is_collection(source, trained.collection)):
         names = [*request.features, *preparation.inputs]
         options = JetOptions.of(
             trained.collection,
             trained.jet_mass,
             None,
+            branches,
             cut=parse_recorded(trained.jet_cut) if trained.jet_cut else None,
             unit=request.particles.unit or trained.unit,
             trigger=_first_given(request.trigger, trained.trigger, 0.0),
@@ -166,14 +169,20 @@ def _table(request: ScoreRequest, source: Source, preparation: Preparation) -> T
     return table
 
 
+def _model_branches(trained: FeatureSettings, source: Source) -> dict[str, str]:
+    """Return the branches that were named for the models' training, if this file has them all."""
+    branches = trained.branches or {}
+    return branches if all(map(source.find, branches.values())) else {}
+
+
 def _particle_options(request: ScoreRequest, source: Source) -> ParticleOptions:
     """Return how to read the particles: as the user said, or else as the models' were read if this file allows it."""
     trained = request.trained_with
     options = replace(request.particles, puppi=_first_given(request.puppi, trained.puppi, True))
     if options.collection or options.branches:
         return options
-    if trained.branches and all(map(source.find, trained.branches.values())):
-        return replace(options, branches=trained.branches)
+    if branches := _model_branches(trained, source):
+        return replace(options, branches=branches)
     if trained.particles and (trained.pt_branch is None or source.find(trained.pt_branch)):
         named = replace(options, collection=trained.particles)
         try:
@@ -196,7 +205,9 @@ class FromTable:
         doubts = [*doubts, *request.check(table.name, settings)]
         flags = [flag for flag in request.flags if flag in settings.definitions]
         settings = replace(settings, definitions={k: v for k, v in settings.definitions.items() if k not in flags})
-        has_jets = bool(settings.collection) and is_collection(table.source, settings.collection or "")
+        has_jets = bool(settings.collection) and (
+            bool(_model_branches(settings, table.source)) or is_collection(table.source, settings.collection or "")
+        )
         self._table = table
         self._window = request.window_or(settings.window)
         self.is_traced = table.is_traced

@@ -20,6 +20,7 @@ from hepad.features.cuts import passing
 from hepad.features.preparation import Cuts, Definitions, Preparation
 from hepad.features.settings import jet_columns_of
 from hepad.features.table import as_matrix
+from hepad.io.four_vectors import branches_by_role
 from hepad.io.inputs import Input, Paths, expand, labelled, several
 from hepad.io.particles import ParticleOptions
 from hepad.io.root import branch_name, fits_ttree
@@ -98,7 +99,7 @@ def write_scores(
         The collection that holds the particles, such as "PFCands" for the branches PFCands_pt, PFCands_eta and so on.
     branches : dict, optional
         The particles' branches by their role: "pt", "eta" and "phi" or "px", "py" and "pz", and optionally "mass" or
-        "E", and "weight".
+        "E", and "weight". For a model of stored jets, the branches of their four-vectors, in place of the model's.
     unit : {"GeV", "MeV", "TeV"}, optional
         The unit of the particles' momenta. By default it is the models', unless the file cannot be in that, or else
         GeV.
@@ -157,7 +158,7 @@ def write_scores(
         variations=several(variations),
         keep=several(keep),
         weights=tuple(name for weight in weights if weight for name in columns_in(weight)),
-        particles=ParticleOptions(particles, dict(branches or {}), unit),
+        particles=ParticleOptions(particles, branches_by_role(branches), unit),
         puppi=puppi,
         trigger=trigger,
         window=None if window is None else SignalRegion.of(window),

@@ -103,6 +103,8 @@ class SearchOptions(BaseModel):
 
     Any `light_<branch>` and `heavy_<branch>` is then a column.
     """
+    branches: Annotated[Texts, Option(ROWS, "pt=A,eta=B")] = None
+    """Branches of the stored jets' four-vectors that have unusual names, by role: pt, eta, phi, px, py, pz, mass, E."""
     jet_mass: Annotated[str | None, Option(ROWS, "BRANCH")] = None
     """The branch that orders the two stored jets, such as msoftdrop. The default is their mass."""
     jet_cut: Annotated[Texts, Option(ROWS, "EXPR", may_repeat=True)] = None

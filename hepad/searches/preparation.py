@@ -33,12 +33,15 @@ def preparation_of(config: SearchOptions, features: Sequence[str]) -> Preparatio
     names = [*features, config.mass, *preparation.inputs]
     if config.jets is None:
         JetOptions.of(None, config.jet_mass, config.jet_cut)
+        if config.branches:
+            raise HepadError("`branches=` are those of stored jets; give `jets=` too")
         if config.unit is not None:
             raise HepadError("`unit=` is that of stored jets; give `jets=`, or scale a column with `define=`")
         return preparation
     observables = observables_for(names, FeatureSettings(), (), "the search")
     others = {"unit": config.unit, "observables": observables, "n_jets": jets_needed(map(folded, names))}
-    return replace(preparation, jets=JetOptions.of(config.jets, config.jet_mass, config.jet_cut, **others))
+    jets = JetOptions.of(config.jets, config.jet_mass, config.jet_cut, config.branches, **others)
+    return replace(preparation, jets=jets)
 
 
 def control_of(config: SearchOptions) -> Expression | None:

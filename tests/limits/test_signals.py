@@ -52,12 +52,13 @@ def test_a_signal_passes_the_searchs_cuts_definitions_and_control_region(limit_o
     assert found.acceptance == pytest.approx(kept.sum() / 1000)
 
 
-def test_a_signal_of_stored_jets_is_read_as_the_data_are(small):
+@pytest.mark.parametrize(("pt", "branches"), [("pt", None), ("pt_NOSYS", None), ("perp", {"pt": "Jet_perp"})])
+def test_a_signal_of_stored_jets_is_read_as_the_data_are(small, pt, branches):
     """Two massless jets, back to back, have twice their pT as their mass. A third of the signal fails their cut."""
 
     def stored(mjj, good):
         pair = {
-            "pt": np.c_[mjj, mjj] / 2,
+            pt: np.c_[mjj, mjj] / 2,
             "eta": [0.0, 0],
             "phi": [0, np.pi],
             "mass": [0.0, 0],
@@ -65,7 +66,8 @@ def test_a_signal_of_stored_jets_is_read_as_the_data_are(small):
         }
         return {f"Jet_{name}": ak.from_regular(np.zeros((len(mjj), 2)) + values) for name, values in pair.items()}
 
-    search = hepad.SearchConfig(table=stored(small["table"]["mjj"], np.ones(6000)), jets="Jet", jet_cut="id > 0")
+    data = stored(small["table"]["mjj"], np.ones(6000))
+    search = hepad.SearchConfig(table=data, jets="Jet", branches=branches, jet_cut="id > 0")
     table = stored(np.linspace(3400, 3600, 300), np.tile([1, 1, 0], 100))
     signal = {"table": table, "mass": 3500, "generated": 400, "window": (3300, 3700)}
     assert hepad.limit(search=search, luminosity=1, signal=[signal]).points[0].acceptance == 0.5

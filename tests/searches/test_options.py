@@ -102,6 +102,7 @@ EFFECTS = {
     "control": (SPECTRUM, "--control b>0", peaks),
     "control_check": (SPECTRUM + " --control b>0", "--control-check", lambda result: result.control is None),
     "jets": (JETS, "--jets Other", peaks),
+    "branches": (JETS, "--branches pt=Other_pt", peaks),
     "jet_mass": (JETS + " --cut light_pt>heavy_pt", "--jet-mass soft", peaks),
     "jet_cut": (JETS, "--jet-cut pt>1500", peaks),
     "unit": (JETS, "--unit mev", lambda result: result.range),
