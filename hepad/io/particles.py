@@ -26,7 +26,7 @@ ROLES = ("pt", "eta", "phi", "mass", "px", "py", "pz", "E", "weight")
 
 _ENDINGS = ENDINGS | {"puppiweight": "weight"}
 _BRANCH = re.compile(rf"(?:(.*)_)?({'|'.join(_ENDINGS)})")
-_NOT_PARTICLES = re.compile(r"(^|_)(\w*jets?(ak\d+)?|muons?|electrons?|photons?|taus?|leptons?|mu|el|sv)$")
+_NOT_PARTICLES = re.compile(r"(^|_)(\w*jets?(ak\d+|_?antikt\w+)?|muons?|electrons?|photons?|taus?|leptons?|mu|el|sv)$")
 _DELPHES = (("EFlowTrack", "PT"), ("EFlowPhoton", "ET"), ("EFlowNeutralHadron", "ET"))
 _FEWEST_UNCLEAR_SLOTS = 100  # for names such as x0, x1, which features have too
 _FEWEST_SLOTS = 10  # narrower tables hold features: the published ones have 15 columns

@@ -129,6 +129,12 @@ def test_two_branches_for_one_component_of_particles_are_refused(four_vectors):
         table_of(branches)
 
 
+def test_jets_named_after_their_algorithm_are_not_taken_for_particles(four_vectors):
+    branches = stored(four_vectors, POLAR, [f"recojet_antikt10UFO_NOSYS_{role}" for role in POLAR])
+    with pytest.raises(HepadError, match='take its own jets with `jets="recojet_antikt10UFO"`'):
+        table_of(branches)
+
+
 def test_a_variation_is_not_taken_for_the_nominal(four_vectors):
     with pytest.raises(HepadError, match=r"make no four-vectors; name .* `branches=`"):
         table_of(stored(four_vectors, POLAR, ["Jet_pt_JER__1up", "Jet_eta", "Jet_phi", "Jet_m_NOSYS"]), jets="Jet")
