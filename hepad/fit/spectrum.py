@@ -1,0 +1,60 @@
+"""A mass spectrum, as the fit takes it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from hepad.core.arrays import Floats, Mask
+
+
+@dataclass(frozen=True, eq=False)
+class MassSpectrum:
+    """Counts in bins of mass. A bin's count over its dispersion is taken to follow a Poisson distribution.
+
+    Attributes
+    ----------
+    edges
+        The masses between the bins, ascending and above 0.
+    counts
+        The events in each bin, or the sum of their weights, with `offset` added. None is negative.
+    dispersion
+        Each count's variance over its mean. It is 1 for plain counts, and changes smoothly from bin to bin.
+    is_used
+        False for a bin that the fit leaves out: a gap, a masked bin, or one that holds the overflow.
+    offset
+        A smooth curve that was added to data from which a background had been subtracted. It stands for the subtracted
+        events, whose fluctuations the data still have. It is 0 for other data.
+    reference
+        The counts that a simulation predicts, if the background is to follow their shape.
+    """
+
+    edges: Floats
+    counts: Floats
+    dispersion: Floats
+    is_used: Mask
+    offset: Floats
+    reference: Floats | None = None
+
+    @classmethod
+    def of_counts(cls, counts: Floats, edges: Floats) -> "MassSpectrum":
+        """Make the spectrum of plain counts, all of which are used."""
+        bins = len(counts)
+        return cls(
+            np.asarray(edges, float), np.asarray(counts, float), np.ones(bins), np.ones(bins, bool), np.zeros(bins)
+        )
+
+    @cached_property
+    def log_edges(self) -> Floats:
+        """On this axis a length is a share of the mass, so nothing depends on the unit."""
+        return np.log(self.edges)
+
+    @property
+    def span(self) -> float:
+        """The spectrum's length in the logarithm of the mass."""
+        return float(self.log_edges[-1] - self.log_edges[0])
+
+    def bin_width_at(self, mass: float) -> float:
+        """Return the width of the bin that holds a mass, or of the nearest bin, as a share of that mass."""
+        index = np.searchsorted(self.edges[1:-1], mass)
+        return float(self.log_edges[index + 1] - self.log_edges[index])
