@@ -13,7 +13,9 @@ _GENERATOR_WEIGHT = (
     "gen(erator)?_weight",
 )
 _NAMED_A_WEIGHT = re.compile(r"weight(?!ed)|wgt|(^|_)wt($|_)", re.IGNORECASE)
-_NAMED_A_FACTOR = re.compile(r"(?i:scale_?factor|prescale)|(?<![A-Z])SF|(^|_)sf($|_|[A-Z])")
+_NAMED_A_FACTOR = re.compile(r"(?i:scale_?factor|prescale)|(?<![A-Z])SF(?!OS)|(^|_)sf($|_|[A-Z])")
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_WORD_OF_A_TALLY = re.compile(r"size|count|sum(s|of.*|weights?)?")
 _IN_EVERY_NANOAOD = re.compile(r"Generator_weight|LHEWeight_|btagWeight_(CSVV2|DeepCSVB|CMVA)|L1PreFiringWeight_")
 
 
@@ -38,18 +40,28 @@ def is_named_a_weight(name: str) -> bool:
     return bool(_NAMED_A_WEIGHT.search(name))
 
 
+def _is_tally(name: str, source: Source) -> bool:
+    """Tell whether a column is a count or a sum, as `Weight_size`, `sumOfWeights` and `nPSWeight` are.
+
+    An `n` in front does not decide by itself, since `nJetWeight` may be a weight.
+    """
+    if any(_WORD_OF_A_TALLY.fullmatch(word.lower()) for word in _WORD.findall(name)):
+        return True
+    if any(column.counter == name for column in source.columns.values()):
+        return True
+    return name.startswith("n") and (name[1:] in source.columns or source.read([name], 0, 0)[name].dtype.kind in "iu")
+
+
 def weight_columns(source: Source) -> list[str]:
     """Return the columns that look like a weight of the event or a factor on it, with the usual ones first.
 
     A usual one may hold a list, whose first item is then the nominal weight. The alternatives and optional corrections
-    that every NanoAOD file has beside `genWeight` are not among them.
+    that every NanoAOD file has beside `genWeight` are not among them, nor are counters and sums.
     """
     numeric = {name: column for name, column in source.columns.items() if column.kind == "numbers"}
     usual = usual_weights(name for name, column in numeric.items() if len(column.shape) <= 1)
-    others = []
-    for name, column in numeric.items():
-        if column.is_number and (is_named_a_weight(name) or _NAMED_A_FACTOR.search(name)):
-            others.append(name)
+    named = [name for name in numeric if is_named_a_weight(name) or _NAMED_A_FACTOR.search(name)]
+    others = [name for name in named if numeric[name].is_number and not _is_tally(name, source)]
     # A list that is only called `weight` belongs to particles.
     names = [name for name in dict.fromkeys([*usual, *others]) if numeric[name].is_number or folded(name) != "weight"]
     if source.find("genWeight"):
