@@ -29,9 +29,17 @@ from hepad.io.source import OTHER, Column, Source, column_of, leaves
 
 TABLE_CLASSES = ("TTree", "TNtuple", "TNtupleD", "ROOT::RNTuple")
 _USUAL_TREES = ("Events", "Delphes")
+_BESIDE_EVENTS = {"Runs", "LuminosityBlocks", "MetaData", "ParameterSets"}  # NanoAOD's other trees
 _SLOW_BRANCHES = 1000  # the time of uproot's `mktree` grows with the square of their number
 _TIMEOUT = 60  # seconds
 _log = logging.getLogger(__name__)
+
+
+def _is_skim_without_events(file: Any, trees: Sequence[str]) -> bool:
+    """Tell whether this is simulated NanoAOD of which a skim kept no event, and so wrote no tree for them."""
+    if "Runs" not in trees or not _BESIDE_EVENTS.issuperset(trees):
+        return False
+    return any(branch.startswith("genEvent") for branch in file["Runs"].keys())  # noqa: SIM118
 
 
 class RootSource(Source):
@@ -41,12 +49,16 @@ class RootSource(Source):
         file = self.resources.enter_context(self._open(self.name))
         self.identity = f"{file.file.uuid}/{file.file.fEND}"
         names = [name for name, kind in file.classnames(cycle=False).items() if kind in TABLE_CLASSES]
-        self.tree = self._choose(names, tree, "tree", _USUAL_TREES)
-        table = file[self.tree]
-        self.rows, self.columns = int(table.num_entries), {}
+        self.columns = {}
         self._readers: dict[str, _Buffered] = {}
         self._branches: dict[str, Any] = {}  # uproot's, for each column of a TTree
         self._numbered: set[str] = set()  # the columns whose names had to be given a number
+        if tree in (None, "Events") and _is_skim_without_events(file, names):
+            self.format, self.tree, self.rows = "ROOT TTree", "Events", 0
+            return
+        self.tree = self._choose(names, tree, "tree", _USUAL_TREES)
+        table = file[self.tree]
+        self.rows = int(table.num_entries)
         if isinstance(table, uproot.TTree):
             self._open_ttree(table)
         else:
