@@ -15,14 +15,23 @@ from hepad.core.events import Events
 from hepad.core.provenance import Record
 from hepad.core.regions import Window
 from hepad.features.settings import agreed_settings
-from hepad.features.weight_names import is_generator_weight
 from hepad.limits.config import LimitConfig, SignalConfig
-from hepad.limits.normalisation import Total, check_whole_weights, share_generated, total_for, weight_for
+from hepad.limits.normalisation import (
+    WHOLE_SAMPLE,
+    WHOLE_WEIGHT,
+    Total,
+    check_files_differ,
+    doubt_of_weights,
+    doubt_of_yields,
+    total_for,
+    varied_total,
+    weight_for,
+)
 from hepad.searches.settings import Settings
 from hepad.searches.tables import Loaded, load
 from hepad.stats.effective import dominance
 from hepad.tables.files import tables_of
-from hepad.tables.weights import columns_in, usual_weight
+from hepad.tables.weights import generator_weight
 
 _log = logging.getLogger(__name__)
 _SAMPLE_ROWS = 1 << 15
@@ -48,6 +57,7 @@ class Signal:
     total: Total
     weight: str | None
     sources: list[Record]
+    doubts: list[str]  # of its total and its variations
 
     @property
     def nominal(self) -> Events:
@@ -68,7 +78,7 @@ class Signal:
 
     def flags(self, window: Window) -> dict[str, str]:
         """Return the reasons to doubt the signal's normalisation."""
-        flags = {"normalisation": self.total.doubt} if self.total.doubt else {}
+        flags = {"normalisation": "; ".join(self.doubts)} if self.doubts else {}
         share, error = self.acceptance(window)
         cause = dominance(self.tables[0].weights, self.name)
         if cause or error > _MOST_ERROR * share:
@@ -107,16 +117,19 @@ def read_signal(signal: SignalConfig, config: LimitConfig, settings: Settings, d
         )
         if not (total := loaded.events.weights.sum()) > 0:
             raise HepadError(f"{loaded.name}: its '{weight}' sums to {total:.3g}, but a signal's must be above 0")
+        check_files_differ(loaded)
         return loaded
 
     nominal = read(files, weight)
     if weight:
         _log.info("%s: its rows are weighted by '%s'", nominal.name, weight)
     generator_weights = None
-    if weight and signal.is_total_in_runs:
-        generator = usual_weight(files[:1], settings.preparation, generator_first=True)
-        if generator and any(map(is_generator_weight, columns_in(generator))):
+    if generator := generator_weight(files, settings.preparation):
+        try:
             generator_weights = (nominal if generator == weight else read(files, generator)).events.weights
+        except HepadError:
+            if weight and signal.is_total_in_runs:  # otherwise the total does not rest on that column
+                raise
     total = total_for(signal, nominal, weight, generator_weights, tree)
     if not 0.5 < (median := float(np.median(nominal.events.mass))) / signal.mass < 2:
         cause = f"its mass is given as {signal.mass:g}, but its rows lie near {median:.4g}"
@@ -125,30 +138,36 @@ def read_signal(signal: SignalConfig, config: LimitConfig, settings: Settings, d
         warn_of(doubt.message for doubt in compare_with(_summarised(nominal, settings), _summarised(data, settings)))
 
     scale = config.luminosity / total.sum_weights
-    tables, sources = [nominal.events], list(nominal.sources)
-    views = [View(0, nominal.events.weights * scale)]
+    tables, sources, doubts = [nominal.events], list(nominal.sources), [total.doubt]
+    central = nominal.events.weights * scale
+    views = [View(0, central)]
     for systematic in config.systematic:
         if systematic.weight is None:
-            views += [View(0, views[0].weights * factor) for factor in systematic.factors()]
+            sides = [central * factor for factor in systematic.factors()]
         else:
-            sides = {text: read(files, text).events.weights for _, text in systematic.weight}
-            check_whole_weights(nominal, weight, systematic.name, sides)
-            views += [View(0, sides[text] * scale) for _, text in systematic.weight]
-    for varied_tables in signal.varied.values():
+            where = f"{nominal.name}: '{systematic.name}'"
+            sides = [read(files, text).events.weights * scale for _, text in systematic.weight]
+            doubt = doubt_of_yields(where, central, sides, WHOLE_WEIGHT)
+            if weight:  # if rows are counted, any factor is a whole weight
+                doubts.append(doubt_of_weights(where, central, sides) or doubt)
+        views += [View(0, side) for side in sides]
+    for name, varied_tables in signal.varied.items():
         for _, table in varied_tables:
             varied = read(tables_of(table, tree), weight)
+            own_total = varied_total(table, signal, total, weight, tree)
             tables.append(_in_the_same_folds(varied, nominal))
-            share = share_generated(table, signal, weight, tree)
-            views.append(View(len(tables) - 1, varied.events.weights * (scale / share)))
+            views.append(View(len(tables) - 1, varied.events.weights * (config.luminosity / own_total.sum_weights)))
             sources += varied.sources
+            doubts.append(own_total.doubt)
+        sides = [view.weights for view in views[-2:]]
+        doubts.append(doubt_of_yields(f"{nominal.name}: '{name}'", central, sides, WHOLE_SAMPLE))
+    found = list(dict.fromkeys(filter(None, doubts)))
+    warn_of(found)
+
     names = [*(systematic.name for systematic in config.systematic), *signal.varied]
-    for k, view in enumerate(views[1:]):
-        if not 0.1 <= (ratio := view.weights.sum() / views[0].weights.sum()) <= 10:
-            remedy = "a variation must be the whole sample, with the whole weight and not a factor on it"
-            raise HepadError(f"{nominal.name}: '{names[k // 2]}' multiplies its yield by {ratio:.3g}; {remedy}")
     # The rows that failed a cut are a part of what was generated, even where no tree Runs tells of the rest.
     total = total._replace(sum_weights2=np.fmax(total.sum_weights2, nominal.cutflow.steps["all"].sum_weights2))
-    return Signal(signal, nominal.name, tables, views, names, total, weight, sources)
+    return Signal(signal, nominal.name, tables, views, names, total, weight, sources, found)
 
 
 def _summarised(table: Loaded, settings: Settings) -> Named:

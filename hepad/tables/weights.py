@@ -14,7 +14,7 @@ from hepad.features.cuts import column_for, settled
 from hepad.features.defined import Defined
 from hepad.features.preparation import Preparation
 from hepad.features.table import Table
-from hepad.features.weight_names import usual_weights, weight_columns
+from hepad.features.weight_names import is_generator_weight, usual_weights, weight_columns
 from hepad.io.source import folded
 
 _HOW_TO_USE = "its column '{column}' is not used; to weight the rows, give `weight=\"{column}\"`"
@@ -118,6 +118,15 @@ def check_weight_column(weight: str | None, is_weighted: dict[str, bool]) -> Non
     if len(lacking) == len(is_weighted):
         raise HepadError(f"{listing(lacking)}: there is no column '{weight}'; see 'hepad inspect' for the names")
     warn_of([f"{listing(lacking)}: without a column '{weight}', each row weighs 1"])
+
+
+def generator_weight(tables: Sequence[Any], preparation: Preparation) -> str | None:
+    """Return the generator's weight, if all tables of a sample have it."""
+    with suppress(HepadError):
+        weight = usual_weight(tables, preparation, generator_first=True)
+        if weight and any(map(is_generator_weight, columns_in(weight))):
+            return weight
+    return None
 
 
 def usual_weight(tables: Sequence[Any], preparation: Preparation, *, generator_first: bool = False) -> str | None:

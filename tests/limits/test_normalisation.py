@@ -17,6 +17,8 @@ RNG = np.random.default_rng(0)
 MASSES = RNG.normal(3500, 100, 600)
 WINDOW = Window(3300, 3700)
 VARYING = RNG.normal(5, 1, 2000)
+SIGNS = np.where(np.arange(2000) % 11 == 0, -1.0, 1.0)
+ONES = np.ones(600)
 
 
 def write(path, events, runs=None):
@@ -56,11 +58,38 @@ def yields(signal):
     return [view.weights.sum() for view in signal.views]
 
 
+def flagged(table, cause, **signal):
+    """Read a signal that must be both warned of and flagged."""
+    with pytest.warns(HepadWarning, match=cause):
+        found = signal_of(table, **signal)
+    assert cause in found.flags(WINDOW)["normalisation"]
+    return found
+
+
+def by_weights(down, up):
+    return [{"name": "x", "weight": {"down": down, "up": up}}]
+
+
 def test_a_skim_without_events_counts():
     write("a.root", {"mjj": MASSES, "genWeight": VARYING[:600]}, runs_of(VARYING[:1500]))
     write("b.root", {"mjj": MASSES[:0], "genWeight": VARYING[:0]}, runs_of(VARYING[1500:]))
     assert signal_of("*.root", generated=None).total.sum_weights == pytest.approx(VARYING.sum())
     assert signal_of("*.root", generated=None, weight="none").total.sum_weights == 2000
+
+
+@pytest.mark.parametrize("others", [[], ["LuminosityBlocks"]])
+def test_a_skim_without_a_tree_of_events_counts(others):
+    pt = np.c_[MASSES, MASSES] / 2
+    jets = {"pt": pt, "eta": 0 * pt, "phi": 0 * pt + [0, np.pi], "mass": 0 * pt}
+    events = {f"Jet_{key}": ak.from_regular(values) for key, values in jets.items()}
+    write("b.root", events | {"mjj": MASSES, "genWeight": VARYING[:600]}, runs_of(VARYING[:1500]))
+    with uproot.recreate("a.root") as file:
+        file.mktree("Runs", {name: np.array(values) for name, values in runs_of(VARYING[1500:]).items()})
+        for name in others:
+            file.mktree(name, {"run": np.ones(3)})
+    hepad.write_features("*.root", "both.parquet", jets="Jet", jobs=1)
+    for table in ("*.root", "*.root:Events", "both.parquet"):
+        assert signal_of(table, generated=None).total.sum_weights == pytest.approx(VARYING.sum())
 
 
 def test_a_skim_without_events_counts_behind_a_table_of_features():
@@ -108,8 +137,43 @@ def test_equal_jobs_of_equal_weights_are_no_copies():
     with pytest.warns(HepadWarning, match="each is counted as a job of its own"):
         assert generated(1000) == pytest.approx(2000)
     assert generated(1000, LHEScaleSumw=[[0.9132, 1.0871]]) == pytest.approx(1000)
+    for constant in ([1.0] * 9, [0.5, 1.0, 2.0]):
+        assert generated(500, LHEScaleSumw=[constant]) == pytest.approx(1000)
+        with pytest.warns(HepadWarning, match="each is counted as a job of its own"):
+            assert generated(1000, LHEScaleSumw=[constant]) == pytest.approx(2000)
     with pytest.raises(HepadError, match="parts of one file"):
         generated(600)
+
+
+def test_equal_jobs_of_signed_weights_are_refused_unless_their_events_tell_them_apart():
+    weights = 3 * SIGNS
+    for k in range(2):
+        write(f"part_{k}.root", {"mjj": MASSES[k::2], "genWeight": weights[k:600:2]}, runs_of(weights))
+        write(f"job_{k}.root", {"mjj": MASSES[k::2], "genWeight": weights[:300]}, runs_of(weights[:400]))
+    write("merged.root", {"mjj": MASSES, "genWeight": weights[:600]}, runs_of(weights, weights))
+    for table in ("part_*.root", "merged.root"):
+        with pytest.raises(HepadError, match=r"parts of one file.* 4908 if they are, or else 9816"):
+            signal_of(table, generated=None)
+        assert yields(signal_of(table, generated=4908)) == pytest.approx([weights[:600].sum() / 4908])
+    assert signal_of("job_*.root", generated=None).total.sum_weights == 2 * weights[:400].sum()
+
+
+@pytest.mark.parametrize("generated", [None, 10_000.5])
+@pytest.mark.parametrize("parts", ["part_*.root", "part_1.root"])
+def test_parts_beside_their_merged_file_are_refused(parts, generated):
+    jobs = VARYING[:1000], VARYING[1000:]
+    for k, job in enumerate(jobs):
+        write(f"part_{k}.root", {"mjj": MASSES[k::2], "genWeight": job[:300]}, runs_of(job))
+    weights = np.c_[jobs[0][:300], jobs[1][:300]].ravel()
+    write("merged.root", {"mjj": MASSES, "genWeight": weights}, runs_of(*jobs))
+    with pytest.raises(HepadError, match="all its events are in the signal's other files too"):
+        signal_of([parts, "merged.root"], generated=generated)
+
+
+def test_files_that_share_rounded_masses_are_no_copies():
+    write("large.root", {"mjj": MASSES[:590].round(-1)})
+    write("small.root", {"mjj": MASSES[:10].round(-1)})
+    assert yields(signal_of("*.root")) == pytest.approx([0.6])
 
 
 @pytest.mark.parametrize(
@@ -143,11 +207,35 @@ def test_a_weight_is_never_passed_over_in_silence():
         hepad.train({"mjj": MASSES + 1}, table, features="mjj", classifier=hepad.HGBDT(members=1))
 
 
+def test_counters_and_sums_are_no_weights():
+    sums = dict.fromkeys(["sumOfWeights", "weight_sum", "Weight_size"], 9 * ONES)
+    counters = dict.fromkeys(["nmcEventWeights", "nPSWeight", "n_weights", "nSFOS"], np.full(600, 9))
+    assert yields(signal_of({"mjj": MASSES} | sums | counters)) == pytest.approx([0.6])
+    for name in ("normWeight", "nJetWeight", "weight_nPV", "summer20Weight"):
+        with pytest.raises(HepadError, match=f"'{name}' may be its weight"):
+            signal_of({"mjj": MASSES, name: 9 * ONES})
+
+
+def test_the_counter_of_a_list_of_weights_stays_out_of_a_table_of_features():
+    pt = np.c_[MASSES, MASSES] / 2
+    jets = {"pt": pt, "eta": 0 * pt, "phi": 0 * pt + [0, np.pi], "mass": 0 * pt}
+    lists = {f"Jet_{key}": values for key, values in jets.items()} | {"PSWeight": pt, "pdf_weights": pt}
+    write("a.root", {name: ak.from_regular(values) for name, values in lists.items()})
+    hepad.write_features("a.root", "a.parquet", jets="Jet", jobs=1)
+    assert not [name for name in hepad.read_table("a.parquet").fields if "weight" in name.lower()]
+
+
+def test_no_product_of_two_whole_weights_is_advised():
+    table = write("a.root", {"mjj": MASSES, "genWeight": 2 * ONES, "weight": 1.9 * ONES}, runs_of(np.full(2000, 2.0)))
+    with pytest.warns(HepadWarning, match="and not by weight") as warned:
+        signal_of(table, generated=None)
+    assert "*" not in str(warned[0].message)
+
+
 @pytest.mark.parametrize(
     ("columns", "weight"),
     [
         ({"genWeight": 250.0, "unit": 1.0}, "unit"),
-        ({"genWeight": 250.0, "half": 125.0}, "half"),
         ({"genWeight": 250.0}, "sign(genWeight)"),
         ({"genWeight": 1.0}, None),  # it was overwritten by its sign
         ({"weight": 0.004}, None),
@@ -155,8 +243,52 @@ def test_a_weight_is_never_passed_over_in_silence():
 )
 def test_a_weight_of_another_kind_than_the_total_is_refused(columns, weight):
     events = {"mjj": MASSES} | {name: np.full(600, value) for name, value in columns.items()}
-    with pytest.raises(HepadError, match="the sum of that same weight before any cut"):
+    with pytest.raises(HepadError, match="before any cut and any scale factor"):
         signal_of(write("a.root", events, runs_of(np.full(2000, 250.0))), generated=None, weight=weight)
+
+
+@pytest.mark.parametrize("weight", ["puWeight", "none"])
+def test_a_number_that_is_the_sum_of_another_weight_is_refused_or_flagged(weight):
+    events = {"mjj": MASSES, "genWeight": 250 * ONES, "puWeight": ONES}
+    table = write("a.root", events, runs_of(np.full(2000, 250.0)))
+    with pytest.raises(HepadError, match="the tree Runs sums"):
+        signal_of(table, generated=500_000, weight=weight)
+    flagged(events, "may be the sum of the generator's weight", generated=500_000, weight=weight)
+    for honest in (table, events, events | {"genWeight": ONES / 250}, events | {"genWeight": 0 * ONES}):
+        assert yields(signal_of(honest, generated=2000, weight=weight)) == pytest.approx([0.3])
+
+
+def test_without_the_generators_weight_the_mean_in_runs_is_the_measure():
+    weights = np.random.default_rng(1).lognormal(0, 1, 2000)
+
+    def scaled(factor):
+        return write("a.root", {"mjj": MASSES, "weight": factor * weights[:600]}, runs_of(weights))
+
+    assert yields(signal_of(scaled(1), generated=None)) == pytest.approx([weights[:600].sum() / weights.sum()])
+    for factor in (0.45, 2.2):
+        flagged(scaled(factor), "times what the tree Runs sums", generated=None)
+    with pytest.raises(HepadError, match="times what the tree Runs sums"):
+        signal_of(scaled(0.1), generated=None)
+    assert not signal_of(scaled(0.1), generated=0.1 * weights.sum()).flags(WINDOW)
+
+
+@pytest.mark.parametrize(("weight", "factor"), [("weight", 0.75), ("genWeight * a * a", 0.36), ("both", 0.36)])
+def test_large_scale_factors_lower_the_yield(weight, factor):
+    events = {"mjj": MASSES, "genWeight": 250 * ONES, "weight": 187.5 * ONES, "a": 0.6 * ONES, "both": 90 * ONES}
+    table = write("a.root", events, runs_of(np.full(2000, 250.0)))
+    found = flagged(table, "which is right if scale factors do that", generated=None, weight=weight)
+    assert yields(found) == pytest.approx([0.3 * factor])
+    as_advised = signal_of(table, generated=500_000, weight=f"genWeight * {factor}")
+    assert yields(as_advised) == pytest.approx([0.3 * factor])
+    assert not as_advised.flags(WINDOW)
+
+
+@pytest.mark.parametrize("weight", ["abs(genWeight)", "puWeight"])
+def test_a_weight_must_keep_the_generators_signs(weight):
+    events = {"mjj": MASSES, "genWeight": SIGNS[:600], "puWeight": ONES}
+    with pytest.raises(HepadError, match="lacks the negative signs"):
+        signal_of(write("a.root", events, runs_of(SIGNS)), generated=None, weight=weight)
+    flagged(events, "lacks the negative signs", generated=SIGNS.sum(), weight=weight)
 
 
 def test_a_weight_and_its_variations_are_expressions_on_the_signal_alone():
@@ -180,35 +312,98 @@ def test_training_takes_an_expression_as_its_weight():
         hepad.train({"x": MASSES + 1, "genWeight": VARYING[:600]}, template, **settings)
 
 
-NOMINAL = {
-    "constant": np.full(600, 1.1),
-    "varying about 1": RNG.normal(1, 0.3, 600),
-    "signs": np.where(RNG.random(600) < 0.05, -1.0, 1.0),
+FACTORS = {
+    "sf": 0.8 * ONES,
+    "error": 0.03 * ONES,
+    "pileup": RNG.lognormal(0, 0.4, 600),
+    "top": RNG.normal(0.95, 0.04, 600),
+    "sign": SIGNS[:600],
     "large": VARYING[:600],
+    "one": ONES,
 }
 
 
-@pytest.mark.parametrize("kind", NOMINAL)
-def test_a_factor_is_not_taken_for_a_whole_weight(kind):
-    up = RNG.normal(1.03, 0.005, 600)
-    table = {"mjj": MASSES, "weight": NOMINAL[kind]}
-
-    def varied(down, up):
-        systematic = [{"name": "x", "weight": {"down": "a", "up": "b"}}]
-        return signal_of(table | {"a": down, "b": up}, generated=5000.5, systematic=systematic)
-
-    assert varied(NOMINAL[kind] / up, NOMINAL[kind] * up).systematics == ["x"]
-    for down in (1 / up, NOMINAL[kind]):
-        with pytest.raises(HepadError, match="look like factors"):
-            varied(down, up)
+def with_sides(weight, down, up):
+    table = {"mjj": MASSES} | FACTORS
+    return {"table": table, "generated": 5000.5, "weight": weight, "systematic": by_weights(down, up)}
 
 
-def test_a_varied_sample_of_another_size_has_its_own_total():
-    ones = np.ones(600)
-    write("nominal.root", {"mjj": MASSES, "genWeight": ones}, runs_of(np.ones(2000)))
-    write("twice.root", {"mjj": np.r_[MASSES, MASSES], "genWeight": np.r_[ones, ones]}, runs_of(np.ones(4000)))
-    found = signal_of("nominal.root", generated=None, varied={"x": {"down": "nominal.root", "up": "twice.root"}})
-    assert yields(found) == pytest.approx([0.3, 0.3, 0.3])
+@pytest.mark.parametrize(
+    ("weight", "down", "up"),
+    [
+        ("0.96 * one", "0.922 * one", "0.998 * one"),
+        ("0.96 * one", "0.96 * one", "0.998 * one"),
+        ("one * top", "one", "one * top"),
+        ("one * top", "one", "one * top * top"),
+        ("one * top", "one", "one"),
+        ("sf", "0.78 * one", "1.05 * one"),
+        ("pileup", "pileup ** 0.9", "pileup ** 1.1"),
+        ("sign * large", "sign * large / 1.8", "sign * large * 1.8"),
+    ],
+)
+def test_honest_variations_are_taken_as_they_are(weight, down, up):
+    found = signal_of(**with_sides(weight, down, up))
+    assert yields(found) == pytest.approx([eval(text, {}, FACTORS).sum() / 5000.5 for text in (weight, down, up)])
+    assert "normalisation" not in found.flags(WINDOW)
+
+
+@pytest.mark.parametrize(
+    ("weight", "down", "up"),
+    [
+        ("large", "1 - error", "1 + error"),  # bare factors
+        ("pileup", "1 - error", "1 + error"),
+        ("sign", "sign", "1 + error"),
+        ("large", "large * large * (1 - error)", "large * large * (1 + error)"),  # the weight twice
+        ("large", "large * 0.15", "large * 0.2"),  # errors for factors
+        ("large", "large * 0.15", "large * 0.15"),
+        ("large * 0.6", "large * (1 - error)", "large * (1 + error)"),  # no nominal scale factor
+    ],
+)
+def test_sides_that_cannot_be_variations_of_the_weight_are_refused(weight, down, up):
+    with pytest.raises(HepadError, match="each side must be the whole weight"):
+        signal_of(**with_sides(weight, down, up))
+
+
+@pytest.mark.parametrize(
+    ("weight", "down", "up"),
+    [
+        ("1.1 * one", "1 - error", "1 + error"),
+        ("2 * one", "2 * one", "1 + error"),
+        ("large * sf", "large * (1 - error)", "large * (1 + error)"),
+        ("large * sf", "large * sf * (sf - error)", "large * sf * (sf + error)"),
+    ],
+)
+def test_sides_that_may_be_mistakes_are_flagged(weight, down, up):
+    flagged(cause="each side must be the whole weight", **with_sides(weight, down, up))
+
+
+@pytest.mark.parametrize(
+    ("table", "generated", "share"),
+    [
+        ("nominal.root", None, 0.3),
+        ("nominal.root", 2000, 0.3),
+        ("nominal.root", 4000, 0.15),  # as after a generator's filter
+        ("bare.root", 2000, 0.3),
+        ("bare.root", "nominal.root", 0.3),
+    ],
+)
+def test_a_varied_sample_of_another_size_has_its_own_total(table, generated, share):
+    write("bare.root", {"mjj": MASSES, "genWeight": ONES})
+    write("nominal.root", {"mjj": MASSES, "genWeight": ONES}, runs_of(np.ones(2000)))
+    write("twice.root", {"mjj": np.r_[MASSES, MASSES], "genWeight": np.r_[ONES, ONES]}, runs_of(np.ones(4000)))
+    found = signal_of(table, generated=generated, varied={"x": {"down": "bare.root", "up": "twice.root"}})
+    assert yields(found) == pytest.approx([share] * 3)
+
+
+def test_varied_samples_of_another_size_without_a_total_are_flagged():
+    fewer = {"mjj": MASSES[:400]}
+    flagged({"mjj": MASSES}, "from as many generated events", varied={"x": {"down": fewer, "up": fewer}})
+
+
+def test_a_varied_samples_faulty_tree_of_runs_is_not_passed_over():
+    runs = {"genEventSumw": [2000.0], "genEventSumw_": [3000.0]}
+    table = write("a.root", {"mjj": MASSES, "genWeight": ONES}, runs)
+    flagged({"mjj": MASSES}, "contradict each other", varied={"x": {"down": table, "up": table}})
 
 
 def test_the_error_of_the_acceptance_is_the_binomial_one_and_that_of_a_bootstrap():
