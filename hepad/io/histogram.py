@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hepad.core.arrays import Floats
+from hepad.core.arrays import Floats, Mask
 from hepad.core.errors import HepadError, listing, suggestion
 from hepad.core.masks import all_visible
 from hepad.core.provenance import Record
@@ -26,6 +26,8 @@ class Histogram(NamedTuple):
     values: Floats
     variances: Floats
     sources: list[Record]
+    is_used: Mask
+    notes: tuple[str, ...] = ()
 
 
 def histogram_of(given: Any, tree: str | None, role: str) -> Histogram | None:
@@ -111,4 +113,4 @@ def _checked(name: str, label: str, edges: Any, values: Any, variances: Any) -> 
         raise HepadError(f"{name}: it has {len(values):,} bins, and the limit is {MAX_BINS:,}; rebin it")
     if not np.isfinite(values + variances).all() or not values.sum() > 0:
         raise HepadError(f"{name}: it is empty, or a bin is not a finite number; check that it is the right histogram")
-    return Histogram(name, label, edges, values, np.abs(variances), [{"bins": len(values)}])
+    return Histogram(name, label, edges, values, np.abs(variances), [{"bins": len(values)}], np.ones(len(values), bool))
