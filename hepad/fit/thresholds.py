@@ -1,4 +1,41 @@
-"""The numbers of the fit whose change could turn a verdict, each with its reason."""
+"""Every threshold and prior whose change can turn a verdict, each with its reason."""
+
+# The peaks
+
+WIDEST_PEAK = 0.15
+"""A peak's largest standard deviation over its mass. A wider structure is taken for a part of the background."""
+
+NARROWEST_PEAK_IN_BINS = 0.4
+"""Any narrower peak fills one bin alone, so the data cannot tell it from this one."""
+
+LONGEST_TAIL = 0.75
+"""The largest tail parameter. A Breit-Wigner has 0.5, and at 1 the peak would hold infinitely many events."""
+
+LINE_SHAPE_ERROR = 0.03
+"""The relative error of a peak's shape in each cell. Without it, the flaws of a huge peak's fit are further peaks."""
+
+FREEDOM_COST = 9.0
+"""What tails, a free width or a second step must gain in −2 ln L. By chance they gain that much once in 100 times."""
+
+LARGEST_LISTED_P = 0.5
+"""A peak with a larger global p-value is more likely there than not in pure noise. Only the best such one is listed."""
+
+# The background
+
+REACHES = (6, 12, 24, 48, float("inf"))
+"""How far a fit's window extends on each side, in the peak's widths. Under 6, a peak with tails has no sidebands."""
+
+SIZE_PRIOR = (2.0, 1.5)
+"""The size of the background's bends, in its logarithm: the median, and the standard deviation of the logarithm."""
+
+LENGTH_PRIOR = (0.5, 1.2)
+"""The same for the length of the bends, over the spectrum's length. Both are wide, so that the sidebands decide."""
+
+FLEXIBILITY_MARGIN = 1.0
+"""The background is more flexible than the sidebands suggest by this many standard deviations. It pays for the choice."""
+
+LEAST_FIT_P = 0.003
+"""A window whose fit has a smaller p-value holds something that is not smooth. It is used only if all windows do."""
 
 # Binning
 

@@ -1,0 +1,173 @@
+"""The families of the background, and the choice of how flexible it is.
+
+The logarithm of a smooth background is a series of Chebyshev polynomials, whose coefficients fall geometrically. If it
+bends by a `size` within a `length`, then in a window of half length h the coefficient of degree k is about
+
+    size / ρ^k,  with  ρ = length/h + √(1 + (length/h)²).
+
+Each coefficient from degree 2 on is constrained to that much. The data say how likely each size and length is, while
+the peaks are free to take any yield and shape. So a signal cannot make the background more flexible.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+
+from hepad.core.arrays import Floats
+from hepad.fit import thresholds
+from hepad.fit.cells import NODES, Cells
+from hepad.fit.model import Fit, Model, inverse
+from hepad.fit.peak import Peak
+from hepad.fit.spectrum import MassSpectrum
+from hepad.fit.terms import Term
+
+HIGHEST_DEGREE = 12
+UNCONSTRAINED = 1e3
+_DEGREES = np.arange(2, HIGHEST_DEGREE + 1)
+_SIZES, _LENGTHS = (grid.ravel() for grid in np.meshgrid(np.geomspace(0.03, 100, 6), np.geomspace(0.15, 100, 14)))
+_LOG_CONSTRAINTS = np.log(_SIZES)[:, None] - np.arcsinh(_LENGTHS)[:, None] * _DEGREES  # ln ρ is an inverse sinh
+
+
+class Family(Protocol):
+    """A kind of background in one window, which lies between two logarithms of masses."""
+
+    @property
+    def name(self) -> str:
+        """What the report calls it."""
+
+    def basis(self, mass: Floats) -> Floats:
+        """Return a row for each curve in the logarithm of the background."""
+
+    def first_constraints(self) -> Floats:
+        """Return the constraints of a first fit, which follows the data closely."""
+
+    def constraints_from(self, fit: Fit) -> tuple[Floats, float]:
+        """Return the constraints that suit the data, and the change in −2 ln L if it is averaged over backgrounds."""
+
+
+@dataclass(frozen=True)
+class Smooth:
+    """Any smooth curve. `span` is the length of the whole spectrum."""
+
+    low: float
+    high: float
+    span: float
+    name = "smooth"
+
+    def basis(self, mass: Floats) -> Floats:
+        place = (2 * np.log(mass) - self.low - self.high) / (self.high - self.low)
+        return np.cos(np.arange(HIGHEST_DEGREE + 1)[:, None] * np.arccos(place.clip(-1, 1)))
+
+    def first_constraints(self) -> Floats:
+        return np.r_[UNCONSTRAINED, UNCONSTRAINED, 3 * 2.0**-_DEGREES]
+
+    def constraints_from(self, fit: Fit) -> tuple[Floats, float]:
+        lengths = _LENGTHS * (self.high - self.low) / 2 / self.span
+        prior = _penalty(_SIZES, thresholds.SIZE_PRIOR) + _penalty(lengths, thresholds.LENGTH_PRIOR)
+        scores = _marginal_scores(fit, np.exp(_LOG_CONSTRAINTS)) + prior
+        weights = np.exp((scores.min() - scores) / 2)
+        score = scores.min() - 2 * np.log(weights.sum())
+        weights /= weights.sum()
+        mean = weights @ _LOG_CONSTRAINTS
+        spread = np.sqrt(weights @ (_LOG_CONSTRAINTS - mean) ** 2)
+        return np.r_[UNCONSTRAINED, UNCONSTRAINED, np.exp(mean + thresholds.FLEXIBILITY_MARGIN * spread)], float(score)
+
+
+@dataclass(frozen=True)
+class Dijet:
+    """The formula p0 (1 − x)^p1 / x^(p2 + p3 ln x + p4 ln²x), with x = mass/√s, with its first 3 to 5 parameters."""
+
+    low: float
+    high: float
+    sqrt_s: float
+    parameters: int
+
+    @property
+    def name(self) -> str:
+        return f"dijet with {self.parameters} parameters"
+
+    def basis(self, mass: Floats) -> Floats:
+        # The formula's own terms are nearly proportional to each other. These sums of them are not.
+        samples = np.exp(np.linspace(self.low, self.high, 50))
+        _, mixing = np.linalg.qr(self._terms(samples).T / np.sqrt(len(samples)))
+        return np.linalg.solve(mixing.T, self._terms(mass))
+
+    def first_constraints(self) -> Floats:
+        return np.full(self.parameters, UNCONSTRAINED)
+
+    def constraints_from(self, fit: Fit) -> tuple[Floats, float]:
+        return fit.model.constraints, 0.0
+
+    def _terms(self, mass: Floats) -> Floats:
+        x = mass / self.sqrt_s
+        return np.array([np.ones(len(x)), np.log1p(-x), np.log(x), np.log(x) ** 2, np.log(x) ** 3])[: self.parameters]
+
+
+def smooth_between(spectrum: MassSpectrum, ends: tuple[int, int]) -> Smooth:
+    """Return the smooth family in the window between two of a spectrum's edges."""
+    return Smooth(spectrum.log_edges[ends[0]], spectrum.log_edges[ends[1]], spectrum.span)
+
+
+def first_model(cells: Cells, family: Family, terms: Sequence[Term] = ()) -> Model:
+    """Return a model whose background starts near the counts, less the peaks among the terms."""
+    basis, constraints = family.basis(cells.mass), family.first_constraints()
+    coefficients = _coefficients(cells, basis, constraints, terms)
+    return Model(cells, with_line_shape_error(cells, terms), basis, constraints, coefficients, tuple(terms))
+
+
+def _coefficients(cells: Cells, basis: Floats, constraints: Floats, terms: Sequence[Term]) -> Floats:
+    """Fit the logarithm of the counts, less the peaks among the terms, by least squares."""
+    signal = _signal(cells, terms)
+    dispersion = with_line_shape_error(cells, terms)
+    rest = np.maximum(cells.counts - signal, np.sqrt(cells.counts * dispersion) / 2) + 0.3 * cells.dispersion
+    weights = rest**2 / (dispersion * (rest + signal))
+    curves = cells.summed(basis) / NODES
+    curvature = (curves * weights) @ curves.T + np.diag(constraints**-2)
+    return inverse(curvature) @ (curves @ (weights * np.log(rest / cells.summed(cells.exposure))))
+
+
+def _signal(cells: Cells, terms: Sequence[Term]) -> Floats:
+    return sum((cells.events_of(term) for term in terms if isinstance(term, Peak)), np.zeros(len(cells.counts)))
+
+
+def with_line_shape_error(cells: Cells, terms: Sequence[Term]) -> Floats:
+    """Return the cells' dispersion, with the error of the shapes of the peaks among these terms."""
+    signal = _signal(cells, terms)
+    total = np.maximum(cells.counts, signal) + cells.dispersion
+    return cells.dispersion + (thresholds.LINE_SHAPE_ERROR * signal) ** 2 / total
+
+
+def refitted(model: Model) -> Fit:
+    """Fit a model whose terms have changed much, with its background started anew from the counts."""
+    start = _coefficients(model.cells, model.basis, model.constraints, model.terms)
+    return replace(model, coefficients=start).fit()
+
+
+def _penalty(values: Floats, prior: tuple[float, float]) -> Floats:
+    median, log_spread = prior
+    return (np.log(values / median) / log_spread) ** 2
+
+
+def _marginal_scores(fit: Fit, constraints: Floats) -> Floats:
+    """Return −2 ln of the likelihood, averaged over the coefficients, for each row of constraints on the bends.
+
+    The likelihood is taken to be Gaussian around the fit, and the scores are differences from the fit's deviance.
+    """
+    is_bend = np.zeros(len(fit.parameters), bool)
+    is_bend[_DEGREES] = True
+    bends, others = np.flatnonzero(is_bend), np.flatnonzero(~is_bend)
+
+    # Let the level, the slope and the terms follow any change of the bends.
+    mixed = fit.information[np.ix_(bends, others)]
+    following = mixed @ inverse(fit.curvature[np.ix_(others, others)])
+    information = fit.information[np.ix_(bends, bends)] - following @ mixed.T
+    pull = fit.pull_of_data[bends] - following @ fit.pull_of_data[others]
+
+    fitted = fit.parameters[bends]
+    without_bends = fitted @ information @ fitted + 2 * pull @ fitted
+    pulls = constraints * (pull + information @ fitted)
+    curvatures = constraints[:, :, None] * information * constraints[:, None, :] + np.eye(len(bends))
+    gains = np.sum(pulls * np.linalg.solve(curvatures, pulls[:, :, None])[:, :, 0], axis=1)
+    return without_bends - gains + np.linalg.slogdet(curvatures)[1]

@@ -1,0 +1,57 @@
+"""What a model needs to know of a peak, or of a step in the background."""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from hepad.core.arrays import Floats
+
+_STEP = 1e-5  # of a parameter's scale
+
+
+class Parameter(NamedTuple):
+    """A field of a term that is fitted. `scale` is a change that would make the term clearly different."""
+
+    name: str
+    low: float
+    high: float
+    scale: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Term:
+    """A curve in the mass, which is added to the background or multiplies it."""
+
+    multiplies: ClassVar[bool] = False
+
+    free: tuple[Parameter, ...] = ()
+
+    def curve(self, mass: Floats, /, **values: Any) -> Floats:
+        """Return the events per unit of mass, or else the logarithm of the factor. `values` override fields."""
+        raise NotImplementedError
+
+    def curve_and_slopes(self, mass: Floats, values: Floats) -> tuple[Floats, Floats]:
+        """Return the curve at these values of the free parameters, and a row with its derivative by each."""
+        if not self.free:
+            return self.curve(mass), np.empty((0, len(mass)))
+        steps = np.array([_STEP * parameter.scale for parameter in self.free])
+        points = values + np.vstack([np.zeros(len(steps)), np.diag(steps)])
+        columns = {parameter.name: points[:, [k]] for k, parameter in enumerate(self.free)}
+        curves = self.curve(mass, **columns)
+        return curves[0], (curves[1:] - curves[0]) / steps[:, None]
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether the curve is linear in the free parameters, so that a fit needs to evaluate it only once."""
+        return not self.free
+
+    @property
+    def values(self) -> Floats:
+        """The values of the free parameters."""
+        return np.array([getattr(self, parameter.name) for parameter in self.free], float)
+
+    def at(self, values: Floats) -> Self:
+        """Return the term with other values of its free parameters."""
+        changes: dict[str, Any] = {one.name: float(value) for one, value in zip(self.free, values, strict=True)}
+        return replace(self, **changes)
