@@ -9,6 +9,7 @@ import numpy as np
 from hepad.core.arrays import Array, Floats, Mask
 from hepad.core.regions import Window
 from hepad.fit.copies import Originals, without_copies
+from hepad.fit.density import as_counts
 from hepad.fit.ends import dies_out, starts_with_a_pile, without_outliers
 from hepad.fit.rounding import Rounding, Smearing
 from hepad.fit.scatter import scatter_of
@@ -88,6 +89,7 @@ def bin_histogram(
     histogram: Histogram, window: Window, resolution: float | None, masks: Sequence[Window] = ()
 ) -> Binned:
     """Take a histogram's bins in a window, and join needlessly fine ones. Any that touch a mask are unused."""
+    histogram = as_counts(histogram)
     edges, values, variances = histogram.edges, histogram.values, histogram.variances
     notes = list(histogram.notes)
     is_positive = edges[:-1] > 0

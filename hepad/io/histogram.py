@@ -1,5 +1,6 @@
-"""One-dimensional histograms in: a TH1 in a ROOT file, an object of hist, uproot or PyROOT, or NumPy's pair."""
+"""One-dimensional histograms in: a TH1, a table of bins, a table from HEPData, or an object in memory."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -7,18 +8,27 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hepad.core.arrays import Floats, Mask
-from hepad.core.errors import HepadError, listing, suggestion
+from hepad.core.errors import HepadError, listing, naming, suggestion
 from hepad.core.masks import all_visible
 from hepad.core.provenance import Record
-from hepad.io.formats import format_of
+from hepad.io.bin_table import MAX_BINS, read_bin_table
+from hepad.io.bins import Bins, spans
+from hepad.io.formats import format_of, open_source
+from hepad.io.hepdata import read_hepdata
+from hepad.io.hepdata_kind import hepdata_kind
 from hepad.io.inputs import Input, expand, is_paths, is_url
+from hepad.io.memory import MemorySource
 from hepad.io.root import TABLE_CLASSES
-
-MAX_BINS = 1_000_000
+from hepad.io.saturation import saturated_bins
+from hepad.io.source import Source
 
 
 class Histogram(NamedTuple):
-    """A histogram without its underflow and overflow. `name` is for messages, and `label` is the title of its axis."""
+    """A histogram without its underflow and overflow. `name` is for messages, and `label` is the title of its axis.
+
+    A bin that is not used, such as a gap, holds 0. Where no errors were given, the variances are the values. `notes`
+    tell the user how it was read. `stated_width` is the width of mass that its heading says the values are per.
+    """
 
     name: str
     label: str
@@ -28,24 +38,32 @@ class Histogram(NamedTuple):
     sources: list[Record]
     is_used: Mask
     notes: tuple[str, ...] = ()
+    stated_width: float | None = None
 
 
-def histogram_of(given: Any, tree: str | None, role: str) -> Histogram | None:
-    """Return what a user gave as a histogram, or None if it is a table. Those of several files are added.
+def histogram_of(given: Any, tree: str | None, role: str, bins: Sequence[str] | None = None) -> Histogram | None:
+    """Return what a user gave as a histogram, or None if it is a table of events. Those of several files are added.
 
-    In a local ROOT file it is named as a tree is, or else it is the only histogram of a file that has no tree.
+    In a local ROOT file it is named as a tree is, or else it is the only histogram of a file that has no tree. One of
+    HEPData's dependent variables is named likewise. `bins` names the columns of a table of bins. The data must have
+    them, and a table in another role holds events if it has none of them.
     """
     if not is_paths(given):
-        return _of_object(given, f"the {role}")
+        histogram = _of_object(given, f"the {role}")
+        if histogram is not None or bins is None:
+            return histogram
+        with MemorySource(given, f"the {role}") as source:
+            return _of_table(source, role, bins)
     files = expand(given, tree)
-    if (first := _in_file(files[0])) is None:
+    total = _in_file(files[0], role, bins)
+    if total is None:
         return None
     for file in files[1:]:
-        if (other := _in_file(file)) is None or not same_edges(other.edges, first.edges):
-            raise HepadError(f"{file.path}: it holds no histogram with the bins of {first.name}; give inputs alike")
-        sums = {name: getattr(first, name) + getattr(other, name) for name in ("values", "variances", "sources")}
-        first = first._replace(**sums)
-    return first
+        other = _in_file(file, role, bins)
+        if other is None or not same_edges(other.edges, total.edges):
+            raise HepadError(f"{file.path}: it holds no histogram with the bins of {total.name}; give inputs alike")
+        total = _added(total, other)
+    return total
 
 
 def same_edges(first: Floats, second: Floats) -> bool:
@@ -53,7 +71,53 @@ def same_edges(first: Floats, second: Floats) -> bool:
     return len(first) == len(second) and bool(np.abs(first - second).max() < 1e-3 * np.diff(first).min())
 
 
-def _in_file(file: Input) -> Histogram | None:
+def _added(first: Histogram, second: Histogram) -> Histogram:
+    if first.stated_width != second.stated_width:
+        raise HepadError(f"{second.name}: its values have another unit than those of {first.name}; give inputs alike")
+    is_used = first.is_used & second.is_used
+    values = np.where(is_used, first.values + second.values, 0)
+    if not values.sum() > 0:
+        raise HepadError(f"{second.name}: it has no filled bin in common with {first.name}; give inputs alike")
+    return first._replace(
+        values=values,
+        variances=np.where(is_used, first.variances + second.variances, 0),
+        sources=first.sources + second.sources,
+        is_used=is_used,
+        notes=tuple(dict.fromkeys(first.notes + second.notes)),
+    )
+
+
+def _in_file(file: Input, role: str, bins: Sequence[str] | None) -> Histogram | None:
+    kind = hepdata_kind(file.path)
+    if kind == "yaml" and bins is not None and role == "data":
+        raise HepadError(f"{file.path}: HEPData's YAML has no columns, and names its bins itself; leave out `bins=`")
+    if kind is not None and (bins is None or role != "data"):
+        return _of_hepdata(file)
+    histogram = _in_root_file(file)
+    if histogram is not None and bins is not None and role == "data":
+        raise HepadError(f"{histogram.name}: it is a histogram, which has no columns; leave out `bins=`")
+    if histogram is not None or bins is None:
+        return histogram
+    with open_source(file) as source:
+        histogram = _of_table(source, role, bins)
+    return histogram and histogram._replace(sources=[{"path": file.absolute().path, "columns": list(bins)}])
+
+
+def _of_table(source: Source, role: str, columns: Sequence[str]) -> Histogram | None:
+    if role != "data" and not any(map(source.find, columns)):
+        return None
+    return _of_bins(source.name, "", read_bin_table(source, columns))
+
+
+def _of_hepdata(file: Input) -> Histogram:
+    with naming(file.path):
+        table = read_hepdata(file.path, file.tree)
+    name = file.path if file.tree is None else f"{file.path}:{file.tree}"
+    sources = [{"path": file.absolute().path, "histogram": table.variable}]
+    return _of_bins(name, table.mass, table.bins)._replace(sources=sources, stated_width=table.stated_width)
+
+
+def _in_root_file(file: Input) -> Histogram | None:
     if is_url(file.path) or format_of(file.path) != "root":
         return None
     import uproot  # late, so that a search of another format does not wait for it
@@ -104,13 +168,38 @@ def _checked(name: str, label: str, edges: Any, values: Any, variances: Any) -> 
         edges, values = np.array(edges, float), np.array(values, float)
     except (TypeError, ValueError):
         raise HepadError(f"{name}: its counts and edges must be numbers; give (counts, edges)") from None
-    variances = values.copy() if variances is None else np.array(variances, float)
     if len(edges) != len(values) + 1 or not (np.isfinite(edges).all() and (np.diff(edges) > 0).all()):
         raise HepadError(
             f"{name}: its edges must be finite, ascending and one more than its bins; give (counts, edges)"
         )
     if not 1 <= len(values) <= MAX_BINS:
         raise HepadError(f"{name}: it has {len(values):,} bins, and the limit is {MAX_BINS:,}; rebin it")
-    if not np.isfinite(values + variances).all() or not values.sum() > 0:
+    variances = None if variances is None else np.abs(np.array(variances, float))
+    return _of_bins(name, label, Bins(edges, values, variances, np.ones(len(values), bool), ()))
+
+
+def _of_bins(name: str, label: str, bins: Bins) -> Histogram:
+    """Refuse what is no spectrum, give bins without errors those of counts, and leave out any that stopped counting."""
+    edges, values, variances, is_used, notes = bins
+    if variances is not None and not variances.any():
+        notes += ("The bins' errors are all 0, so those of counts are taken",)
+        variances = None
+    if variances is None:
+        variances = values.copy()
+    if not (np.isfinite(values).all() and np.isfinite(variances).all() and (values > 0).any()):
         raise HepadError(f"{name}: it is empty, or a bin is not a finite number; check that it is the right histogram")
-    return Histogram(name, label, edges, values, np.abs(variances), [{"bins": len(values)}], np.ones(len(values), bool))
+    if (values < 0).any() and np.array_equal(np.abs(values), np.abs(variances)):
+        cause = f"its bins at {spans(edges, values < 0)} are negative, so it holds no counts, yet it has no errors"
+        raise HepadError(f"{name}: {cause}; give each bin's error")
+    if not values.sum() > 0:
+        raise HepadError(f"{name}: its bins add up to 0 or less; give the spectrum with its background")
+
+    is_saturated = saturated_bins(values, variances)
+    if is_saturated.any():
+        cause = f"the bins at {spans(edges, is_saturated)} have stopped counting, as a TH1F does at 16,777,216"
+        if not values[~is_saturated].sum() > 0:
+            raise HepadError(f"{name}: {cause}; fill a TH1D")
+        notes += (f"The spectrum is incomplete: {cause}. They are left out; fill a TH1D to search them",)
+        is_used = is_used & ~is_saturated
+        values, variances = np.where(is_used, values, 0), np.where(is_used, variances, 0)
+    return Histogram(name, label, edges, values, variances, [{"bins": len(values)}], is_used, notes)

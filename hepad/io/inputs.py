@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from hepad.core.errors import HepadError
+from hepad.io.hepdata_kind import hepdata_kind
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 
@@ -110,9 +111,15 @@ def _expand(argument: str) -> list[Input]:
 
 
 def without_tree(name: str) -> tuple[str, str | None]:
-    """Split `file.root:tree` into the path and the tree. The tree is None if the name has none."""
-    match = None if os.path.lexists(name) else re.fullmatch(r"(.+\.root):([^:]+)", name, re.IGNORECASE)
-    return (match[1], match[2]) if match else (name, None)
+    """Split `file.root:tree`, or HEPData's `table.yaml:variable`, in two. The tree is None if the name has none."""
+    if os.path.lexists(name):
+        return name, None
+    if match := re.fullmatch(r"(.+\.root):([^:]+)", name, re.IGNORECASE):
+        return match[1], match[2]
+    match = re.fullmatch(r"(.+?\.(?:csv|ya?ml)):(.+)", name, re.IGNORECASE)
+    if match and (hepdata_kind(match[1]) or not os.path.lexists(match[1])):
+        return match[1], match[2]
+    return name, None
 
 
 def _files(name: str, base: Path | None = None) -> list[Input]:

@@ -88,9 +88,9 @@ def search_of(config: LimitConfig) -> SearchConfig:
     """Return the search with the limit's own settings in place of its own."""
     search = config.search
     for role, table in (("data", search.table), ("template", template_table(search))):
-        if table is not None and (histogram := histogram_of(table, search.tree, role)) is not None:
+        if table is not None and (histogram := histogram_of(table, search.tree, role, search.bins)) is not None:
             raise HepadError(f"{histogram.name}: a limit needs the {role} as events, not a histogram; give a table")
-    given = {name: getattr(search, name) for name in ("toys", "statistics", "control_check", "resolution")}
+    given = {name: getattr(search, name) for name in ("toys", "statistics", "control_check", "resolution", "mask")}
     given["signal"] = search.signal is not None
     if idle := [name for name, is_given in given.items() if is_given]:
         _log.info("a limit does not use these settings of its search: %s", ", ".join(idle))

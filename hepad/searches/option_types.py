@@ -96,6 +96,20 @@ def _listed_numbers(value: Any, info: ValidationInfo) -> list[Any]:
     return numbers
 
 
+def _listed_pairs(value: Any) -> Any:
+    """Let one pair of numbers pass for a list of pairs."""
+    value = _plain(value)
+    is_one_pair = isinstance(value, tuple) and value and not isinstance(value[0], tuple)
+    return (value,) if is_one_pair else value
+
+
+def _listed_names(value: Any) -> Any:
+    """Let a text such as "low,high,count" pass for the names in it."""
+    if isinstance(value, str | int):
+        return tuple(name.strip() for name in str(value).split(","))
+    return _plain(value)
+
+
 def usual_spelling_of_unit(value: Any) -> Any:
     """Let a unit be written in any case."""
     return {"gev": "GeV", "mev": "MeV", "tev": "TeV"}.get(str(value).lower(), value)
@@ -106,5 +120,7 @@ Number = Annotated[float, Strict(), BeforeValidator(_plain)]
 Numbers = Annotated[tuple[Number, ...], BeforeValidator(_plain)]
 NumberList = Annotated[tuple[Number, ...], BeforeValidator(_listed_numbers)]
 Pairs = Annotated[tuple[Numbers, ...], BeforeValidator(_plain)]
+PairList = Annotated[tuple[Numbers, ...], BeforeValidator(_listed_pairs)]
+Names = Annotated[tuple[str, ...], BeforeValidator(_listed_names)]
 Texts = Annotated[Any, BeforeValidator(_plain)]
 Unit = Annotated[str, BeforeValidator(usual_spelling_of_unit)]

@@ -15,7 +15,7 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter, model_validator
 from hepad.core.errors import HepadError
 from hepad.core.regions import scan_windows
 from hepad.core.toml import one_line_errors
-from hepad.searches.option_types import Number, NumberList, Numbers, Option, Pairs, Texts, Unit, Whole
+from hepad.searches.option_types import Names, Number, NumberList, Numbers, Option, PairList, Pairs, Texts, Unit, Whole
 
 MAX_FOLDS, MAX_TOYS = 50, 1_000_000
 
@@ -35,10 +35,15 @@ class SearchOptions(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", use_attribute_docstrings=True)
 
     table: Annotated[Any, Option(DATA, "TABLE", takes_list=True, key="input", is_table=True)] = None
-    """The data: paths or globs of tables, or file.root:name for a histogram of the mass.
+    """The data: paths or globs of tables, file.root:name for a histogram of the mass, or a table from HEPData.
 
     Only rows that are `selected` count, if there is such a column, and `label` is never read. Of a histogram, the
     spectrum alone is searched. In Python it can be one of hist, uproot or PyROOT, or the pair from `np.histogram`.
+    """
+    bins: Annotated[Names | None, Option(DATA, "LOW,HIGH,COUNT[,ERROR]")] = None
+    """The input is a table of bins, with these columns: the low edge, the high edge, the count and perhaps its error.
+
+    If the table has only the bins' centres, name that column for both edges. HEPData's CSV and YAML need no `bins`.
     """
     features: Annotated[Texts, Option(DATA, "SET|a,b,c", takes_list=True)] = None
     """The columns in which a signal may differ from the background: one or more sets, or none for the spectrum alone.
@@ -68,6 +73,11 @@ class SearchOptions(BaseModel):
     """
     resolution: Annotated[Number | None, Option(DATA, "SHARE")] = None
     """A peak's standard deviation over its mass, such as 0.04. By default many widths are searched, and paid for."""
+    mask: Annotated[PairList | None, Option(DATA, ("LOW", "HIGH"), may_repeat=True)] = None
+    """Ranges of mass to leave out of the fit and the search, such as a known particle or a veto.
+
+    In TOML and Python it is a low and a high mass, or a list of such pairs.
+    """
     weight: Annotated[str | None, Option(TEMPLATE, "EXPR")] = None
     """The weight of a template that is a table: a column, or an expression such as "genWeight * puWeight"."""
     sideband: Annotated[Number | None, Option(WINDOWS, "WIDTH", needs="features")] = None
@@ -95,7 +105,7 @@ class SearchOptions(BaseModel):
     blind: Annotated[bool, Option(DATA)] = False
     """Give the flags and the expected sensitivity, but nothing that would show an excess."""
     tree: Annotated[str | None, Option(DATA, "NAME")] = None
-    """The name of the tree or HDF5 key in the files, if they have several."""
+    """The name of the tree, HDF5 key or HEPData's dependent variable in the files, if they have several."""
     seed: Annotated[Whole, Option(RUN, "N", decides_toys=True)] = 0
     """The seed of all random choices."""
     jets: Annotated[str | None, Option(ROWS, "NAME")] = None
@@ -202,6 +212,12 @@ class SearchOptions(BaseModel):
     def _check_numbers(self) -> Self:
         if self.range is not None and not (len(self.range) == 2 and 0 <= self.range[0] < self.range[1] < math.inf):
             raise HepadError(f"the range must be two finite masses of 0 or more, the lower one first, not {self.range}")
+        if self.bins is not None and not (len(self.bins) in (3, 4) and all(self.bins)):
+            example = "such as low,high,count or low,high,count,error"
+            raise HepadError(f"`bins=` names three or four columns, {example}, not {','.join(self.bins)!r:.60}")
+        for mask in self.mask or ():
+            if not (len(mask) == 2 and 0 <= mask[0] < mask[1] < math.inf):
+                raise HepadError(f"a mask must be two finite masses of 0 or more, the lower one first, not {mask}")
         if self.resolution is not None and not 1e-4 <= self.resolution <= 0.25:
             limits = f"from 0.0001 to 0.25, not {self.resolution:g}"
             raise HepadError(f"the resolution is a peak's width over its mass, {limits}")

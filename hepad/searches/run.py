@@ -38,10 +38,10 @@ def run_search(config: SearchConfig, progress: Progress | None = None) -> Search
     if config.signal is None and (idle := given_for(config, "signal")):
         raise HepadError(f"`{idle[0]}=` needs a signal to inject; give `signal=`")
     table = template_table(config)
-    reference = None if table is None else histogram_of(table, config.tree, "template")
+    reference = None if table is None else histogram_of(table, config.tree, "template", config.bins)
     if reference is not None and config.weight is not None:
         raise HepadError(f"{reference.name}: a histogram has no column of weights; leave out `weight=`")
-    if (histogram := histogram_of(config.table, config.tree, "data")) is not None:
+    if (histogram := histogram_of(config.table, config.tree, "data", config.bins)) is not None:
         return search_histogram(without_features(config, histogram), histogram, reference)
     config = with_default_features(config) if reference is None else without_features(config, reference)
     settings = Settings(config)

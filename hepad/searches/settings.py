@@ -31,6 +31,7 @@ class Settings:
 
     `range` holds the masses at which peaks are sought. Where the config leaves it to the data, it is open until
     `adapt_to` has seen them. `features` is empty if the spectrum alone is searched.
+    `masks` holds the masses that are left out, in ascending order.
     `options` holds every option as it was given, but for tables and other Python objects.
 
     `scan` holds the given windows, or the default ones. They set the range, the sidebands and the widths of the peaks.
@@ -59,6 +60,7 @@ class Settings:
         self.range = span_of(scan) if scan else Window(0, math.inf)
         if config.range is not None:
             self.range = Window.of(config.range)
+        self.masks = tuple(sorted(set(map(Window.of, config.mask or ()))))
 
         self._check_columns()
         _check_parts(config)

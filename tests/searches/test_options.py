@@ -55,6 +55,32 @@ def test_a_scan_and_windows_override_each_other(tmp_path):
     assert hepad.SearchConfig.read(path, windows=windows).windows == windows
 
 
+@pytest.mark.parametrize("given", ["[3, 4]", "[[3, 4]]", "[[3, 4], [3.0, 4.0]]"])
+def test_one_mask_needs_no_list(tmp_path, given):
+    (path := tmp_path / "search.toml").write_text(f'input = "d.root"\nmask = {given}')
+    assert Settings(hepad.SearchConfig.read(path)).masks == ((3, 4),)
+
+
+def test_masks_and_bins_are_written_and_read_again(tmp_path):
+    flags = "search --input d.csv --bins low,high,n --mask 9 11 --mask 3 4"
+    (path := tmp_path / "search.toml").write_text(config_text(config_of(parser().parse_args(flags.split()))))
+    settings = Settings(hepad.SearchConfig.read(path))
+    assert (settings.masks, settings.options.bins) == (((3, 4), (9, 11)), ("low", "high", "n"))
+    assert Settings(hepad.SearchConfig(table="d.csv")).masks == ()
+
+
+@pytest.mark.parametrize("mask", [(4, 3), (3, 3), (1, 2, 3), (-1, 2), (1, np.nan), [(1, 2), (3,)], 5, "1 2"])
+def test_a_mask_is_two_masses(mask):
+    with pytest.raises(hepad.HepadError, match="mask"):
+        hepad.SearchConfig(table="d.root", mask=mask)
+
+
+@pytest.mark.parametrize("bins", ["low,high", "a,b,c,d,e", "a,,c", 50, [1, 2, 3], np.arange(9.0)])
+def test_bins_are_three_or_four_names(bins):
+    with pytest.raises(hepad.HepadError, match="bins"):
+        hepad.SearchConfig(table="d.csv", bins=bins)
+
+
 def test_workers_get_no_table():
     table = background(10, 0)
     options = Settings(hepad.SearchConfig(table=table, template=table, signal=table, toy_sample=table)).options
@@ -168,7 +194,8 @@ def test_each_option_changes_what_the_search_does(searched, name):
 
 
 def test_no_option_is_left_untested():
-    assert {*EFFECTS, "define", "jobs", "scheduler", "statistics"} == set(hepad.SearchConfig.model_fields)
+    elsewhere = {"bins", "define", "jobs", "mask", "scheduler", "statistics"}
+    assert {*EFFECTS, *elsewhere} == set(hepad.SearchConfig.model_fields)
 
 
 def test_a_defined_column_is_searched(searched):
