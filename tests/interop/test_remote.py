@@ -48,9 +48,9 @@ def waits(monkeypatch):
 
 
 @pytest.fixture
-def content():
+def content(tmp_path):
     """A file whose baskets take requests of their own."""
-    return write_tree(Path("local.root"), {"mjj": MASSES}).read_bytes()
+    return write_tree(tmp_path / "local.root", {"mjj": MASSES}).read_bytes()
 
 
 def requests_to_read(content):
