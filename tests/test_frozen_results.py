@@ -7,7 +7,8 @@ import pytest
 import seeded_runs
 from support import SAMPLES
 
-REVISED = ("search_anomaly", "train_anomaly")  # AnomalyBDT has learned more kinds of signal since
+# AnomalyBDT has learned more kinds of signal since, and a blind search no longer counts the data's events.
+REVISED = ("search_anomaly", "train_anomaly", "search_blind")
 
 
 @pytest.fixture(scope="module")

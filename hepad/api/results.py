@@ -37,6 +37,8 @@ class _Writable:
 class SearchResult(SearchRecord, _Writable):
     """What `search` returns. A blind search has no `candidates`, `spectrum_fit`, `best`, `features` or `scores`.
 
+    What it has against mass is expected from a stiff fit, and is not counted in the data.
+
     Attributes
     ----------
     mass
@@ -78,7 +80,10 @@ class SearchResult(SearchRecord, _Writable):
     injection
         The sensitivity to the given signal and a limit on it, if one was given.
     control
-        The result of the same search in the control region, if `control_check` was given.
+        The result of the same search in the control region, if `control_check` was given. It is blind if this one is.
+    fingerprint
+        A hash of the data, the template and the settings, by which unblinding is held to the blind search. Only a blind
+        search stores it.
     scores
         Columns with a row for each input row: the ids, the `fold`, and for each window `score_<low>_<high>` and
         `tail_<low>_<high>`, the share of the template that scores higher. `score` and `tail` are the best window's.

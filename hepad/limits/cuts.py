@@ -25,13 +25,15 @@ def non_closure(trained: Trained, index: int, *, blind: bool) -> float:
     """Return the relative excess of data over template that the other windows show at a cut.
 
     A search corrects only an excess. A deficit would make a limit too strong, so here it is corrected alike: by the
-    part that 1.5σ of counting noise cannot explain. A blind value is rounded, so that it gives no count away.
+    part that 1.5σ of counting noise cannot explain. A blind limit has none, since a signal could be that excess.
     """
+    if blind:
+        return 0.0
     closure = trained.closure
     value, deficit, noise = closure.applied[index], -closure.measured[index], _NOISE * closure.error[index]
     if deficit > noise:
         value = -min(deficit - noise**2 / deficit, _MOST_DEFICIT)
-    return float(round(value * 20) / 20 if blind else value)
+    return float(value)
 
 
 def _closure_flags(trained: Trained, correction: float) -> dict[str, str]:
@@ -52,7 +54,7 @@ class AfterCut(Selection):
         self._before = signal.histograms(self.edges)[0].sum(axis=1)  # by view, for 1 fb
         self.tested = efficiency.amounts / self._before[0]
         self.non_closure = non_closure(trained, index, blind=blind)
-        self.flags = _closure_flags(trained, self.non_closure)
+        self.flags = {} if blind else _closure_flags(trained, self.non_closure)
 
         mass, count = trained.data.mass, trained.counts[index]
         self._background = np.histogram(mass, self.edges)[0] / len(mass) * count.expected * (1 + self.non_closure)

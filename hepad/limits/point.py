@@ -48,7 +48,7 @@ class LimitPoint:
         The cross-sections that were injected, and for each of them and each repeat, the excess that the signal adds
         after the cut as a share of its events in the window. They are empty without a cut.
     non_closure
-        The relative correction of the background that the other windows ask for.
+        The relative correction of the background that the other windows ask for. It is 0 if the limit is blind.
     impacts
         For each uncertainty, the share by which the median limit would fall without it, the largest first.
     flags

@@ -9,7 +9,7 @@ import numpy as np
 from hepad.core import provenance
 from hepad.core.errors import HepadError
 from hepad.core.provenance import Record
-from hepad.core.regions import Window
+from hepad.core.regions import Window, span_of
 from hepad.io.histogram import histogram_of
 from hepad.limits.config import LimitConfig, config_text
 from hepad.limits.cuts import LEAST_BACKGROUND
@@ -22,6 +22,7 @@ from hepad.limits.scans import Trained, train_windows, window_for
 from hepad.limits.signals import Signal, read_signal
 from hepad.limits.solve import Problem, solved
 from hepad.searches import config_file
+from hepad.searches.blinding import blinded_inputs
 from hepad.searches.config import SearchConfig
 from hepad.searches.defaults import with_default_features
 from hepad.searches.inputs import Inputs, read_inputs
@@ -65,7 +66,9 @@ def measured(
     ordered = sorted(config.signal, key=lambda one: (families.index(one.family), one.mass))
     signals = [read_signal(one, config, settings, data) for one in ordered]
     windows = [window_for(signal, settings.windows) for signal in signals]
-    inclusive = [Inclusive(data.events.mass, *pair, blind=blind) for pair in zip(signals, windows, strict=True)]
+    if blind:
+        inputs = blinded_inputs(inputs, settings, span_of(windows), [*windows, *settings.windows])
+    inclusive = [Inclusive(inputs.data.mass, *pair, blind=blind) for pair in zip(signals, windows, strict=True)]
     trained = (
         train_windows(list(dict.fromkeys(windows)), search, settings, inputs, workers) if settings.features else {}
     )

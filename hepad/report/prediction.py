@@ -12,20 +12,27 @@ FILE = "prediction.json"
 
 def prediction_of(result: SearchRecord) -> provenance.Record:
     """Return the content of the file."""
-    return {"prediction": _predicted(result)} | result.provenance
+    return {"prediction": _predicted(result), "fingerprint": result.fingerprint} | result.provenance
 
 
 def compare_with_prediction(result: SearchRecord, folder: Path) -> None:
-    """Warn if a blind search left a prediction in the folder that this result does not repeat."""
+    """Warn if a blind search left a prediction in the folder that was made for other data or other settings."""
     if not (path := folder / FILE).is_file():
         return
     try:
-        is_same = json.loads(path.read_bytes())["prediction"] == _predicted(result)
-    except (ValueError, KeyError, TypeError):
+        is_same = _is_for(result, json.loads(path.read_bytes()))
+    except (ValueError, KeyError, TypeError, AttributeError):
         is_same = False
     if not is_same:
         cause = "the blind search predicted other counts, so the data, the settings or that file have changed since"
         warn_of([f"{path}: {cause}"])
+
+
+def _is_for(result: SearchRecord, stored: provenance.Record) -> bool:
+    """The data differ from a stiff fit by chance and by any signal, so fingerprints are compared, and not counts."""
+    if stored.get("fingerprint") is None:  # releases up to 0.2.0 predicted from the data's own counts
+        return stored["prediction"] == _predicted(result)
+    return result.fingerprint in (stored["fingerprint"], None)  # a result that was loaded has none to compare
 
 
 def _predicted(result: SearchRecord) -> provenance.Record:

@@ -33,7 +33,9 @@ def sentences(result: SearchRecord) -> Iterator[str]:
     if steps := list(settings.get("control_cutflow", {}).values()):
         rows = steps[-1]["events"]
         yield f"The template is the control region {settings['control']}: {rows:,} rows, reweighted in mass"
-    if control := result.control:
+    if result.control and result.control.blind:
+        yield f"The control region {settings['control']} is blind too, since it may hold signal"
+    elif control := result.control:
         rows, most = (
             list(control.cutflow.steps.values())[-1].events,
             max((c.global_z for c in control.candidates), default=0),
@@ -74,6 +76,8 @@ def _of_windows(result: SearchRecord, spectrum: Spectrum) -> Iterator[str]:
         )
     else:
         yield "Blind: no count after a cut is shown"
+        if result.fingerprint:
+            yield "The expected counts come from a stiff fit, and the non-closure is not measured until you unblind"
     yield f"Global: {result.toys}" if result.toys else "Global: no p-value without toys, for the windows"
     if fit := spectrum.fit:
         yield (
@@ -114,10 +118,13 @@ def window_rows(result: SearchRecord) -> Iterator[list[str]]:
     """A header, then a row for each window and working point. There is nothing without windows."""
     if not result.windows:
         return
-    last = ["Observed", "Local Z"] if result.best else ["Excess for 5 sigma"]
-    yield ["Window", "Efficiency", "Expected", "Non-closure", *last]
+    last = ["Non-closure", "Observed", "Local Z"] if result.best else ["Excess for 5 sigma"]
+    yield ["Window", "Efficiency", "Expected", *last]
     for window in result.windows:
         for k, p in enumerate(window.working_points):
-            found = [f"{p.observed:,}", f"{p.local_z:.2f}"] if result.best else [f"{p.excess_for_5_sigma:.0f}"]
+            if result.best:
+                found = [f"{p.nonclosure:.0%}", f"{p.observed:,}", f"{p.local_z:.2f}"]
+            else:
+                found = [f"{p.excess_for_5_sigma:.0f}"]
             span = "" if k else f"{window.low:g} to {window.high:g}"
-            yield [span, f"{p.efficiency:g}", f"{p.expected:.1f} +- {p.error:.1f}", f"{p.nonclosure:.0%}", *found]
+            yield [span, f"{p.efficiency:g}", f"{p.expected:.1f} +- {p.error:.1f}", *found]

@@ -69,11 +69,14 @@ def sensitivity(result: SearchRecord) -> Figure:
 
 
 def spectra(result: SearchRecord, spectrum: Spectrum) -> Figure:
-    """Draw the masses after the best window's cut, or in a blind search those before any cut."""
+    """Draw the masses after the best window's cut, or in a blind search those expected before any cut."""
     edges, before, after = spectrum.edges, spectrum.before, spectrum.after
     if (best := result.best) is None or after is None:
         figure, axes = canvas(result.labels)
-        points(axes, edges, before, "Data before any cut")
+        if result.fingerprint:
+            steps(axes, edges, before, label="Expected from a stiff fit, before any cut")
+        else:  # releases up to 0.2.0 stored the data
+            points(axes, edges, before, "Data before any cut")
         count_scale(axes, before.min(), before.max() + np.sqrt(before.max() + 1), room=0.15)
         axes.set(ylabel="Events / bin", xlim=edges[[0, -1]])
         name_axis(axes.xaxis, result.labels, result.mass)

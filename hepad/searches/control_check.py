@@ -18,9 +18,12 @@ _SAME_PEAK = 2  # widths
 
 
 def checked(result: SearchRecord, config: SearchConfig, run: Callable[[SearchConfig], SearchRecord]) -> SearchRecord:
-    """Run the search again on the control region, and flag the `result` if that finds an excess where none can be."""
+    """Run the search again on the control region, and flag the `result` if that finds an excess where none can be.
+
+    The region may hold signal after all, so the check of a blind search is blind too.
+    """
     cuts = control_preparation(config, Settings(config)).cuts
-    changes = dict.fromkeys(("control", "control_check", "signal", "strengths", "repeats", "blind", "output"))
+    changes = dict.fromkeys(("control", "control_check", "signal", "strengths", "repeats", "output"))
     texts = [cut.path if isinstance(cut, LuminosityMask) else cut.text for cut in cuts]
     idle = {} if config.toys else {"toy_sample": None, "scheduler": None}
     try:

@@ -5,14 +5,14 @@ import numpy as np
 from hepad.core import provenance
 from hepad.core.cutflow import Count, CutFlow
 from hepad.core.errors import HepadError
-from hepad.core.events import Events
+from hepad.core.events import Events, digest_of
 from hepad.io.histogram import Histogram
 from hepad.searches.config import SearchConfig
 from hepad.searches.config_file import config_text
 from hepad.searches.defaults import check_effects
 from hepad.searches.labels import labels_of
 from hepad.searches.preparation import recorded
-from hepad.searches.result import SearchRecord
+from hepad.searches.result import SearchRecord, fingerprint_of
 from hepad.searches.settings import NO_FEATURES, Settings, template_table
 from hepad.searches.spectrum.statistic import SpectrumSearch
 from hepad.searches.statistic import Findings
@@ -27,6 +27,13 @@ def without_features(config: SearchConfig, histogram: Histogram) -> SearchConfig
     if config.statistics:
         raise HepadError(f"{histogram.name}: your own statistics need events, which a histogram has not; give a table")
     return config.changed(features=NO_FEATURES)
+
+
+def _content_of(background: Events | Histogram | None) -> object:
+    """Return what stands for the template's values in a fingerprint."""
+    if isinstance(background, Events):
+        return digest_of(background)
+    return None if background is None else [background.edges, background.values]
 
 
 def search_histogram(config: SearchConfig, data: Histogram, reference: Histogram | None) -> SearchRecord:
@@ -50,6 +57,9 @@ def search_histogram(config: SearchConfig, data: Histogram, reference: Histogram
     more = {"range": settings.range, "resolution": settings.resolution, "weight": config.weight}
     events = Count(round(data.values.sum() ** 2 / data.variances.sum()), data.values.sum(), data.variances.sum())
     mass = (data.label or "mass") if config.mass == SearchConfig.model_fields["mass"].default else config.mass
+    record = provenance.record(
+        "search", settings=settings.deciding() | more, sources=data.sources, other_sources=others, jets=None
+    )
     return SearchRecord(
         mass=mass,
         range=settings.range,
@@ -60,8 +70,7 @@ def search_histogram(config: SearchConfig, data: Histogram, reference: Histogram
         cutflow=CutFlow({"all": events}),
         labels=labels_of(config.model_copy(update={"mass": mass}), (), float(np.median(edges))),
         config=config_text(config, settings),
-        provenance=provenance.record(
-            "search", settings=settings.deciding() | more, sources=data.sources, other_sources=others, jets=None
-        ),
+        provenance=record,
+        fingerprint=fingerprint_of(record, [data.edges, data.values, _content_of(background)]),
         **found.details,
     )

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 from hepad.core.arrays import Columns
 from hepad.core.cutflow import CutFlow
 from hepad.core.errors import HepadError
-from hepad.core.provenance import Record, plain
+from hepad.core.provenance import Record, digest, plain
 from hepad.core.regions import Window
 from hepad.searches.candidate import Candidate, nan_features
 from hepad.searches.evidence.record import Evidence
@@ -77,6 +77,7 @@ class SearchRecord(ResultRecord):
     most_anomalous: tuple[Record, ...] = ()
     injection: Injection | None = None
     control: "SearchRecord | None" = None
+    fingerprint: str | None = None
     scores: Columns | None
 
     def __repr__(self) -> str:
@@ -118,6 +119,7 @@ class SearchRecord(ResultRecord):
             "global_p": self.global_p,
             "windows": list(map(_window_json, self.windows)),
             "control": self.control and self.control.to_json(),
+            "fingerprint": self.fingerprint if self.blind else None,
         }
 
     def _unblinded(self) -> WindowResult:
@@ -127,6 +129,12 @@ class SearchRecord(ResultRecord):
         if self.best is None:
             raise HepadError("a blind search has no count to fit; run it without blind")
         return self.best
+
+
+def fingerprint_of(record: Record, contents: object) -> str:
+    """Return a hash of a search's settings and of its inputs' `contents`. Toys and paths do not count."""
+    settings = {name: value for name, value in record["settings"].items() if name != "toys"}
+    return digest([settings, contents])
 
 
 def _window_json(window: WindowResult) -> Record:

@@ -1,6 +1,7 @@
 """From an unlabelled table to a result: the stages of a search, in order."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,19 +9,21 @@ import numpy as np
 from hepad.core import provenance
 from hepad.core.arrays import Columns
 from hepad.core.errors import HepadError
-from hepad.core.events import with_features
+from hepad.core.events import digest_of, with_features
 from hepad.core.provenance import Record
 from hepad.io.histogram import Histogram, histogram_of
+from hepad.searches.blinding import blinded_inputs
 from hepad.searches.candidate import Candidate
 from hepad.searches.config import SearchConfig
 from hepad.searches.config_file import config_text
 from hepad.searches.defaults import check_effects, with_default_features
+from hepad.searches.evidence.statistic import feature_flags
 from hepad.searches.histogram import search_histogram, without_features
 from hepad.searches.inputs import Inputs, read_inputs
 from hepad.searches.labels import labels_of
 from hepad.searches.peaks import find_peaks
 from hepad.searches.preparation import recorded
-from hepad.searches.result import SearchRecord
+from hepad.searches.result import SearchRecord, fingerprint_of
 from hepad.searches.settings import Settings, given_for, template_table
 from hepad.searches.statistic import Experiment, Findings
 from hepad.searches.views.regions import backgrounds_of, comparison_near, region_views
@@ -49,6 +52,12 @@ def run_search(config: SearchConfig, progress: Progress | None = None) -> Search
     check_effects(config, settings)
     labels = labels_of(config, inputs.data.names, float(np.median(inputs.data.mass)))
     workers = Workers(config.jobs, config.output, config.scheduler, progress)
+    record = _provenance(config, settings, inputs, reference)
+    fingerprint = fingerprint_of(record, _contents(inputs, reference))
+    flags = inputs.flags
+    if settings.blind:
+        flags |= feature_flags(inputs.data, settings)  # the stand-in's features do not tell the mass
+        inputs = blinded_inputs(inputs, settings, settings.range, settings.windows)
     experiment = Experiment(with_features(inputs.data, settings.features), inputs.template, (settings.seed,))
 
     counted, skipped = without_thin_windows(experiment, settings)
@@ -56,7 +65,7 @@ def run_search(config: SearchConfig, progress: Progress | None = None) -> Search
     findings += find_peaks(experiment, settings, inputs, workers, config.statistics, reference)
 
     candidates = [inputs.checks.judged(candidate) for found in findings for candidate in found.candidates]
-    flags = inputs.flags | skipped | {name: text for found in findings for name, text in found.flags.items()}
+    flags |= skipped | {name: text for found in findings for name, text in found.flags.items()}
     details = {name: value for found in findings for name, value in found.details.items()}
     candidates.sort(key=lambda candidate: candidate.log_p)
     if settings.features:
@@ -71,7 +80,8 @@ def run_search(config: SearchConfig, progress: Progress | None = None) -> Search
         cutflow=inputs.tables["data"].cutflow,
         labels=labels,
         config=config_text(config, settings),
-        provenance=_provenance(config, settings, inputs, reference),
+        provenance=record,
+        fingerprint=fingerprint,
         **details,
     )
 
@@ -102,6 +112,13 @@ def _in_input_order(inputs: Inputs, findings: Sequence[Findings]) -> Columns:
             columns[name] = np.full(len(columns["entry"]), np.nan if values.dtype.kind == "f" else -1, values.dtype)
             columns[name][inputs.data.rows] = values
     return columns
+
+
+def _contents(inputs: Inputs, reference: Histogram | None) -> list[Any]:
+    """Return hashes of the data and the template. The last digits of a weight depend on the processor."""
+    tables = [inputs.tables[role].events for role in ("data", "template") if role in inputs.tables]
+    digests = [digest_of(replace(events, weights=events.weights.astype(np.float32))) for events in tables]
+    return digests if reference is None else [*digests, reference.edges, reference.values]
 
 
 def _provenance(config: SearchConfig, settings: Settings, inputs: Inputs, reference: Histogram | None) -> Record:

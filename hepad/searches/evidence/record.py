@@ -24,7 +24,7 @@ class Evidence:
         The features in which the background has a structure that moves with the mass, and that the search followed.
     signal_for_5_sigma
         A rough guide to the sensitivity at each site: the events that a peak needs in a region of three features that
-        keeps 0.1% of the background. No feature is read for it.
+        keeps 0.1% of the background. No feature is read for it. A blind search takes the masses from a stiff fit.
     toy_log_e
         For each toy, the logarithm of the e-value of its best trusted candidate.
     toy_p

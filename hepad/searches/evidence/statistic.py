@@ -91,8 +91,8 @@ class EvidenceSearch(Statistic):
 
     def _find(self, experiment: Experiment) -> Findings:
         settings, data = self._settings, experiment.data
-        sites = sites_for(_covered(settings.range, data.mass), settings.scan, settings.resolution)
-        sets, flags = self._searchable(data, sites)
+        sites = _sites(data, settings)
+        sets, flags = _searchable(data, sites, settings)
         if not sets:
             return Findings(flags=flags)
         plan = _Plan(sets, sites, settings.scan or [settings.range])
@@ -116,26 +116,6 @@ class EvidenceSearch(Statistic):
     def _on_threads(self, function: Callable[[Any], Any], tasks: Sequence[Any]) -> list[Any]:
         self._workers.expect(len(tasks))
         return list(self._workers.on_threads(function, tasks))
-
-    def _searchable(self, data: Events, sites: list[Site]) -> tuple[list[tuple[str, ...]], dict[str, str]]:
-        """Return the feature sets that do not fix the mass, and flags that name the features which tell it."""
-        sets, mass = dict.fromkeys(scorer.features for scorer in self._settings.scorers), self._settings.mass
-        found, flags = {names: tracking_of(with_features(data, names), sites) for names in sets}, {}
-        fixing, following = (
-            list(dict.fromkeys(name for own in found.values() if own.is_fixed == is_fixed for name in own.names))
-            for is_fixed in (True, False)
-        )
-        if fixing:
-            flags["features_fix_mass"] = (
-                f"the values of {listing(fixing)} nearly fix {mass}, so any cut on them makes a peak, and their"
-                " feature set was not searched for regions; leave some of them out"
-            )
-        if following:
-            flags["features_follow_mass"] = (
-                f"the values of {listing(following)} largely tell {mass}, so a cut on them shapes its spectrum, and a"
-                " peak in a region is hard to judge; prefer features that do not grow with the mass, such as ratios"
-            )
-        return [names for names in sets if not found[names].is_fixed], flags
 
     def _expected(self, plan: _Plan, data: Events) -> Evidence:
         features, share = max(map(len, plan.sets)), self._share * BOXES / len(plan.sets)
@@ -173,6 +153,39 @@ class EvidenceSearch(Statistic):
         self._workers.expect(count)
         toys = _Toys(plan, maker, self._settings.seed)
         return self._workers.resumed("evidence_toys", toys, range(count), key)
+
+
+def feature_flags(data: Events, settings: Settings) -> dict[str, str]:
+    """Return the flags that name the features which tell the mass. They say nothing of any one mass."""
+    if not settings.features:
+        return {}
+    with threadpool_limits(1):
+        return _searchable(data, _sites(data, settings), settings)[1]
+
+
+def _sites(data: Events, settings: Settings) -> list[Site]:
+    return sites_for(_covered(settings.range, data.mass), settings.scan, settings.resolution)
+
+
+def _searchable(data: Events, sites: list[Site], settings: Settings) -> tuple[list[tuple[str, ...]], dict[str, str]]:
+    """Return the feature sets that do not fix the mass, and flags that name the features which tell it."""
+    sets, mass = dict.fromkeys(scorer.features for scorer in settings.scorers), settings.mass
+    found, flags = {names: tracking_of(with_features(data, names), sites) for names in sets}, {}
+    fixing, following = (
+        list(dict.fromkeys(name for own in found.values() if own.is_fixed == is_fixed for name in own.names))
+        for is_fixed in (True, False)
+    )
+    if fixing:
+        flags["features_fix_mass"] = (
+            f"the values of {listing(fixing)} nearly fix {mass}, so any cut on them makes a peak, and their"
+            " feature set was not searched for regions; leave some of them out"
+        )
+    if following:
+        flags["features_follow_mass"] = (
+            f"the values of {listing(following)} largely tell {mass}, so a cut on them shapes its spectrum, and a"
+            " peak in a region is hard to judge; prefer features that do not grow with the mass, such as ratios"
+        )
+    return [names for names in sets if not found[names].is_fixed], flags
 
 
 def _covered(searched: Window, mass: Floats) -> Window:

@@ -30,6 +30,7 @@ class WorkingPoint:
         Its error from the template's limited size.
     nonclosure
         The relative false excess that other windows show. It raises `expected`, and is also an uncertainty.
+        A blind search does not measure it, and has 0.
     error
         The whole error of `expected`.
     observed
@@ -65,7 +66,7 @@ class WindowResult:
     low, high, window
         Its edges, and both as a `Window`.
     events
-        The number of its events before any cut.
+        The number of its events before any cut. A blind search has the number that a stiff fit expects.
     candidate
         The name of the pair of features and classifier that was used. It is None in a blind search.
     argos
@@ -142,6 +143,14 @@ def working_points(
 
 
 def blinded(result: WindowResult) -> WindowResult:
-    """Return what is predicted for a window, without anything that was counted in it after a cut."""
-    points = tuple(replace(point, observed=None, local_z=None, local_p=None) for point in result.working_points)
+    """Return what is predicted for a window, without anything that was counted after a cut."""
+    points = tuple(map(_predicted, result.working_points))
     return WindowResult(result.low, result.high, result.events, None, None, points, None, None)
+
+
+def _predicted(point: WorkingPoint) -> WorkingPoint:
+    """The non-closure is left out too. It comes from counts after the cut, which a signal would raise."""
+    expected = point.expected / (1 + point.nonclosure)
+    error = point.statistical_error / (1 + point.nonclosure)
+    uncorrected = replace(point, expected=expected, statistical_error=error, nonclosure=0.0, error=error)
+    return replace(uncorrected, observed=None, local_z=None, local_p=None)

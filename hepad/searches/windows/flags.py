@@ -19,11 +19,10 @@ _TOY_SAMPLE_FACTOR = 5
 def closure_flags(results: Sequence[WindowResult], planned: Sequence[Window], *, blind: bool) -> dict[str, str]:
     """Flag a template that gives a false excess in other windows, or that no other window can test."""
     found = {}
-    if failing := [result.window for result in results if _fails_to_close(result)]:
-        # Which windows fail to close depends on where the data have an excess.
-        where = "some windows" if blind else listing(failing, most=3)
+    failing = [result.window for result in results if _fails_to_close(result)]
+    if failing and not blind:  # an excess that fails the template could be the signal
         found["no_closure"] = (
-            f"the template gives a false excess of over 10% in the controls of {where};"
+            f"the template gives a false excess of over 10% in the controls of {listing(failing, most=3)};"
             " change the template or the features"
         )
     # A window can also lose its controls to an excess, which a blind search must not show.

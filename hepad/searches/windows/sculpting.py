@@ -32,7 +32,8 @@ class Spectrum:
     edges
         The edges of the bins.
     before, after
-        The events in each bin before and after the best cut. A blind search has None for `after`.
+        The events in each bin before and after the best cut. A blind search has what a stiff fit expects for
+        `before`, and None for `after`.
     fit
         The dijet function, fitted to the spectrum after the cut outside the window, if that was possible.
     sculpting
