@@ -50,7 +50,7 @@ def assert_holds(found, stored, path=""):
 def assert_comes_back(result, folder, monkeypatch):
     """The loaded result writes the same bytes, figures included, and fits no model to do so."""
     paths = result.write(folder / "first")
-    monkeypatch.delattr(Likelihood, "fit")
+    monkeypatch.delattr(Likelihood, "deviance")
     loaded = hepad.load_result(folder / "first")
     assert (type(loaded), repr(loaded), loaded.labels) == (type(result), repr(result), result.labels)
     assert replace(loaded).to_json() == result.to_json()  # from its fields, and not from the stored file
