@@ -69,9 +69,8 @@ class Smearing:
     def __init__(self, values: Floats, rounding: Rounding) -> None:
         self._step = 0.0
         self._relative_step = 0.0
-        blocks = np.array_split(values, 1 + len(values) // _BLOCK_SIZE)
-        for block in blocks[:: 1 + len(blocks) // _MOST_BLOCKS]:
-            step = _recurring_distance(block, rounding.step(block).max())
+        for block in _blocks(values, rounding):
+            step = _recurring_distance(block, rounding.step(block[-1:])[0])
             self._step = max(self._step, step)
             self._relative_step = max(self._relative_step, step / block[0])
         self.is_needed = self._step > 0
@@ -123,27 +122,39 @@ def _are_multiples(gaps: Floats, step: float) -> bool:
     return bool(is_off_grid.sum() <= 0.02 * len(steps))
 
 
+def _blocks(values: Floats, rounding: Rounding) -> list[Floats]:
+    """Return runs of a few hundred masses from all over the spectrum. Within each, the regular step is the same."""
+    steps = rounding.step(values)
+    changes = np.flatnonzero(~np.isclose(steps[1:], steps[:-1], rtol=0.05, atol=0)) + 1
+    blocks = []
+    for run in np.split(values, changes):
+        if len(run) > _MOST_FACTORS:
+            blocks += np.array_split(run, 1 + len(run) // _BLOCK_SIZE)
+    return blocks[:: 1 + len(blocks) // _MOST_BLOCKS]
+
+
 def _recurring_distance(values: Floats, regular_step: float) -> float:
     """Return the step of the grids that these masses lie on, or 0 if there is none beyond their regular step.
 
     A grid's step is a distance between masses that occurs far more often than similar distances do.
     """
-    by_lag = [values[lag:] - values[:-lag] for lag in range(1, _MOST_FACTORS + 1)]
+    by_lag = [values[lag:] - values[:-lag] for lag in range(1, 2 * _MOST_FACTORS + 1)]
     distances = np.sort(np.concatenate(by_lag))
     # The distances across a hole in the spectrum are nearly equal too, but far longer.
-    distances = distances[distances < 2 * _MOST_FACTORS * np.median(by_lag[0])]
+    longest = _MOST_FACTORS * np.median(by_lag[0])
+    steps = np.unique(distances[(distances > 1.5 * regular_step) & (distances < longest)])
 
     def count_within(tolerance: Floats) -> Floats:
-        last = np.searchsorted(distances, distances + tolerance / 2)
-        return (last - np.searchsorted(distances, distances - tolerance / 2)).astype(float)
+        last = np.searchsorted(distances, steps + tolerance / 2)
+        return (last - np.searchsorted(distances, steps - tolerance / 2)).astype(float)
 
-    narrow = np.maximum(_PRECISION * distances, regular_step)
-    wide = np.maximum(distances / 2, 3 * narrow)
+    narrow = np.maximum(_PRECISION * steps, 0.99 * regular_step)
+    wide = np.maximum(steps / 2, 3 * narrow)
     equal = count_within(narrow)
     by_chance = count_within(wide) * narrow / wide
-    recurs = equal > 3 * by_chance + 12
+    recurs = equal > 2 * by_chance + 4 * np.sqrt(by_chance) + 10
     if not recurs.any():
         return 0.0
     # The multiples of a step recur about as often as the step itself.
     is_frequent = recurs & (equal > equal[recurs].max() / 2)
-    return float(distances[is_frequent][0])
+    return float(steps[is_frequent][0])
