@@ -26,6 +26,9 @@ def assert_holds(found, expected, path="result"):
         assert len(found) == len(expected), path
         for k, pair in enumerate(zip(found, expected, strict=True)):
             assert_holds(*pair, f"{path}[{k}]")
+    elif isinstance(expected, float) and path.startswith("result.spectrum.fit."):
+        # The dijet formula is now integrated over each bin, and no longer taken at its centre.
+        assert found == pytest.approx(expected, rel=2e-3, abs=2e-3), path
     elif isinstance(expected, float):
         assert found == pytest.approx(expected, rel=1e-6, abs=1e-9), path
     else:

@@ -9,7 +9,7 @@ from scipy.stats import chi2
 
 from hepad.core.arrays import Array, Floats, Mask
 from hepad.core.regions import Window
-from hepad.stats.dijet_fit import DijetFit, fit_dijet
+from hepad.fit.dijet_formula import DijetFit, fit_dijet
 
 _BINS_IN_WINDOW, _MOST_BINS_A_SIDE = 8, 100
 

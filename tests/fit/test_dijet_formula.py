@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+from sklearn.linear_model import PoissonRegressor
 
-from hepad.stats.argos import argos
-from hepad.stats.dijet_fit import fit_dijet
+from hepad.fit.dijet_formula import fit_dijet
 
 EDGES = np.arange(2500, 5001, 50.0)
 X, INSIDE = (EDGES[:-1] + 25) / 13_000, (EDGES[:-1] >= 3300) & (EDGES[:-1] < 3700)
@@ -29,8 +29,16 @@ def test_significances_are_standard_normal_without_a_signal_and_see_one():
     assert bump.z > 5
 
 
-def test_argos_of_a_known_excess():
-    """A tenth of the data lies above all but 1% of the template, which gives 0.109/√0.01 − √0.01."""
-    template = np.repeat([0.0, 1.0], [9900, 100])
-    assert argos(np.repeat([0.0, 1.0], [8910, 1090]), template, np.ones(10_000)) == pytest.approx(0.99)
-    assert argos(template, template, np.ones(10_000)) == pytest.approx(0, abs=1e-12)
+def test_the_curve_is_that_of_a_poisson_regression():
+    counts = np.random.default_rng(2).poisson(spectrum(5000))
+    fit = fit_dijet(EDGES, counts, INSIDE, 13_000)
+    terms = np.column_stack([np.log1p(-X), np.log(X)])
+    regression = PoissonRegressor(alpha=0, solver="newton-cholesky", tol=1e-10).fit(terms[~INSIDE], counts[~INSIDE])
+    assert (fit.parameters, fit.degrees_of_freedom, fit.observed) == (3, 39, counts[INSIDE].sum())
+    np.testing.assert_allclose(fit.curve, regression.predict(terms), rtol=1e-3)
+
+
+def test_there_is_no_fit_of_few_bins_or_of_impossible_masses():
+    assert fit_dijet(EDGES, np.where(np.arange(len(X)) < 4, 10, 0), INSIDE, 13_000) is None
+    assert fit_dijet(EDGES, spectrum(5000), INSIDE, 5000) is None
+    assert fit_dijet(EDGES - 2500, spectrum(5000), INSIDE, 13_000) is None
