@@ -2,7 +2,7 @@
 
 Each kind of run is made with a narrow peak of 20σ, and without it. So that the totals agree, the run without the peak
 has the same events spread over all masses. Then every number that the two runs give away must agree. Toys and
-trainings are random, so a second run without the peak measures how much each number may differ by chance.
+trainings are random, so further runs without the peak measure how much each number may differ by chance.
 """
 
 import json
@@ -30,7 +30,7 @@ ROWS, MASS, WIDTH = 8000, 3500, 25
 SIGNAL_ROWS = 445  # 95% of them are within two widths, on a background of 425 events
 QUICK = {"features": "a,b", "classifier": "hgbdt", "members": 1, "folds": 2, "efficiencies": [0.05], "jobs": 1}
 WINDOWS = QUICK | {"windows": [(3000, 3300), (3350, 3650), (3700, 4000)]}
-STEADY = {"classifier": GaussianNB()}  # whether trees find a weak signal is luck, which three runs cannot measure
+STEADY = {"classifier": GaussianNB()}  # whether trees find a weak signal is luck, which a few runs cannot measure
 TOLERANCE, CHANCE = 0.1, 4  # a share of the number, and a multiple of the largest difference by chance
 
 NUMBER = re.compile(r"-?\d+(?:,\d{3})*(?:\.\d+)?(?:e[-+]?\d+)?")
@@ -198,11 +198,13 @@ def differences(one, other):
     return np.abs(one - other), np.maximum(np.abs(one), np.abs(other))
 
 
-def leaks(peak, smooth, again):
-    """The places in which the run with the peak differs from the two without it."""
-    found = list((peak.keys() - smooth.keys() - again.keys()) | (smooth.keys() & again.keys() - peak.keys()))
-    for place in peak.keys() & smooth.keys() & again.keys():
-        by_chance = differences(smooth[place], again[place])[0].max()
+def leaks(peak, smooth, *others):
+    """The places in which the run with the peak differs from those without it."""
+    always = set(smooth).intersection(*others)
+    ever = set(smooth).union(*others)
+    found = list((peak.keys() - ever) | (always - peak.keys()))
+    for place in peak.keys() & always:
+        by_chance = max(differences(smooth[place], other[place])[0].max() for other in others)
         difference, size = differences(peak[place], smooth[place])
         if np.any(difference > TOLERANCE * size + CHANCE * by_chance + 1e-6):
             found.append(place)
@@ -212,7 +214,7 @@ def leaks(peak, smooth, again):
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", RUNS)
 def test_nothing_in_a_blind_run_tells_where_the_signal_is(shown_by, kind):
-    runs = [shown_by(kind, spread, blind=True) for spread in (None, 1, 2)]
+    runs = [shown_by(kind, spread, blind=True) for spread in (None, 1, 2, 3, 4)]
     assert leaks(*runs) == []
 
 
