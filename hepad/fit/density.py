@@ -61,7 +61,8 @@ def _is_density(histogram: Histogram, factors: Floats, is_filled: Mask) -> bool:
     least_noise = 1.0 if has_errors or _are_whole(values) else 1e-12
     noise = max(min(np.median(as_density), np.median(as_count)) / _MEDIAN_SQUARE, least_noise)
     # This is Δ(−2 ln L) for pulls with a Cauchy distribution, with which a peak cannot outvote the changes of width.
-    evidence = 2 * np.sum(np.log1p(as_count / noise) - np.log1p(as_density / noise))
+    # It is halved, since neighbouring pulls share their bins.
+    evidence = np.sum(np.log1p(as_count / noise) - np.log1p(as_density / noise))
     if abs(evidence) > CLEAR_Z**2:
         return bool(evidence > 0)
 

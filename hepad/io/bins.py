@@ -40,11 +40,12 @@ def bins_of_rows(lows: Floats, highs: Floats, values: Floats, variances: Floats 
 
     edges, places = _with_gaps(lows, highs)
     is_known = ~np.isnan(values[rows])
-    if variances is not None and not np.isnan(variances).all():
+    if variances is not None and np.isnan(variances).all():
+        notes.append("The bins' errors are all missing, so those of counts are taken")
+        variances = None
+    if variances is not None:
         variances = np.where(np.isnan(variances) & (values == 0), 0, variances)
         is_known &= ~np.isnan(variances[rows])
-    else:
-        variances = None
     is_used = np.zeros(len(edges) - 1, bool)
     is_used[places[is_known]] = True
     if not is_used.all():

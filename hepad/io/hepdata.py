@@ -130,17 +130,22 @@ def _numbers(cells: list[str], name: str, decimal: str) -> Floats:
 
 
 def _variances(variable: Variable, labels: list[str], values: Floats) -> Floats | None:
-    """Add the errors with these labels in quadrature, each side by itself."""
+    """Add the errors with these labels in quadrature, each side by itself. A missing side is like the other."""
     if not labels:
         return None
     squares = np.zeros((2, len(values)))
     is_given = np.zeros(len(values), bool)
     for label in labels:
-        for side, cells in enumerate(variable.errors[label]):
-            errors = _numbers([cell.strip().removesuffix("%") for cell in cells], label, variable.decimal)
-            is_percent = np.array([cell.strip().endswith("%") for cell in cells])
-            errors[is_percent] *= values[is_percent] / 100
-            is_given |= ~np.isnan(errors)
-            squares[side] += np.where(np.isnan(errors), 0, errors) ** 2
+        ups, downs = (_errors(cells, label, values, variable.decimal) for cells in variable.errors[label])
+        sides = np.array([np.where(np.isnan(ups), downs, ups), np.where(np.isnan(downs), ups, downs)])
+        is_given |= ~np.isnan(sides[0])
+        squares += np.where(np.isnan(sides), 0, sides) ** 2
     ups, downs = np.sqrt(squares)
     return np.where(is_given, variances_of(values, ups, downs), np.nan)
+
+
+def _errors(cells: list[str], label: str, values: Floats, decimal: str) -> Floats:
+    errors = _numbers([cell.strip().removesuffix("%") for cell in cells], label, decimal)
+    is_percent = np.array([cell.strip().endswith("%") for cell in cells])
+    errors[is_percent] *= values[is_percent] / 100
+    return errors

@@ -8,7 +8,7 @@ from hepad.io.csv_layout import Line
 from hepad.io.csv_numbers import decimal_mark
 from hepad.io.hepdata_table import Axis, Variable
 
-_METADATA = re.compile(r'\s*"?#')
+_METADATA = re.compile(r'\s*"?#(:|\s|$)')
 _LAST_OF_PREAMBLE = re.compile(r'\s*"?#: data_file:')
 _QUALIFIER = re.compile(r'\s*"?#: (?!(?:keyword .*|data_license|table_doi|name|description):)(.*)')
 

@@ -1,6 +1,7 @@
 """All tables of a search, read and checked against each other."""
 
 import logging
+import re
 import warnings
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +13,8 @@ from hepad.classifiers.base import unsigned_weights
 from hepad.core.errors import HepadError, HepadWarning, listing
 from hepad.core.events import Events
 from hepad.features.kinematics import JET_MASSES
+from hepad.features.table import open_table
+from hepad.io.source import folded
 from hepad.searches.config import SearchConfig
 from hepad.searches.control import control_table
 from hepad.searches.input_checks import InputChecks
@@ -24,6 +27,7 @@ from hepad.templates.kinds import TEMPLATES
 from hepad.templates.template import BackgroundTable, Template
 
 _log = logging.getLogger(__name__)
+_EDGE = re.compile(r"(^|_|^[mx])(lo|low|lower|min|hi|high|up|upper|max)(_|$)")
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,11 @@ def read_inputs(config: SearchConfig, settings: Settings) -> Inputs:
     main = {role: tables_of(own, config.tree) for role, own in given.items() if own is not None}
     shown = _shown_columns(config, settings, [one for own in main.values() for one in own]) if settings.features else []
     columns = tuple(dict.fromkeys([*settings.features, *shown]))
-    tables = {role: load(own, role, settings, columns, config.weight) for role, own in main.items()}
+    try:
+        tables = {role: load(own, role, settings, columns, config.weight) for role, own in main.items()}
+    except HepadError:
+        _refuse_bins(main["data"][0], settings)
+        raise
     if has_control := config.control is not None and not config.control_check:
         tables["template"] = control_table(config, settings, tables["data"])
     settings.adapt_to(tables["data"].events.mass, tables["data"].name)
@@ -74,6 +82,19 @@ def read_inputs(config: SearchConfig, settings: Settings) -> Inputs:
 
     sample = with_copies_together(tables["sample for toys"])[0] if "sample for toys" in tables else None
     return Inputs(tables, events[0], shown, template, sample, checks)
+
+
+def _refuse_bins(data: Any, settings: Settings) -> None:
+    """Give a better remedy if the data have no column of masses, but look like a table of bins."""
+    with open_table(data, "the data") as table:
+        names = list(table.source.columns)
+        edges = [name for name in names if _EDGE.search(folded(name))]
+        has_mass = table.has(settings.mass) or settings.mass in settings.preparation.defined
+        if len(edges) == 2 and 3 <= len(names) <= 6 and not has_mass:
+            example = ",".join([*edges, *[name for name in names if name not in edges][:1]])
+            cause = f"it has no column '{settings.mass}', and its rows seem to be bins"
+            remedy = f'name the columns of their edges, counts and any errors, such as `bins="{example}"`'
+            raise HepadError(f"{table.name}: {cause}; {remedy}") from None
 
 
 def _signal(files: list[Any], settings: Settings) -> Loaded:
