@@ -13,6 +13,7 @@ _ROUNDED_VALUE = 0.005  # the relative error of a value that is printed with thr
 _ROUNDED_VARIANCE = 0.1  # that of the square of an error that is printed with two
 _MEDIAN_SQUARE = 0.455  # of a standard normal number
 _NEIGHBOURS = 4
+_LEAST_JUMP = 1e-3  # of a bin's width
 
 
 def as_counts(histogram: Histogram) -> Histogram:
@@ -60,9 +61,11 @@ def _is_density(histogram: Histogram, factors: Floats, is_filled: Mask) -> bool:
     # Without errors the scale of the noise is unknown, but whole numbers have at least that of counts.
     least_noise = 1.0 if has_errors or _are_whole(values) else 1e-12
     noise = max(min(np.median(as_density), np.median(as_count)) / _MEDIAN_SQUARE, least_noise)
+    # Where the widths change smoothly, both readings are smooth, and the one that bends less is no likelier.
+    has_jump = _squared_pulls(centres, np.log(factors), np.ones(len(factors))) > _LEAST_JUMP**2
     # This is Δ(−2 ln L) for pulls with a Cauchy distribution, with which a peak cannot outvote the changes of width.
     # It is halved, since neighbouring pulls share their bins.
-    evidence = np.sum(np.log1p(as_count / noise) - np.log1p(as_density / noise))
+    evidence = np.sum(np.log1p(as_count / noise) - np.log1p(as_density / noise), where=has_jump)
     if abs(evidence) > CLEAR_Z**2:
         return bool(evidence > 0)
 

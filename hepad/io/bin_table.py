@@ -26,5 +26,5 @@ def read_bin_table(source: Source, columns: Sequence[str]) -> Bins:
     lows, highs, values, *errors = (np.array(table[name], float) for name in stored)
     if errors and (errors[0] < 0).any():
         raise source.error(f"the column '{stored[3]}' has negative errors; name that of the standard deviations")
-    with naming(source.name):
+    with naming(source.name), np.errstate(over="ignore"):  # a variance that overflows is refused later
         return bins_of_rows(lows, highs, values, errors[0] ** 2 if errors else None)

@@ -8,6 +8,7 @@ from hepad.core.arrays import Array, Floats, Mask
 from hepad.core.errors import HepadError, listing
 
 _ROUNDING = 0.02  # of a bin's width; two edges that are closer are the same one
+_ENDLESS = 1e15  # some tables write such an edge for infinity
 
 
 class Bins(NamedTuple):
@@ -26,7 +27,7 @@ def bins_of_rows(lows: Floats, highs: Floats, values: Floats, variances: Floats 
         row = np.argmax(np.isnan(lows) | np.isnan(highs)) + 1
         raise HepadError(f"the bin in row {row} of the numbers has no mass; mend or remove that row")
     notes = []
-    is_finite = np.isfinite(lows) & np.isfinite(highs)
+    is_finite = (np.abs(lows) < _ENDLESS) & (np.abs(highs) < _ENDLESS)
     if not is_finite.all():
         notes.append("The spectrum leaves out the underflow or overflow, whose bin has no end")
     rows = np.flatnonzero(is_finite)

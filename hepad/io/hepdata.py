@@ -49,7 +49,9 @@ def read_hepdata(path: str, wanted: str | None) -> Published:
     lows, highs = _limits(axis, variable.decimal)
     values = _numbers(variable.values, variable.name, variable.decimal)
     used = statistical_labels(variable.errors)
-    bins = bins_of_rows(lows, highs, values, _variances(variable, used, values))
+    with np.errstate(all="ignore"):  # a number that overflows is refused later, as any that is infinite
+        variances = _variances(variable, used, values)
+    bins = bins_of_rows(lows, highs, values, variances)
     if len(variable.errors) > 1 or len(used) < len(variable.errors):
         note = f"Of the table's errors, the spectrum uses: {listing(used)}"
         if unused := [label for label in variable.errors if label not in used]:

@@ -22,6 +22,8 @@ from hepad.io.root import TABLE_CLASSES
 from hepad.io.saturation import saturated_bins
 from hepad.io.source import Source
 
+_INFINITE = 1e50  # no count comes near it, and its powers would overflow
+
 
 class Histogram(NamedTuple):
     """A histogram without its underflow and overflow. `name` is for messages, and `label` is the title of its axis.
@@ -186,10 +188,10 @@ def _of_bins(name: str, label: str, bins: Bins) -> Histogram:
         variances = None
     if variances is None:
         variances = values.copy()
-    if not (np.isfinite(values).all() and np.isfinite(variances).all() and (values > 0).any()):
+    if not ((np.abs(values) < _INFINITE).all() and (variances < _INFINITE**2).all() and (values > 0).any()):
         raise HepadError(f"{name}: it is empty, or a bin is not a finite number; check that it is the right histogram")
     if (values < 0).any() and np.array_equal(np.abs(values), np.abs(variances)):
-        cause = f"its bins at {spans(edges, values < 0)} are negative, so it holds no counts, yet it has no errors"
+        cause = f"a bin is negative, at {spans(edges, values < 0)}, so it holds no counts, yet it has no errors"
         raise HepadError(f"{name}: {cause}; give each bin's error")
     if not values.sum() > 0:
         raise HepadError(f"{name}: its bins add up to 0 or less; give the spectrum with its background")

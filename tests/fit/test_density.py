@@ -48,6 +48,11 @@ def test_a_wrong_heading_is_overruled(edges):
     assert as_counts(histogram(edges, drawn(edges, 1e5), stated_width=1.0)).notes == ()
 
 
+def test_an_expectation_without_noise_stays():
+    edges = np.geomspace(500, 5000, 301)
+    assert as_counts(histogram(edges, -1e6 * np.diff((edges / 500) ** -4))).notes == ()
+
+
 def test_the_heading_gives_the_width_that_the_values_are_per():
     counts = drawn(UNEVEN[1], 1e4)
     found = as_counts(histogram(UNEVEN[1], 20 * counts / np.diff(UNEVEN[1]), stated_width=20.0))
