@@ -55,7 +55,7 @@ def _is_density(histogram: Histogram, factors: Floats, is_filled: Mask) -> bool:
         return _digits_give_counts(values, factors, is_stated=is_stated)
 
     centres = (histogram.edges[1:] + histogram.edges[:-1])[is_filled] / 2
-    precision = values**2 / variances
+    precision = np.maximum(values**2 / variances, 1e-100)
     as_density = _squared_pulls(centres, np.log(values), precision)
     as_count = _squared_pulls(centres, np.log(values / factors), precision)
     # Without errors the scale of the noise is unknown, but whole numbers have at least that of counts.
