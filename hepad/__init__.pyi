@@ -18,6 +18,7 @@ from .core.events import Events as Events
 from .core.regions import Window as Window
 from .features.dijet import dijet_features as dijet_features
 from .features.jet_records import jet_features as jet_features
+from .fit.bias import Bias as Bias
 from .jets.observable import Observable as Observable
 from .jets.subjettiness import nsubjettiness as nsubjettiness
 from .limits.folds import Folds as Folds
@@ -30,9 +31,13 @@ from .pipelines.features import write_features as write_features
 from .pipelines.run import Written as Written
 from .pipelines.scores import write_scores as write_scores
 from .searches.candidate import Candidate as Candidate
+from .searches.checks.record import Check as Check
 from .searches.config import SearchConfig as SearchConfig
 from .searches.evidence.record import Evidence as Evidence
+from .searches.spectrum.record import BackgroundTried as BackgroundTried
+from .searches.spectrum.record import Curve as Curve
 from .searches.spectrum.record import FittedPeak as FittedPeak
+from .searches.spectrum.record import PeakFit as PeakFit
 from .searches.spectrum.record import SpectrumFit as SpectrumFit
 from .searches.statistic import Experiment as Experiment
 from .searches.statistic import Findings as Findings

@@ -26,12 +26,20 @@ from hepad.fit.terms import Term
 HIGHEST_DEGREE = 12
 UNCONSTRAINED = 1e3
 _DEGREES = np.arange(2, HIGHEST_DEGREE + 1)
-_SIZES, _LENGTHS = (grid.ravel() for grid in np.meshgrid(np.geomspace(0.03, 100, 6), np.geomspace(0.15, 100, 14)))
+_SIZES, _LENGTHS = (grid.ravel() for grid in np.meshgrid(np.geomspace(0.15, 30, 6), np.geomspace(0.15, 1000, 16)))
 _LOG_CONSTRAINTS = np.log(_SIZES)[:, None] - np.arcsinh(_LENGTHS)[:, None] * _DEGREES  # ln ρ is an inverse sinh
 
 
 class Family(Protocol):
-    """A kind of background in one window, which lies between two logarithms of masses."""
+    """A kind of background in one window."""
+
+    @property
+    def low(self) -> float:
+        """The logarithm of the mass at which the window begins."""
+
+    @property
+    def high(self) -> float:
+        """The same for its end."""
 
     @property
     def name(self) -> str:
@@ -64,7 +72,7 @@ class Smooth:
         return np.r_[UNCONSTRAINED, UNCONSTRAINED, 3 * 2.0**-_DEGREES]
 
     def constraints_from(self, fit: Fit) -> tuple[Floats, float]:
-        lengths = _LENGTHS * (self.high - self.low) / 2 / self.span
+        lengths = _LENGTHS * (self.high - self.low) / 2 / np.sqrt(self.span)  # a short spectrum has short bends
         prior = _penalty(_SIZES, thresholds.SIZE_PRIOR) + _penalty(lengths, thresholds.LENGTH_PRIOR)
         scores = _marginal_scores(fit, np.exp(_LOG_CONSTRAINTS)) + prior
         weights = np.exp((scores.min() - scores) / 2)
@@ -105,6 +113,32 @@ class Dijet:
         return np.array([np.ones(len(x)), np.log1p(-x), np.log(x), np.log(x) ** 2, np.log(x) ** 3])[: self.parameters]
 
 
+@dataclass(frozen=True)
+class Polynomial:
+    """The exponential of a polynomial of one degree, in the logarithm of the mass or in the mass itself."""
+
+    low: float
+    high: float
+    degree: int
+    in_logarithm: bool
+
+    @property
+    def name(self) -> str:
+        return f"{'power law' if self.in_logarithm else 'exponential'} with {self.degree + 1} parameters"
+
+    def basis(self, mass: Floats) -> Floats:
+        axis, ends = (
+            (np.log(mass), [self.low, self.high]) if self.in_logarithm else (mass, np.exp([self.low, self.high]))
+        )
+        return np.polynomial.chebyshev.chebvander(np.interp(axis, ends, [-1, 1]), self.degree).T
+
+    def first_constraints(self) -> Floats:
+        return np.full(self.degree + 1, UNCONSTRAINED)
+
+    def constraints_from(self, fit: Fit) -> tuple[Floats, float]:
+        return fit.model.constraints, 0.0
+
+
 def smooth_between(spectrum: MassSpectrum, ends: tuple[int, int]) -> Smooth:
     """Return the smooth family in the window between two of a spectrum's edges."""
     return Smooth(spectrum.log_edges[ends[0]], spectrum.log_edges[ends[1]], spectrum.span)
@@ -125,7 +159,7 @@ def _coefficients(cells: Cells, basis: Floats, constraints: Floats, terms: Seque
     weights = rest**2 / (dispersion * (rest + signal))
     curves = cells.summed(basis) / NODES
     curvature = (curves * weights) @ curves.T + np.diag(constraints**-2)
-    return inverse(curvature) @ (curves @ (weights * np.log(rest / cells.summed(cells.exposure))))
+    return inverse(curvature) @ (curves @ (weights * np.log(rest / cells.exposure_with(terms))))
 
 
 def _signal(cells: Cells, terms: Sequence[Term]) -> Floats:
@@ -137,6 +171,12 @@ def with_line_shape_error(cells: Cells, terms: Sequence[Term]) -> Floats:
     signal = _signal(cells, terms)
     total = np.maximum(cells.counts, signal) + cells.dispersion
     return cells.dispersion + (thresholds.LINE_SHAPE_ERROR * signal) ** 2 / total
+
+
+def stiffened(model: Model) -> Model:
+    """Return a model whose smooth background is about a parabola."""
+    constraints = np.r_[UNCONSTRAINED, UNCONSTRAINED, 0.5 * 30.0 ** (2 - _DEGREES)]
+    return replace(model, constraints=constraints)
 
 
 def refitted(model: Model) -> Fit:
@@ -157,12 +197,14 @@ def _marginal_scores(fit: Fit, constraints: Floats) -> Floats:
     """
     is_bend = np.zeros(len(fit.parameters), bool)
     is_bend[_DEGREES] = True
-    bends, others = np.flatnonzero(is_bend), np.flatnonzero(~is_bend)
+    bends, others = np.flatnonzero(is_bend), np.flatnonzero(~is_bend & ~fit.is_pinned)
 
     # Let the level, the slope and the terms follow any change of the bends.
     mixed = fit.information[np.ix_(bends, others)]
     following = mixed @ inverse(fit.curvature[np.ix_(others, others)])
     information = fit.information[np.ix_(bends, bends)] - following @ mixed.T
+    eigenvalues, eigenvectors = np.linalg.eigh(information)  # rounding can make some negative
+    information = eigenvectors * eigenvalues.clip(1e-13 * np.abs(eigenvalues).max()) @ eigenvectors.T
     pull = fit.pull_of_data[bends] - following @ fit.pull_of_data[others]
 
     fitted = fit.parameters[bends]
@@ -170,4 +212,5 @@ def _marginal_scores(fit: Fit, constraints: Floats) -> Floats:
     pulls = constraints * (pull + information @ fitted)
     curvatures = constraints[:, :, None] * information * constraints[:, None, :] + np.eye(len(bends))
     gains = np.sum(pulls * np.linalg.solve(curvatures, pulls[:, :, None])[:, :, 0], axis=1)
-    return without_bends - gains + np.linalg.slogdet(curvatures)[1]
+    misfit = np.maximum(without_bends - gains, -fit.deviance)
+    return misfit + np.linalg.slogdet(curvatures)[1]

@@ -10,7 +10,7 @@ from hepad.core.arrays import Array, Floats, Mask
 from hepad.core.regions import Window
 from hepad.fit.copies import Originals, without_copies
 from hepad.fit.density import as_counts
-from hepad.fit.ends import dies_out, starts_with_a_pile, without_outliers
+from hepad.fit.ends import dies_out, gaps_in, starts_with_a_pile, without_outliers
 from hepad.fit.rounding import Rounding, Smearing
 from hepad.fit.scatter import scatter_of
 from hepad.fit.spectrum import MassSpectrum
@@ -18,7 +18,7 @@ from hepad.fit.thresholds import BIN_WIDTH, LEAST_BINS, LEAST_EVENTS, SIDEBAND
 from hepad.fit.weights import smooth_dispersion, smooth_offset
 from hepad.io.histogram import Histogram
 
-_USUAL_BINS, _MOST_BINS = 200, 4000
+_USUAL_BINS, _MOST_BINS = 400, 4000
 _SIDEBAND_IN_WIDTHS = 7
 _SMEARING_REACH = 4  # in standard deviations
 
@@ -67,6 +67,9 @@ def bin_masses(mass: Floats, window: Window, resolution: float | None, masks: Se
     edges = rounding.distinct(_with_edges_at(np.ravel(hidden), edges))
     if len(edges) <= LEAST_BINS:
         return _too_little(notes)
+
+    if dies_out(_counts(mass, edges)):
+        edges = np.r_[edges, _empty_tail(edges, window.high)]
 
     if smearing.is_needed:
         originals = Originals(_counts(smearing.applied(mass), edges), 1.0)
@@ -154,11 +157,19 @@ def _unfit_ends(histogram: Histogram, is_used: Mask) -> list[tuple[slice, str]]:
     return unfit
 
 
-def _even_edges(low: float, high: float, resolution: float | None) -> Floats:
+def _even_edges(low: float, high: float, resolution: float | None, least: int = _USUAL_BINS) -> Floats:
     """Return the edges of bins whose widths are all the same share of their mass."""
     width = BIN_WIDTH if resolution is None else min(BIN_WIDTH, resolution / 1.5)
-    bins = int(np.clip(np.log(high / low) / width, _USUAL_BINS, _MOST_BINS))
+    bins = int(np.clip(np.log(high / low) / width, least, _MOST_BINS))
     return np.geomspace(low, high, bins + 1)
+
+
+def _empty_tail(edges: Floats, highest: float) -> Floats:
+    """Return further edges beyond the last event. That none lies there tells where a peak in the tail ends."""
+    bins = len(edges) // 8
+    step = np.log(edges[-1] / edges[0]) / (len(edges) - 1)
+    further = edges[-1] * np.exp(step * np.arange(1, bins + 1))
+    return further[further < highest]
 
 
 def _with_edges_at(masses: Floats, edges: Floats) -> Floats:
@@ -172,7 +183,7 @@ def _with_edges_at(masses: Floats, edges: Floats) -> Floats:
 def _borders_of_joined_bins(edges: Floats, is_used: Mask, resolution: float | None) -> Array:
     """Return the indices of the edges that stay. A bin that is used is never joined with one that is not."""
     changes = np.flatnonzero(np.diff(np.r_[False, is_used, False]))
-    wanted = _even_edges(edges[changes[0]], edges[changes[-1]], resolution)
+    wanted = _even_edges(edges[changes[0]], edges[changes[-1]], resolution, least=_MOST_BINS)
     return np.union1d(np.searchsorted(edges, wanted[1:-1]), changes)
 
 
@@ -201,13 +212,11 @@ def _checked(spectrum: MassSpectrum, notes: list[str], *, are_errors_guessed: bo
     if len(used) < LEAST_BINS or events < LEAST_EVENTS:
         return _too_little(notes)
     kept = slice(used[0], used[-1] + 1)
-    spectrum = MassSpectrum(
-        edges=spectrum.edges[kept.start : kept.stop + 1],
-        counts=spectrum.counts[kept],
-        dispersion=spectrum.dispersion[kept],
-        is_used=spectrum.is_used[kept],
-        offset=spectrum.offset[kept],
-    )
+    spectrum = spectrum.between(kept)
+    for gap in gaps_in(spectrum):
+        low, high = spectrum.edges[[gap.start, gap.stop]]
+        notes.append(f"The spectrum leaves out {low:.5g} to {high:.5g}, since it has no events there, as after a veto")
+        spectrum.is_used[gap] = False
 
     scatter = scatter_of(spectrum)
     if not (scatter.contradicts_errors or (are_errors_guessed and scatter.ratio > 1)):

@@ -1,4 +1,4 @@
-"""The bins of a window, joined into the cells that one fit sees: fine ones across the peaks, and coarse ones between."""
+"""The bins of a window, joined into the cells that a fit sees: fine ones across each term, and coarse ones between."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,11 +9,12 @@ import numpy as np
 from hepad.core.arrays import Floats, Ints
 from hepad.fit.peak import Peak
 from hepad.fit.spectrum import MassSpectrum
+from hepad.fit.terms import Term
 
 NODES = 3
 _NODE_PLACES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(NODES)
 _COARSE_CELLS = 32
-_OUTWARDS = np.array([0.5, 1, 1.5, 2, 2.5, 3, 4, 5, 6.5, 8, 11, 16, 24])
+_OUTWARDS = np.array([0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 2.5, 3, 4, 5, 6.5, 8, 11, 16, 24])
 _EDGES_IN_WIDTHS = np.r_[-_OUTWARDS, 0, _OUTWARDS]
 
 
@@ -67,15 +68,23 @@ class Cells:
         return cls(starts, stops, summed(spectrum.counts), dispersion, mass.ravel(), length.ravel(), exposure.ravel())
 
     @classmethod
-    def around(cls, spectrum: MassSpectrum, ends: tuple[int, int], peaks: Sequence[Peak]) -> Self:
+    def around(
+        cls, spectrum: MassSpectrum, ends: tuple[int, int], terms: Sequence[Term], count: int = _COARSE_CELLS
+    ) -> Self:
         """Make the cells of a window, which is given by the indices of its first and its last edge."""
-        wanted = [np.linspace(*spectrum.log_edges[list(ends)], _COARSE_CELLS + 1)]
-        wanted += [np.log(peak.mass) + peak.relative_width * _EDGES_IN_WIDTHS for peak in peaks]
+        low, high = spectrum.log_edges[list(ends)]
+        wanted = [np.linspace(low, high, count + 1)]
+        wanted += [np.log(term.mass) + term.relative_width * _EDGES_IN_WIDTHS for term in terms]
         return cls.between(spectrum, nearest_edges(spectrum, np.concatenate(wanted)).clip(*ends))
 
     def summed(self, per_point: Floats) -> Floats:
         """Add up the points of each cell. They lie along the last axis."""
         return per_point.reshape(*per_point.shape[:-1], len(self.counts), NODES) @ np.ones(NODES)
+
+    def exposure_with(self, terms: Sequence[Term]) -> Floats:
+        """Return each cell's exposure, times the factors among these terms."""
+        log_factor = sum((term.curve(self.mass) for term in terms if term.multiplies), np.zeros(len(self.mass)))
+        return self.summed(self.exposure * np.exp(log_factor.clip(-200, 200)))
 
     def events_of(self, peak: Peak) -> Floats:
         """Return a peak's events in each cell."""
@@ -94,8 +103,8 @@ def window_ends(spectrum: MassSpectrum, peak: Peak, reach: float) -> tuple[int, 
     return int(first), int(last)
 
 
-def all_bins(spectrum: MassSpectrum) -> Cells:
-    """Return a cell for each bin of a spectrum, used or not."""
+def all_bins(spectrum: MassSpectrum, first: int = 0, last: int | None = None) -> Cells:
+    """Return a cell for each bin between two of a spectrum's edges, used or not. By default these are its ends."""
     bins = len(spectrum.counts)
     whole = replace(spectrum, is_used=np.ones(bins, bool))
-    return Cells.between(whole, np.arange(bins + 1))
+    return Cells.between(whole, np.arange(first, (bins if last is None else last) + 1))

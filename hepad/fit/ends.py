@@ -3,6 +3,7 @@
 import numpy as np
 
 from hepad.core.arrays import Floats
+from hepad.fit.spectrum import MassSpectrum
 from hepad.fit.thresholds import CLEAR_Z, FOLDED_RATIO, LEAST_BINS, LEAST_EVENTS, OUTLIER_GAP
 
 _LONGEST_SPAN = np.log(1e6)
@@ -30,6 +31,29 @@ def without_outliers(values: Floats) -> Floats:
 def _outliers_at_start(log_mass: Floats) -> int:
     gaps = np.abs(np.diff(log_mass[: _MOST_OUTLIERS + 1]))
     return int(np.flatnonzero(gaps > OUTLIER_GAP).max(initial=-1)) + 1
+
+
+def gaps_in(spectrum: MassSpectrum) -> list[slice]:
+    """Return the runs of empty bins that chance cannot explain, each with the partly cut bin on either side."""
+    events = spectrum.counts / spectrum.dispersion
+    is_empty = (spectrum.counts == 0) & spectrum.is_used
+    borders = np.flatnonzero(np.diff(np.r_[False, is_empty, False])).reshape(-1, 2)
+    widths = np.diff(spectrum.log_edges)
+    gaps = []
+    for start, stop in borders:
+        if start == 0 or stop == len(events):
+            continue
+        # The nearest bins that hold some events on each side say how many the run should have.
+        below = _density_of_first(events[:start][::-1], widths[:start][::-1])
+        above = _density_of_first(events[stop:], widths[stop:])
+        if min(below, above) * widths[start:stop].sum() > 4 * LEAST_EVENTS:
+            gaps.append(slice(start - 1, stop + 1))
+    return gaps
+
+
+def _density_of_first(events: Floats, widths: Floats) -> float:
+    bins = max(np.searchsorted(np.cumsum(events), LEAST_EVENTS) + 1, 2)
+    return float(events[:bins].sum() / widths[:bins].sum())
 
 
 def dies_out(events: Floats) -> bool:

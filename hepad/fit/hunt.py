@@ -1,78 +1,173 @@
 """Find all peaks of a spectrum: the most significant first, so that each is a part of the model for the next."""
 
-from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from hepad.fit import thresholds
-from hepad.fit.measurement import Measurement, measure, outlined, split
+from hepad.fit.breaks import Break
+from hepad.fit.measurement import Measurement, measure, outlined
 from hepad.fit.peak import Peak
-from hepad.fit.proposals import Proposal, propose
+from hepad.fit.proposals import propose
+from hepad.fit.rivals import with_an_end, with_breaks_instead
 from hepad.fit.scope import Scope
+from hepad.fit.splitting import split
+from hepad.fit.surroundings import Surroundings
+from hepad.fit.terms import Term
 
-MOST_PEAKS = 30
-_ALWAYS_MEASURED = 2
-_MOST_EXPECTED_MAXIMA = 5.0
-
-
-def find_peaks(scope: Scope) -> list[Measurement]:
-    """Return the peaks, each measured with all the others in the model. If there is none, return the best excess."""
-    peaks: list[Peak] = []
-    rejected: list[tuple[Peak, Measurement]] = []
-    while len(peaks) < MOST_PEAKS:
-        found = _next_peak(scope, peaks, rejected)
-        if found is None:
-            break
-        peaks = [*found.others, *(split(scope, found) or [found.peak])]
-        rejected = [(start, weak) for start, weak in rejected if start.separation(found.peak) > 6]
-
-    measurements = _measured_together(scope, peaks, found=None)
-    if not any(_is_sought(scope, one) for one in measurements):
-        weak = [one for _, one in rejected if _is_sought(scope, one) and one.local_z > 0]
-        measurements += sorted(weak, key=lambda one: one.log_global_p)[:1]
-    return measurements
+MOST_ROUNDS = 60
+_LEAST_MEASURED = 2  # proposals, however weak they are
+_MOST_EXPECTED_MAXIMA = 5.0  # of a proposal that is still measured; that is far weaker than any listed peak
+_NO_EXCESS = 2.0  # a local significance
 
 
-def _next_peak(scope: Scope, peaks: Sequence[Peak], rejected: list[tuple[Peak, Measurement]]) -> Measurement | None:
-    """Measure the proposals in turn, until one is significant. Those that are not join the `rejected`."""
-    for proposal in propose(scope, peaks):
-        if any(_is_same(proposal.peak, start) or _is_same(proposal.peak, weak.peak) for start, weak in rejected):
+class Peaks(NamedTuple):
+    """All that was found in a spectrum.
+
+    Attributes
+    ----------
+    modelled
+        The significant peaks, each measured with all the others in its model.
+    weak
+        The other excesses that are worth listing. If nothing is significant, the best one is here anyway.
+    replaced
+        The significant excesses that a step or a kink explains far better. That break took their place in the model.
+    breaks
+        The breaks of the background.
+    is_complete
+        False if the search stopped after `MOST_ROUNDS` rounds.
+    """
+
+    modelled: list[Measurement]
+    weak: list[Measurement]
+    replaced: list[Measurement]
+    breaks: list[Break]
+    is_complete: bool
+
+    @property
+    def all(self) -> list[Measurement]:
+        return [*self.modelled, *self.weak, *self.replaced]
+
+
+class _Attempt(NamedTuple):
+    proposed: Peak
+    measured: Measurement
+
+
+def find_peaks(scope: Scope) -> Peaks:
+    """Return a spectrum's peaks, its weaker excesses and its breaks."""
+    hunt = _Hunt(scope)
+    for _ in range(MOST_ROUNDS):
+        if found := hunt.next_peak():
+            hunt.add(found)
             continue
-        if proposal.log_global_p > np.log(_MOST_EXPECTED_MAXIMA) and len(rejected) + 2 * len(peaks) >= _ALWAYS_MEASURED:
-            return None
-        measurement = measure(scope, outlined(scope, proposal.peak, peaks), peaks)
-        if _is_significant(measurement) and not _is_part_of_another(measurement):
-            return measurement
-        rejected.append((proposal.peak, measurement))
-    return None
+        modelled = hunt.measure_together()
+        if not hunt.split_one_of(modelled):
+            return hunt.result(modelled, is_complete=True)
+    return hunt.result(hunt.measure_together(), is_complete=False)
 
 
-def _measured_together(scope: Scope, peaks: list[Peak], found: None) -> list[Measurement]:
-    """Measure each peak with the others in the model. Drop the weakest while it is needless beside them."""
-    while True:
+class _Hunt:
+    """The terms of the model so far, and the places that were tried in vain."""
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+        self._terms: list[Term] = []
+        self._attempts: list[_Attempt] = []
+        self._replaced: list[Measurement] = []
+        self._were_split: list[Peak] = []
+
+    def next_peak(self) -> Measurement | None:
+        """Measure the proposals in turn, until one is significant."""
+        scope = self._scope
+        for proposal in propose(scope, self._terms):
+            tried = [peak for attempt in self._attempts for peak in (attempt.proposed, attempt.measured.peak)]
+            if any(_is_same(proposal.peak, peak) for peak in tried):
+                continue
+            if proposal.log_global_p > np.log(_MOST_EXPECTED_MAXIMA):
+                measured = [*self._terms, *(attempt.measured.peak for attempt in self._attempts)]
+                if sum(map(scope.is_sought, measured)) >= _LEAST_MEASURED:
+                    return None
+                if not scope.is_sought(proposal.peak):
+                    continue
+            measurement = measure(scope, outlined(scope, proposal.peak, self._terms), self._terms)
+            if _is_significant(measurement):
+                return measurement
+            self._attempts.append(_Attempt(proposal.peak, measurement))
+        return None
+
+    def add(self, found: Measurement) -> None:
+        """Add a significant excess to the model: as an end of the spectrum, as two peaks, as breaks, or as it is."""
+        scope = self._scope
+        self._forget_attempts_near(found.peak)
+        for _ in ("beginning", "end"):
+            terms = with_an_end(Surroundings(scope, found.peak, found.others))
+            if terms is None:
+                break
+            self._terms = terms
+            found = measure(scope, found.peak, terms)
+            if not _is_significant(found):
+                return
+
+        if pair := split(scope, found):
+            self._terms = [*found.others, *pair]
+        elif terms := with_breaks_instead(Surroundings(scope, found.peak, found.others)):
+            self._terms = terms
+            self._replaced.append(found)
+        else:
+            self._terms = [*found.others, found.peak]
+
+    def measure_together(self) -> list[Measurement]:
+        """Measure each peak with the others in the model. Drop any that the others make needless, and begin again."""
         measurements = []
-        for k in range(len(peaks)):
-            others = peaks[:k] + peaks[k + 1 :]
-            measurement = measure(scope, peaks[k], others)
-            others = measurement.others
-            peaks = [*others[:k], measurement.peak, *others[k:]]
+        # The latest peak comes first, since it is the weakest.
+        for k in reversed(range(len(self._terms))):
+            peak = self._terms[k]
+            if not isinstance(peak, Peak):
+                continue
+            others = self._terms[:k] + self._terms[k + 1 :]
+            measurement = measure(self._scope, peak, others)
+            if measurement.local_z**2 < thresholds.FREEDOM_COST and others:
+                self._terms = others
+                self._attempts.append(_Attempt(peak, measurement))
+                return self.measure_together()
+            self._terms = [*measurement.others[:k], measurement.peak, *measurement.others[k:]]
             measurements.append(measurement)
-        needless = [k for k, one in enumerate(measurements) if not _is_significant(one) or _is_part_of_another(one)]
-        if not needless or len(peaks) == 1:
-            return measurements
-        del peaks[max(needless, key=lambda k: measurements[k].log_global_p)]
+        return measurements
+
+    def split_one_of(self, measurements: list[Measurement]) -> bool:
+        """Put two peaks in the place of one, if any is clearly two. Tell whether that happened."""
+        for measurement in measurements:
+            if any(_is_same(measurement.peak, peak) for peak in self._were_split):
+                continue
+            if pair := split(self._scope, measurement):
+                self._were_split.append(measurement.peak)
+                self._terms = [*measurement.others, *pair]
+                return True
+        return False
+
+    def result(self, modelled: list[Measurement], *, is_complete: bool) -> Peaks:
+        weak: list[Measurement] = []
+        for excess in sorted((attempt.measured for attempt in self._attempts), key=lambda one: one.log_global_p):
+            listed = [one.peak for one in (*modelled, *weak, *self._replaced) if self._scope.is_sought(one.peak)]
+            is_new = all(excess.peak.separation(peak) > 1 for peak in listed)
+            is_worth_listing = not listed or excess.log_global_p < np.log(thresholds.LARGEST_LISTED_P)
+            if is_new and is_worth_listing and excess.local_z > 0 and self._scope.is_sought(excess.peak):
+                weak.append(excess)
+        breaks = [term for term in self._terms if isinstance(term, Break)]
+        return Peaks(modelled, weak, self._replaced, breaks, is_complete)
+
+    def _forget_attempts_near(self, peak: Peak) -> None:
+        """A peak that was not in the model may have hidden an excess beside it, which so deserves another attempt."""
+        self._attempts = [
+            attempt
+            for attempt in self._attempts
+            if attempt.measured.local_z < _NO_EXCESS or attempt.proposed.separation(peak) > 2 * thresholds.OVERLAP
+        ]
 
 
 def _is_significant(measurement: Measurement) -> bool:
-    return bool(measurement.log_global_p < np.log(thresholds.LARGEST_LISTED_P))
-
-
-def _is_part_of_another(measurement: Measurement) -> bool:
-    return False
-
-
-def _is_sought(scope: Scope, measurement: Measurement) -> bool:
-    return scope.searched.low <= measurement.peak.mass < scope.searched.high
+    return bool(measurement.log_global_p < np.log(thresholds.LARGEST_MODELLED_P))
 
 
 def _is_same(first: Peak, second: Peak) -> bool:

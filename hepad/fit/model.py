@@ -1,7 +1,7 @@
 """The likelihood of a background and some peaks, and its maximum.
 
-The count n of a cell has the mean μ = b + Σ s, and the variance φ·μ. The background b is exp(basis · coefficients). Each
-coefficient has a Gaussian constraint around 0. The fit minimises the deviance and the constraints' penalty:
+The count n of a cell has the mean μ = b + Σ s, and the variance φ·μ. The background b is exp(basis · coefficients).
+Each coefficient has a Gaussian constraint around 0. The fit minimises the deviance and the constraints' penalty:
 
     −2 ln L = Σ 2 (μ − n + n ln(n/μ)) / φ + Σ (coefficient / constraint)²
 """
@@ -83,9 +83,40 @@ class Model:
         return np.r_[self.constraints**-2, np.zeros(len(self.free))]
 
     @cached_property
+    def scales(self) -> Floats:
+        """How well each parameter is known without any data."""
+        return np.r_[self.constraints, [parameter.scale for parameter in self.free]]
+
+    @cached_property
+    def bounds(self) -> tuple[Floats, Floats]:
+        """The least and the largest value of each parameter."""
+        unbounded = np.full(len(self.coefficients), np.inf)
+        low = np.r_[-unbounded, [parameter.low for parameter in self.free]]
+        return low, np.r_[unbounded, [parameter.high for parameter in self.free]]
+
+    @cached_property
+    def is_size(self) -> Mask:
+        """Mark the coefficients and each term's size. The model is nearly linear in them."""
+        of_terms = [k == 0 for term in self.terms for k in range(len(term.free))]
+        return np.array([True] * len(self.coefficients) + of_terms)
+
+    @cached_property
+    def brakes(self) -> Floats:
+        """How strongly a damped step holds back each parameter."""
+        return np.where(np.arange(len(self.scales)) < len(self.coefficients), 0.1, 10 * self.scales**-2)
+
+    @cached_property
+    def is_of_background(self) -> Mask:
+        """Mark the parameters that change the background, and not a peak."""
+        of_terms = [term.multiplies for term in self.terms for _ in term.free]
+        return np.array([True] * len(self.coefficients) + of_terms)
+
+    @cached_property
     def _linear_curves(self) -> list[tuple[Floats, Floats] | None]:
         mass = self.cells.mass
-        return [term.curve_and_slopes(mass, np.zeros(len(term.free))) if term.is_linear else None for term in self.terms]
+        return [
+            term.curve_and_slopes(mass, np.zeros(len(term.free))) if term.is_linear else None for term in self.terms
+        ]
 
     def at(self, parameters: Floats) -> "Model":
         """Return the model with other values of its parameters."""
@@ -99,20 +130,18 @@ class Model:
         signal = np.zeros(len(cells.mass))
         slopes = np.empty((len(parameters), len(cells.mass)))
         slopes[:count] = self.basis
-        multiplies = np.ones(len(parameters), bool)
         for term, place, linear in zip(self.terms, self.places, self._linear_curves, strict=True):
             if linear is None:
                 curve, slopes[place] = term.curve_and_slopes(cells.mass, parameters[place])
             else:
                 at_zero, slopes[place] = linear
                 curve = at_zero + parameters[place] @ slopes[place]
-            multiplies[place] = term.multiplies
             if term.multiplies:
                 log_background += curve
             else:
                 signal += curve
         background = cells.exposure * np.exp(np.minimum(log_background, _LARGEST_LOG))
-        slopes *= np.where(multiplies[:, None], background, cells.length)
+        slopes *= np.where(self.is_of_background[:, None], background, cells.length)
         mean = cells.summed(background + signal * cells.length) + _LEAST_MEAN * self.dispersion
         return Prediction(mean, cells.summed(background), cells.summed(slopes))
 
@@ -122,25 +151,25 @@ class Model:
 
     def fit(self) -> "Fit":
         """Minimise −2 ln L, by Fisher's scoring with Levenberg and Marquardt's damping."""
-        unbounded = np.full(len(self.coefficients), np.inf)
-        low = np.r_[-unbounded, [parameter.low for parameter in self.free]]
-        high = np.r_[unbounded, [parameter.high for parameter in self.free]]
+        low, high = self.bounds
         point, damping = Fit.at(self, self.parameters.clip(low, high)), 0.0
         for _ in range(_MOST_STEPS):
-            is_pinned = np.where(point.descent > 0, point.parameters >= high, point.parameters <= low)
+            is_free = ~point.is_pinned
+            if point.step(is_free, 0) @ point.descent < _TOLERANCE:
+                return point
             for _ in range(_MOST_RETRIES):
-                step = point.step(~is_pinned, damping)
-                if damping == 0 and step @ point.descent < _TOLERANCE:
-                    return point
-                trial = Fit.at(self, (point.parameters + step).clip(low, high))
+                trial = Fit.at(self, (point.parameters + point.step(is_free, damping)).clip(low, high))
+                if trial.minus_2_log_l >= point.minus_2_log_l and not self.is_size.all():
+                    # The valley is curved. Let the sizes follow the step that the shapes have made.
+                    trial = Fit.at(self, (trial.parameters + trial.step(self.is_size & is_free, 0)).clip(low, high))
                 if trial.minus_2_log_l < point.minus_2_log_l:
                     break
-                damping = max(8 * damping, 1e-4)
+                damping = max(6 * damping, 0.3)
             else:
                 return point  # even the shortest step downhill gains nothing
             if point.minus_2_log_l - trial.minus_2_log_l < _TOLERANCE / 3:
                 return trial
-            point, damping = trial, damping / 8
+            point, damping = trial, damping / 5
         return replace(point, has_converged=False)
 
 
@@ -193,24 +222,39 @@ class Fit:
     @cached_property
     def curvature(self) -> Floats:
         """The information with the constraints. A parameter on which the data are silent is known to its scale."""
-        scales = np.r_[self.start.constraints, [parameter.scale for parameter in self.start.free]]
+        scales = self.start.scales
         return self.information * (1 + 1e-12 * np.eye(len(scales))) + np.diag(scales**-2)
 
     @cached_property
     def covariance(self) -> Floats:
         return inverse(self.curvature)
 
+    @property
+    def is_pinned(self) -> Mask:
+        """Mark the parameters that lie at a bound, and would leave it outwards."""
+        low, high = self.start.bounds
+        return np.where(self.descent > 0, self.parameters >= high, self.parameters <= low)
+
     def step(self, is_free: Mask, damping: float) -> Floats:
-        """Return the change of the parameters that would reach the minimum of a parabola."""
+        """Return the change of the parameters that would reach the minimum of a parabola.
+
+        The damping holds back the shapes, each in units of its scale. Only a strong one holds back the sizes too.
+        """
         curvature = self.curvature * np.outer(is_free, is_free)
-        np.fill_diagonal(curvature, self.curvature.diagonal() * (1 + damping))
+        diagonal = self.curvature.diagonal() * (1 + 1e-9 * damping**2)
+        np.fill_diagonal(curvature, diagonal + damping * self.start.brakes)
         _, step, has_failed = lapack.dposv(curvature, self.descent * is_free)
-        return self.step(is_free, 8 * damping + 1e-9) if has_failed and damping < 1 else step
+        return self.step(is_free, 30 * damping + 1) if has_failed and damping < 1e6 else step
 
     @cached_property
     def fitted_parameters(self) -> float:
         """The number of parameters that the data decide. One that its constraint holds does not count."""
         return float(np.sum(self.covariance * self.information))
+
+    @property
+    def fitted_coefficients(self) -> float:
+        """The same for the smooth background alone."""
+        return float(np.sum((self.covariance * self.information)[: len(self.start.coefficients)]))
 
     @property
     def degrees_of_freedom(self) -> float:

@@ -1,25 +1,18 @@
 """The line shape of a peak: a Gaussian, a bell with tails, or the shape of the user's simulated signal."""
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
 from hepad.core.arrays import Floats
 from hepad.core.regions import Window
 from hepad.fit.line_shape import LineShape
-from hepad.fit.terms import Parameter, Term
+from hepad.fit.terms import Parameter, Term, Widths
 from hepad.fit.thresholds import LONGEST_TAIL
 
 _HALF_WIDTH = np.sqrt(2 * np.log(2))  # of a Gaussian at half its height, in standard deviations
 _NO_TAIL = 1e-4
-
-
-class Widths(NamedTuple):
-    """The least and the largest width that a peak may have, over its mass."""
-
-    narrowest: float
-    widest: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,8 +40,6 @@ class Peak(Term):
         A shape that takes the place of all these.
     """
 
-    mass: float
-    width: float
     events: float = 0.0
     has_tails: bool = False
     skew: float = 0.0
@@ -77,12 +68,9 @@ class Peak(Term):
         return all(parameter.name == "events" for parameter in self.free)
 
     @property
-    def relative_width(self) -> float:
-        return self.width / self.mass
-
-    def separation(self, other: "Peak") -> float:
-        """Return the distance to another peak, over the sum of their widths."""
-        return abs(self.mass - other.mass) / (self.width + other.width)
+    def prior_spreads(self) -> list[float]:
+        """A yield is known to its order of magnitude."""
+        return [self.events + 1, *super().prior_spreads[1:]] if self.free else []
 
     def with_tails(self) -> Self:
         """Return the peak with short tails, from which a fit can start."""
@@ -91,13 +79,16 @@ class Peak(Term):
     def without_tails(self) -> Self:
         return replace(self, has_tails=False, skew=0.0, low_tail=_NO_TAIL, high_tail=_NO_TAIL)
 
-    def with_free_yield(self) -> Self:
-        """Return the peak with a fixed shape, and any number of events."""
+    def with_fixed_tails(self) -> Self:
+        """Return the peak with only its yield, its mass and its width as free as they are."""
+        return replace(self, free=tuple(one for one in self.free if one.name in ("events", "mass", "width")))
+
+    def with_free_size(self) -> Self:
         return replace(self, free=(Parameter("events", 0, np.inf, 100 * self.events + 1e6),))
 
     def with_free_shape(self, widths: Widths, masses: Window) -> Self:
         """Return the peak with its yield, mass and shape free. One fit can move it by two widths, within `masses`."""
-        free = list(self.with_free_yield().free)
+        free = list(self.with_free_size().free)
         low, high = np.clip([self.mass - 2 * self.width, self.mass + 2 * self.width], *masses)
         free.append(Parameter("mass", low, high, self.width))
         if widths.narrowest < widths.widest:

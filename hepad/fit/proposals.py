@@ -11,6 +11,7 @@ from hepad.fit import thresholds
 from hepad.fit.cells import all_bins, nearest_edges
 from hepad.fit.peak import Peak
 from hepad.fit.scope import Scope
+from hepad.fit.terms import Term
 
 _WIDTH_STEP = 1.5
 _TILES = ((24, 3), (64, 4))  # the cells of half a width in a tile, and the degree of its polynomial
@@ -34,12 +35,12 @@ class _Counts(NamedTuple):
     bins: Floats
 
 
-def propose(scope: Scope, known: Sequence[Peak]) -> list[Proposal]:
-    """Return the places with an excess over a polynomial and the `known` peaks, the most significant first."""
+def propose(scope: Scope, known: Sequence[Term]) -> list[Proposal]:
+    """Return the places with an excess over a polynomial and the `known` terms, the most significant first."""
     spectrum = scope.spectrum
     bins = all_bins(spectrum)
-    signal = sum(map(bins.events_of, known), np.zeros(len(bins.counts)))
-    per_bin = (bins.counts, bins.summed(bins.exposure), signal, bins.dispersion, 1)
+    signal = sum((bins.events_of(term) for term in known if isinstance(term, Peak)), np.zeros(len(bins.counts)))
+    per_bin = (bins.counts, bins.exposure_with(known), signal, bins.dispersion, 1)
     sums = _Counts(*(np.r_[0, np.cumsum(values * spectrum.is_used)] for values in per_bin))
 
     proposals = []
@@ -67,7 +68,7 @@ def _widths(scope: Scope) -> Floats:
 def _scan(scope: Scope, sums: _Counts, width: float) -> tuple[Floats, Floats, Floats]:
     """Return the middle of each cell of half a width, and the significance and the yield of a peak there."""
     spectrum = scope.spectrum
-    wanted = np.linspace(*spectrum.log_edges[[0, -1]], int(2 * spectrum.span / width) + 2)
+    wanted = np.linspace(spectrum.log_edges[0], spectrum.log_edges[-1], int(2 * spectrum.span / width) + 2)
     ends = np.unique(nearest_edges(spectrum, wanted))
     cells = _Counts(*(np.diff(values[ends]) for values in sums))
     edges = spectrum.log_edges[ends]

@@ -7,9 +7,13 @@ from scipy.special import log_ndtr
 
 from hepad.core.regions import Window
 from hepad.fit import thresholds
+from hepad.fit.background import Dijet, Family, smooth_between
+from hepad.fit.breaks import Break
+from hepad.fit.cells import window_ends
 from hepad.fit.line_shape import LineShape
-from hepad.fit.peak import Peak, Widths
+from hepad.fit.peak import Peak
 from hepad.fit.spectrum import MassSpectrum
+from hepad.fit.terms import Term, Widths
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,12 +48,43 @@ class Scope:
         widest = min(thresholds.WIDEST_PEAK, self.spectrum.span / 5)
         return Widths(narrowest, max(narrowest, widest))
 
+    def families_between(self, ends: tuple[int, int]) -> list[Family]:
+        """Return the kinds of background that are tried between two of the spectrum's edges, the simplest first."""
+        if self.dijet_sqrt_s is None:
+            return [smooth_between(self.spectrum, ends)]
+        low, high = self.spectrum.log_edges[list(ends)]
+        return [Dijet(low, high, self.dijet_sqrt_s, parameters) for parameters in (4, 5)]
+
+    def windows_around(self, peak: Peak) -> list[tuple[int, int]]:
+        """Return the windows that are tried for a peak. The dijet formula is always fitted to the whole spectrum."""
+        reaches = thresholds.REACHES if self.dijet_sqrt_s is None else [np.inf]
+        windows = (window_ends(self.spectrum, peak, reach) for reach in reaches)
+        return list(dict.fromkeys(windows))
+
+    def is_sought(self, peak: Term) -> bool:
+        """Tell whether a peak lies in the searched range, and not within a gap or a mask."""
+        own_bin = np.searchsorted(self.spectrum.edges[1:-1], peak.mass)
+        return self.searched.low <= peak.mass < self.searched.high and bool(self.spectrum.is_used[own_bin])
+
     def is_at_resolution(self, peak: Peak) -> bool:
         """Tell whether a peak has no width but the known resolution."""
         return self.resolution is not None and peak.relative_width < 1.01 * self.widths_at(peak.mass).narrowest
 
-    def freed(self, peak: Peak, *, at_resolution: bool = False) -> Peak:
-        """Return a peak with its yield and its shape free for a fit."""
+    def freed(self, term: Term) -> Term:
+        """Return a term with its size and its shape free for a fit. A peak at the known resolution stays there."""
+        if isinstance(term, Break):
+            return self.freed_break(term)
+        assert isinstance(term, Peak)
+        return self.freed_peak(term, at_resolution=self.is_at_resolution(term))
+
+    def freed_break(self, term: Break, widest: float = np.inf, reach: float = np.inf) -> Break:
+        """Return a break with all its parameters free. Its width and its move may be limited, as shares of its mass."""
+        narrowest = self.spectrum.bin_width_at(term.mass) / 8
+        widths = Widths(narrowest, float(np.clip(widest, 2 * narrowest, 2 * thresholds.WIDEST_PEAK)))
+        return term.with_free_shape(widths, min(reach, 10 * max(term.relative_width, 8 * narrowest), 0.3))
+
+    def freed_peak(self, peak: Peak, *, at_resolution: bool) -> Peak:
+        """Return a peak with its yield and its shape free for a fit, and with or without a width of its own."""
         widths = self.widths_at(peak.mass)
         if at_resolution:
             widths = Widths(widths.narrowest, widths.narrowest)
@@ -63,17 +98,17 @@ class Scope:
         than wide ones, so each factor in width gets an equal share of the chance, and pays for its own places.
         """
         low, high = np.log(np.clip(self.searched, *self.spectrum.edges[[0, -1]]))
-        places = (high - low) / peak.relative_width
+        places = thresholds.TRIALS_FACTOR * max(high - low, 0) / peak.relative_width
         widths = self.widths_at(peak.mass)
         log_widths = np.log(widths.widest / widths.narrowest)
-        shares = 1.0
+        share = 1.0
         if self.resolution and log_widths > 0:
-            shares, log_widths = (1 / 0.8, 0.0) if self.is_at_resolution(peak) else (1 / 0.2, log_widths)
-        along_mass = ROUGH * places * np.sqrt(0.5) / (2 * np.pi)
+            share = 1 - thresholds.SHARE_AT_RESOLUTION
+            if self.is_at_resolution(peak):
+                share = thresholds.SHARE_AT_RESOLUTION
+                log_widths = 0.0
+        along_mass = places * np.sqrt(0.5) / (2 * np.pi)
         along_width = log_widths * np.sqrt(0.5) / (2 * np.pi)
-        along_both = ROUGH * places * log_widths * local_z / 2 / (2 * np.pi) ** 1.5
+        along_both = places * log_widths * local_z / 2 / (2 * np.pi) ** 1.5
         maxima = np.log(along_mass + along_width + along_both + 1e-300) - local_z**2 / 2
-        return float(np.logaddexp(maxima, log_ndtr(-local_z)) + np.log(shares))
-
-
-ROUGH = 1.2
+        return float(np.logaddexp(maxima, log_ndtr(-local_z)) - np.log(share))

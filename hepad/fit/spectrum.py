@@ -50,6 +50,16 @@ class MassSpectrum:
         return np.log(self.edges)
 
     @property
+    def centres(self) -> Floats:
+        return (self.edges[1:] + self.edges[:-1]) / 2
+
+    def between(self, bins: slice) -> "MassSpectrum":
+        """Return the spectrum of a run of bins."""
+        reference = None if self.reference is None else self.reference[bins]
+        per_bin = (self.counts[bins], self.dispersion[bins], self.is_used[bins], self.offset[bins], reference)
+        return MassSpectrum(self.edges[bins.start : bins.stop + 1], *per_bin)
+
+    @property
     def span(self) -> float:
         """The spectrum's length in the logarithm of the mass."""
         return float(self.log_edges[-1] - self.log_edges[0])

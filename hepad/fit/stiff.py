@@ -75,7 +75,14 @@ def _power_law(counts: Floats) -> Model:
     log_density = np.log((counts + 0.5) / cells.summed(cells.exposure))
     coefficients = np.linalg.lstsq(cells.summed(basis).T / NODES, log_density, rcond=None)[0].astype(float)
     curvatures = tuple(Parameter(name, 0, _MOST_CURVATURE, _MOST_CURVATURE) for name in ("at_low", "at_high"))
-    return Model(cells, cells.dispersion, basis, np.full(2, UNCONSTRAINED), coefficients, (_Bend(free=curvatures),))
+    return Model(
+        cells,
+        cells.dispersion,
+        basis,
+        np.full(2, UNCONSTRAINED),
+        coefficients,
+        (_Bend(mass=1, width=1, free=curvatures),),
+    )
 
 
 def _robustly_refitted(fit: Fit, power: float) -> Fit:

@@ -1,4 +1,4 @@
-"""What a model needs to know of a peak, or of a step in the background."""
+"""What a model needs to know of a peak, or of a break in the background."""
 
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
@@ -19,13 +19,34 @@ class Parameter(NamedTuple):
     scale: float
 
 
+class Widths(NamedTuple):
+    """The least and the largest width that a term may have, over its mass."""
+
+    narrowest: float
+    widest: float
+
+
 @dataclass(frozen=True, kw_only=True)
 class Term:
-    """A curve in the mass, which is added to the background or multiplies it."""
+    """A curve around one mass, which is added to the background or multiplies it. Its first parameter is its size."""
 
     multiplies: ClassVar[bool] = False
 
+    mass: float
+    width: float
     free: tuple[Parameter, ...] = ()
+
+    @property
+    def relative_width(self) -> float:
+        return self.width / self.mass
+
+    def separation(self, other: "Term") -> float:
+        """Return the distance to another term, over the sum of their widths."""
+        return abs(self.mass - other.mass) / (self.width + other.width)
+
+    def with_free_size(self) -> Self:
+        """Return the term with a fixed shape, and any size."""
+        raise NotImplementedError
 
     def curve(self, mass: Floats, /, **values: Any) -> Floats:
         """Return the events per unit of mass, or else the logarithm of the factor. `values` override fields."""
@@ -50,6 +71,11 @@ class Term:
     def values(self) -> Floats:
         """The values of the free parameters."""
         return np.array([getattr(self, parameter.name) for parameter in self.free], float)
+
+    @property
+    def prior_spreads(self) -> list[float]:
+        """How far each free parameter could be from its value, for all that is known without data."""
+        return [parameter.scale for parameter in self.free]
 
     def at(self, values: Floats) -> Self:
         """Return the term with other values of its free parameters."""

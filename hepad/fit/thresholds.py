@@ -11,31 +11,69 @@ NARROWEST_PEAK_IN_BINS = 0.4
 LONGEST_TAIL = 0.75
 """The largest tail parameter. A Breit-Wigner has 0.5, and at 1 the peak would hold infinitely many events."""
 
-LINE_SHAPE_ERROR = 0.03
+LINE_SHAPE_ERROR = 0.02
 """The relative error of a peak's shape in each cell. Without it, the flaws of a huge peak's fit are further peaks."""
 
 FREEDOM_COST = 9.0
-"""What tails, a free width or a second step must gain in −2 ln L. By chance they gain that much once in 100 times."""
+"""What tails, a free width or a second peak must gain in −2 ln L. By chance they gain that much 3 times in 100."""
+
+OVERLAP = 3.0
+"""Terms that are closer than this many times the sum of their widths have a say in each other's shape."""
+
+TRIALS_FACTOR = 1.2
+"""A free background makes noise rougher than the formula of the trials assumes, so there are more places for a peak."""
+
+SHARE_AT_RESOLUTION = 0.8
+"""If a resolution is given, peaks of just that width get this share of the chance of a false alarm."""
 
 LARGEST_LISTED_P = 0.5
 """A peak with a larger global p-value is more likely there than not in pure noise. Only the best such one is listed."""
+
+LARGEST_MODELLED_P = 0.1
+"""A peak with a smaller global p-value is a part of the other peaks' model. Noise there would only blur them."""
 
 # The background
 
 REACHES = (6, 12, 24, 48, float("inf"))
 """How far a fit's window extends on each side, in the peak's widths. Under 6, a peak with tails has no sidebands."""
 
-SIZE_PRIOR = (2.0, 1.5)
+SIZE_PRIOR = (1.5, 1.0)
 """The size of the background's bends, in its logarithm: the median, and the standard deviation of the logarithm."""
 
 LENGTH_PRIOR = (0.5, 1.2)
-"""The same for the length of the bends, over the spectrum's length. Both are wide, so that the sidebands decide."""
+"""The same for the length of the bends, in ln m, in a spectrum of length 1. It is wide, so the sidebands decide."""
 
 FLEXIBILITY_MARGIN = 1.0
-"""The background is more flexible than the sidebands suggest by this many standard deviations. It pays for the choice."""
+"""The background is more flexible than the sidebands suggest by this many standard deviations, to be safe."""
 
-LEAST_FIT_P = 0.003
+LEAST_FIT_P = 0.01
 """A window whose fit has a smaller p-value holds something that is not smooth. It is used only if all windows do."""
+
+LEAST_REFERENCE = 3
+"""A reference is the background's shape if it is worth this many times the data's events. A smaller one adds noise."""
+
+# The checks
+
+TERM_COST = 4.0
+"""What a peak or a break costs in the score for being there at all: odds of about 1 to 7."""
+
+STEP_PRIOR = 3.0
+"""The usual size of a step within a spectrum, in its logarithm. That is a prescale of 20."""
+
+DECISIVE = 20.0
+"""A difference of scores that leaves no doubt: odds of 20,000 to 1."""
+
+EDGE_ODDS = (0.05, 6.5)
+"""A trigger's turn-on leaves a bump of about 5%. Each factor e that a peak is wider adds 6.5 to what it must win by."""
+
+WIDTH_RATIO = 4.0
+"""Particles of like mass share a resolution. A peak this much wider than another is more often a reflection."""
+
+LEAST_OWN_SHARE = 0.5
+"""A peak is in doubt if something else accounts for more than the rest of it."""
+
+LEAST_PEAK_EVENTS = 3.5
+"""Fewer than four events say nothing of a peak's shape, and one stray event would be a third of them."""
 
 # Binning
 

@@ -93,7 +93,8 @@ def search_of(config: LimitConfig) -> SearchConfig:
     for role, table in (("data", search.table), ("template", template_table(search))):
         if table is not None and (histogram := histogram_of(table, search.tree, role, search.bins)) is not None:
             raise HepadError(f"{histogram.name}: a limit needs the {role} as events, not a histogram; give a table")
-    given = {name: getattr(search, name) for name in ("toys", "statistics", "control_check", "resolution", "mask")}
+    names = ("toys", "statistics", "control_check", "resolution", "mask", "shape")
+    given = {name: getattr(search, name) for name in names} | {"fit": search.fit != "auto"}
     given["signal"] = search.signal is not None
     if idle := [name for name, is_given in given.items() if is_given]:
         _log.info("a limit does not use these settings of its search: %s", ", ".join(idle))

@@ -7,6 +7,7 @@ from scipy.special import ndtri_exp
 
 from hepad.core.errors import HepadError
 from hepad.core.regions import Window
+from hepad.searches.checks.record import Check
 
 PEAK_WIDTHS = 2  # on each side of a candidate's mass
 _LEAST_P = 1e-300
@@ -26,6 +27,9 @@ class Candidate:
         The peak's standard deviation and its error, in the same unit.
     signal_events, signal_events_error
         The fitted number of events in the peak, and its error, which includes the choice of a region's border.
+    local_z
+        The significance at this mass and width alone, from the same fit. It is never below `global_z`. It is None if
+        the statistic that found the candidate gives none.
     global_p
         The chance of so much evidence anywhere in the search, were there no signal. It is never below 1e-300.
     log_p
@@ -40,6 +44,8 @@ class Candidate:
     combinations
         A region that lies along a diagonal has ranges of weighted sums of features. Their names in `region` are their
         formulas, and this gives each one's factor for each feature.
+    checks
+        The outcome of each test for another explanation, whether it passed or not. One that failed is also a flag.
     flags
         The reasons to think that this excess is no resonance, or cannot be judged, as sentences under short names.
     trusted
@@ -56,12 +62,14 @@ class Candidate:
     width_error: float | None = None
     signal_events: float
     signal_events_error: float | None = None
+    local_z: float | None = None
     global_p: float = np.nan
     log_p: float = np.nan
     global_z: float = field(init=False)
     region: Region = field(default_factory=dict)
     other_region: Region = field(default_factory=dict)
     combinations: dict[str, dict[str, float]] = field(default_factory=dict)
+    checks: tuple[Check, ...] = ()
     flags: dict[str, str] = field(default_factory=dict)
     trusted: bool = field(init=False)
     statistic: str = ""

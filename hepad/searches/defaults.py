@@ -33,8 +33,6 @@ def check_effects(config: SearchConfig, settings: Settings) -> None:
     if config.signal is not None:
         remedy = "give `scan=`" if settings.features else "give `features=` and `scan=`"
         raise HepadError(f"`signal=` works on windows, but {cause}; leave it out, or {remedy}")
-    if config.toys and not settings.features:
-        raise HepadError(f"`toys=` works on features, but {cause}; leave it out, or give `features=`")
 
     idle = given_for(config, "windows")
     if not settings.features:

@@ -6,6 +6,7 @@ from hepad.core import provenance
 from hepad.core.cutflow import Count, CutFlow
 from hepad.core.errors import HepadError
 from hepad.core.events import Events, digest_of
+from hepad.fit.density import as_counts
 from hepad.io.histogram import Histogram
 from hepad.searches.config import SearchConfig
 from hepad.searches.config_file import config_text
@@ -14,6 +15,7 @@ from hepad.searches.labels import labels_of
 from hepad.searches.preparation import recorded
 from hepad.searches.result import SearchRecord, fingerprint_of
 from hepad.searches.settings import NO_FEATURES, Settings, template_table
+from hepad.searches.shape import given_shape
 from hepad.searches.spectrum.statistic import SpectrumSearch
 from hepad.searches.statistic import Findings
 from hepad.searches.tables import load
@@ -51,14 +53,22 @@ def search_histogram(config: SearchConfig, data: Histogram, reference: Histogram
         rows = load(tables_of(table, config.tree), "template", settings, (), config.weight)
         background, others = rows.events, {"template": rows.sources}
 
-    found = (
-        Findings() if settings.blind else SpectrumSearch(settings.range, settings.resolution, background).find_in(data)
-    )
+    shape = given_shape(config, settings)
+    found = Findings()
+    if not settings.blind:
+        found = SpectrumSearch(settings, background, shape.line_shape).find_in(data)
     more = {"range": settings.range, "resolution": settings.resolution, "weight": config.weight}
-    events = Count(round(data.values.sum() ** 2 / data.variances.sum()), data.values.sum(), data.variances.sum())
+    more |= settings.of_the_fit()
+    counted = as_counts(data)
+    total, variance = counted.values.sum(), counted.variances.sum()
+    events = Count(round(total**2 / variance), total, variance)
     mass = (data.label or "mass") if config.mass == SearchConfig.model_fields["mass"].default else config.mass
     record = provenance.record(
-        "search", settings=settings.deciding() | more, sources=data.sources, other_sources=others, jets=None
+        "search",
+        settings=settings.deciding() | more,
+        sources=data.sources,
+        other_sources=others | shape.sources,
+        jets=None,
     )
     return SearchRecord(
         mass=mass,

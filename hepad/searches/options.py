@@ -15,7 +15,19 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter, model_validator
 from hepad.core.errors import HepadError
 from hepad.core.regions import scan_windows
 from hepad.core.toml import one_line_errors
-from hepad.searches.option_types import Names, Number, NumberList, Numbers, Option, PairList, Pairs, Texts, Unit, Whole
+from hepad.searches.option_types import (
+    Family,
+    Names,
+    Number,
+    NumberList,
+    Numbers,
+    Option,
+    PairList,
+    Pairs,
+    Texts,
+    Unit,
+    Whole,
+)
 
 MAX_FOLDS, MAX_TOYS = 50, 1_000_000
 
@@ -73,6 +85,16 @@ class SearchOptions(BaseModel):
     """
     resolution: Annotated[Number | None, Option(DATA, "SHARE")] = None
     """A peak's standard deviation over its mass, such as 0.04. By default many widths are searched, and paid for."""
+    shape: Annotated[Any, Option(DATA, "TABLE", takes_list=True, is_table=True)] = None
+    """A table of simulated signal events. Their line shape, scaled to each mass, takes the place of the built-in peak.
+
+    It has the same column of masses and passes the same cuts as the data. It applies to the spectrum of all events.
+    """
+    fit: Annotated[Family, Option(DATA, "auto|dijet")] = "auto"
+    """The background of the spectrum: auto for any smooth curve, or dijet for the published formula over all of it.
+
+    The formula needs the collision energy `sqrt_s`, and takes 13000 if none is given.
+    """
     mask: Annotated[PairList | None, Option(DATA, ("LOW", "HIGH"), may_repeat=True)] = None
     """Ranges of mass to leave out of the fit and the search, such as a known particle or a veto.
 
@@ -89,14 +111,17 @@ class SearchOptions(BaseModel):
     """
     folds: Annotated[Whole, Option(WINDOWS, "K", needs="windows", decides_toys=True)] = 5
     """The number of parts of the rows. Each is scored by a classifier that was trained on the others."""
-    toys: Annotated[Whole, Option(TOYS, "N", needs="features")] = 0
-    """The number of toys, which are data sets without a signal that the search is repeated on."""
+    toys: Annotated[Whole, Option(TOYS, "N")] = 0
+    """The number of toys, which are data sets without a signal that the search is repeated on.
+
+    In the spectrum of all events, up to 1,000 toys from each other family of backgrounds test the first yield's bias.
+    """
     repeats: Annotated[Whole, Option(TOYS, "N", needs="signal")] = 5
     """How often the signal is injected at each strength."""
     sqrt_s: Annotated[Number | None, Option(LABELS, "ENERGY")] = None
     """The collision energy, in the unit of the mass.
 
-    It stands above each figure. The dijet function, which is fitted as a cross-check, takes 13000 if none is given.
+    It stands above each figure. The dijet formula takes 13000 if none is given.
     """
     experiment: Annotated[str | None, Option(LABELS, "TEXT")] = None
     """A text that stands above each figure, such as "CMS Open Data"."""

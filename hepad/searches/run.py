@@ -25,6 +25,7 @@ from hepad.searches.peaks import find_peaks
 from hepad.searches.preparation import recorded
 from hepad.searches.result import SearchRecord, fingerprint_of
 from hepad.searches.settings import Settings, given_for, template_table
+from hepad.searches.shape import GivenShape, given_shape
 from hepad.searches.statistic import Experiment, Findings
 from hepad.searches.views.regions import backgrounds_of, comparison_near, region_views
 from hepad.searches.windows.flags import unconfirmed_windows
@@ -52,7 +53,8 @@ def run_search(config: SearchConfig, progress: Progress | None = None) -> Search
     check_effects(config, settings)
     labels = labels_of(config, inputs.data.names, float(np.median(inputs.data.mass)))
     workers = Workers(config.jobs, config.output, config.scheduler, progress)
-    record = _provenance(config, settings, inputs, reference)
+    shape = given_shape(config, settings)
+    record = _provenance(config, settings, inputs, reference, shape)
     fingerprint = fingerprint_of(record, _contents(inputs, reference))
     flags = inputs.flags
     if settings.blind:
@@ -62,7 +64,7 @@ def run_search(config: SearchConfig, progress: Progress | None = None) -> Search
 
     counted, skipped = without_thin_windows(experiment, settings)
     findings = [WindowCounts(counted, inputs, workers).find(experiment)] if counted.windows else []
-    findings += find_peaks(experiment, settings, inputs, workers, config.statistics, reference)
+    findings += find_peaks(experiment, settings, inputs, workers, config.statistics, reference, shape.line_shape)
 
     candidates = [inputs.checks.judged(candidate) for found in findings for candidate in found.candidates]
     flags |= skipped | {name: text for found in findings for name, text in found.flags.items()}
@@ -121,9 +123,11 @@ def _contents(inputs: Inputs, reference: Histogram | None) -> list[Any]:
     return digests if reference is None else [*digests, reference.edges, reference.values]
 
 
-def _provenance(config: SearchConfig, settings: Settings, inputs: Inputs, reference: Histogram | None) -> Record:
+def _provenance(
+    config: SearchConfig, settings: Settings, inputs: Inputs, reference: Histogram | None, shape: GivenShape
+) -> Record:
     more = {"template": inputs.template.name, "toys": settings.toys, "weight": config.weight, "sqrt_s": settings.sqrt_s}
-    more |= {"range": settings.range, "resolution": settings.resolution} | recorded(config)
+    more |= {"range": settings.range, "resolution": settings.resolution} | settings.of_the_fit() | recorded(config)
     if isinstance(inputs.template, ControlRegion):
         more["control_cutflow"] = inputs.tables["template"].cutflow.to_json()
     others = {key: inputs.tables[role].sources for role, key in _OTHER_ROLES.items() if role in inputs.tables}
@@ -133,6 +137,6 @@ def _provenance(config: SearchConfig, settings: Settings, inputs: Inputs, refere
         "search",
         settings=settings.deciding() | more,
         sources=inputs.tables["data"].sources,
-        other_sources=others,
+        other_sources=others | shape.sources,
         jets=inputs.tables["data"].jets,
     )

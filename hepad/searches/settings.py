@@ -1,6 +1,7 @@
 """A config with its defaults filled in and its names resolved, as the stages of a search use it."""
 
 import copy
+import itertools
 import math
 import os
 from typing import Any
@@ -61,6 +62,9 @@ class Settings:
         if config.range is not None:
             self.range = Window.of(config.range)
         self.masks = tuple(sorted(set(map(Window.of, config.mask or ()))))
+        for mask, window in itertools.product(self.masks, self.windows):
+            if mask.overlaps(window):
+                raise HepadError(f"the mask {mask} reaches into the window {window}; choose windows outside the masks")
 
         self._check_columns()
         _check_parts(config)
@@ -106,6 +110,15 @@ class Settings:
         record = {name: getattr(self.options, name) for name, option in options.items() if option.decides_toys}
         record |= {"windows": self.windows, "sideband": self.sideband, "efficiencies": self.efficiencies}
         return record | {"candidates": [scorer.to_json() for scorer in self.scorers]}
+
+    def of_the_fit(self) -> Record:
+        """Return, as JSON, those settings of the spectrum's fit that differ from their defaults."""
+        record: Record = {}
+        if self.options.fit != "auto":
+            record |= {"fit": self.options.fit, "sqrt_s": self.sqrt_s}
+        if self.masks:
+            record["mask"] = self.masks
+        return record
 
     def _check_columns(self) -> None:
         for name in self.features:
@@ -163,6 +176,8 @@ def _check_parts(config: SearchOptions) -> None:
         raise HepadError(f"'{table}' is neither a kind of template nor a file; {suggestion(table, TEMPLATES)}")
     if callable(getattr(table, "background", None)):
         raise HepadError(f"{table!r:.60} is no template; give an instance of a subclass of hepad.Template")
+    if config.shape is not None and config.resolution is not None:
+        raise HepadError("`shape=` gives the peak's width, so `resolution=` cannot apply; leave one out")
     if config.weight is not None and table is None:
         raise HepadError("a search counts the data's events, and weights only a table of template; omit `weight=`")
     if strangers := [one for one in config.statistics if not isinstance(one, Statistic)]:

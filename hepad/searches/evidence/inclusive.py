@@ -42,7 +42,10 @@ def inclusive_peaks(fit: SpectrumFit | None, axis: MassAxis) -> list[InclusivePe
     bins, peaks = axis.position((fit.edges[1:] + fit.edges[:-1]) / 2), []
     for peak in fit.peaks:
         if peak.local_z > _CLEAR_LOCALLY:
-            position, purity = float(axis.position(peak.mass)), (peak.counts / fit.expected).clip(0, 0.9999)
+            position, purity = (
+                float(axis.position(peak.mass)),
+                (peak.counts / fit.expected.clip(1e-300)).clip(0, 0.9999),
+            )
             peaks.append(InclusivePeak(position, peak.width / axis.stretch(position), bins, purity))
     return peaks
 
@@ -60,7 +63,7 @@ def joined(inclusive: Sequence[Candidate], in_regions: Sequence[Candidate]) -> l
         if own is not inclusive[k] or one.log_p >= own.log_p:
             rest += [one] * (not one.trusted and not is_clear and one.log_p < own.log_p)
         elif one.trusted and is_clear:  # the spectrum measures such a peak better, and counts all its events
-            joint[k] = replace(own, log_p=one.log_p, region=one.region)
+            joint[k] = replace(own, log_p=one.log_p, region=one.region, local_z=one.local_z)
         elif one.trusted:
             joint[k] = one
         elif not is_clear:

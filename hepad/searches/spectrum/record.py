@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from hepad.core.arrays import Floats
+from hepad.fit.bias import Bias
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -33,6 +34,89 @@ class FittedPeak:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
+class Curve:
+    """The counts that a fit expects in a run of the spectrum's bins.
+
+    Attributes
+    ----------
+    first_bin
+        The index of the first of those bins.
+    counts
+        The expected events in each.
+    """
+
+    first_bin: int
+    counts: Floats
+
+    @property
+    def bins(self) -> slice:
+        """The run of bins, as an index into the arrays of the `SpectrumFit`."""
+        return slice(self.first_bin, self.first_bin + len(self.counts))
+
+    def __repr__(self) -> str:
+        return f"Curve(first_bin={self.first_bin}, bins={len(self.counts)})"
+
+
+@dataclass(frozen=True)
+class BackgroundTried:
+    """One window and family of the background, fitted together with a candidate's peak.
+
+    Attributes
+    ----------
+    family
+        The family's name.
+    low, high
+        The masses between which it was fitted.
+    parameters
+        The number of its parameters that the data decide. That of a smooth background is no whole number, since each
+        higher degree is constrained more tightly.
+    deviance, degrees_of_freedom, p
+        The goodness of the fit: −2 ln L against a perfect fit, its mean for a true model, and its p-value.
+    error_factor
+        The error of a small yield, over its error if the background were known.
+    """
+
+    family: str
+    low: float
+    high: float
+    parameters: float
+    deviance: float
+    degrees_of_freedom: float
+    p: float
+    error_factor: float
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class PeakFit:
+    """The fit from which the numbers of one candidate among all events come.
+
+    Attributes
+    ----------
+    mass
+        The candidate's mass.
+    expected, background
+        The fit in its window, and the same less this peak.
+    chosen, others_tried
+        Its window and background, and those that were not chosen.
+    rivals
+        For each failed check that has one, the curve of the other explanation.
+    biases
+        The bias of the yield on toys from other families. Only the first candidate of a search with `toys` has any.
+    """
+
+    mass: float
+    expected: Curve
+    background: Curve
+    chosen: BackgroundTried
+    others_tried: tuple[BackgroundTried, ...]
+    rivals: dict[str, Curve]
+    biases: tuple[Bias, ...] = ()
+
+    def __repr__(self) -> str:
+        return f"PeakFit(mass={self.mass:.5g}, p={self.chosen.p:.2g}, rivals={list(self.rivals)})"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
 class SpectrumFit:
     """The spectrum of all events, and its fit by a smooth background and peaks.
 
@@ -49,13 +133,21 @@ class SpectrumFit:
     dispersion
         Each count's variance over its mean, as the fit took it. It is 1 for plain counts.
     peaks
-        The peaks, in ascending order of mass. Weak and flagged ones are among them.
+        The peaks, in ascending order of mass. Weak and flagged ones are among them, unless a break has taken their
+        place.
     breaks
-        Where the background is not smooth, as pairs of a kind ("step", "kink" or "dip") and a mass.
+        Where the background is not smooth, as pairs of a kind ("step", "kink" or "threshold") and a mass.
     follows_reference
         Whether the background has the shape of the template or reference histogram.
     notes
         Sentences on what was left out or not used, and why.
+    unused
+        The indices of the bins that no fit has seen: gaps and masks.
+    offset
+        If a background had been subtracted from the data, the events in each bin that stand for it. A count's variance
+        is `dispersion` × (`expected` + `offset`).
+    fits
+        The fit of each candidate among all events, the most significant first.
     """
 
     edges: Floats
@@ -67,6 +159,9 @@ class SpectrumFit:
     breaks: tuple[tuple[str, float], ...]
     follows_reference: bool
     notes: tuple[str, ...]
+    unused: tuple[int, ...] = ()
+    offset: Floats | None = None
+    fits: tuple[PeakFit, ...] = ()
 
     def __repr__(self) -> str:
         return f"SpectrumFit(bins={len(self.counts)}, peaks={list(self.peaks)})"

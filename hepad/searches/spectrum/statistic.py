@@ -1,37 +1,32 @@
-"""The stages of the inclusive search, in order: bin, choose the background, select the peaks, and judge each."""
+"""The stages of the search among all events, in order: bin, find and measure the peaks, and check each."""
 
 from dataclasses import replace
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from hepad.core.arrays import Array, Floats
+from hepad.core.arrays import Floats, Mask
 from hepad.core.errors import HepadError
 from hepad.core.events import Events
 from hepad.core.regions import Window
+from hepad.fit.bias import biases_of
+from hepad.fit.binning import Binned, bin_histogram, bin_masses, fitted_window
+from hepad.fit.density import as_counts
+from hepad.fit.hunt import MOST_ROUNDS, find_peaks
+from hepad.fit.line_shape import LineShape
+from hepad.fit.reference import Reference
+from hepad.fit.scope import Scope
+from hepad.fit.spectrum import MassSpectrum
 from hepad.io.histogram import Histogram, same_edges
 from hepad.searches.candidate import Candidate
-from hepad.searches.spectrum.binning import (
-    LEAST_BINS,
-    LEAST_EVENTS,
-    bins_of_histogram,
-    bins_of_masses,
-    fitted_window,
-    scatter_of,
-)
-from hepad.searches.spectrum.bins import Bins
-from hepad.searches.spectrum.doubts import doubts_of, misfit_near
-from hepad.searches.spectrum.feet import most_gain
-from hepad.searches.spectrum.fit import Fit
-from hepad.searches.spectrum.particles import Particle
-from hepad.searches.spectrum.record import FittedPeak, SpectrumFit
-from hepad.searches.spectrum.reference import Reference
-from hepad.searches.spectrum.scan import Scope
-from hepad.searches.spectrum.selection import MOST_TERMS, Selection
+from hepad.searches.checks.excess import Excess
+from hepad.searches.checks.table import checks_of, flags_of
+from hepad.searches.settings import Settings
+from hepad.searches.spectrum.recording import event_weights, peak_fit_of, spectrum_fit_of
 from hepad.searches.statistic import Experiment, Findings, Statistic
 
 NAME = "spectrum"
-_CLEARLY_BETTER, _LEAST_SUPPORTED = 30, 9
+MOST_BIAS_TOYS = 1000
 
 
 class SpectrumSearch(Statistic):
@@ -39,101 +34,99 @@ class SpectrumSearch(Statistic):
 
     Parameters
     ----------
-    searched
-        The masses at which peaks are sought.
-    resolution
-        A peak's standard deviation over its mass, if that is known.
+    settings
+        The search's settings.
     reference
         A table or histogram of the background, if there is one.
+    line_shape
+        The shape of the signal, if the user gave one.
     """
 
-    def __init__(self, searched: Window, resolution: float | None = None, reference: Events | Histogram | None = None):
-        self._searched, self._resolution, self._reference = searched, resolution, reference
-        self._window = fitted_window(searched, resolution)
+    def __init__(
+        self, settings: Settings, reference: Events | Histogram | None = None, line_shape: LineShape | None = None
+    ) -> None:
+        self._settings = settings
+        self._reference = as_counts(reference) if isinstance(reference, Histogram) else reference
+        self._line_shape = line_shape
+        self._resolution = settings.resolution if line_shape is None else line_shape.relative_width
+        self._window = fitted_window(settings.range, self._resolution)
 
     def find(self, experiment: Experiment) -> Findings:
         data = experiment.data
         mass = data.mass[~_are_copies(data)]
-        if isinstance(reference := self._reference, Histogram):
-            counts = np.diff(np.searchsorted(mass, reference.edges)).astype(float)
-            binned = reference._replace(name="the data", values=counts, variances=counts)
-            bins, copies = bins_of_histogram(binned, self._window, self._resolution), 0
+        if isinstance(self._reference, Histogram):
+            counts = np.diff(np.searchsorted(mass, self._reference.edges)).astype(float)
+            histogram = self._reference._replace(values=counts, variances=counts, notes=(), stated_width=None)
+            binned = bin_histogram(histogram, self._window, self._resolution, self._settings.masks)
         else:
-            bins, copies = bins_of_masses(mass, self._window, self._resolution) or (None, 0)
-        copies += len(data) - len(mass)
-        notes = _left_out(copies, "rows that seem to be copies of others")
-        if bins is not None:
-            if (factor := bins.dispersion.max()) > 1:
-                notes.append(f"Many rows seem to be copies of others, so each count's variance is × {factor:.2g}")
-            inside = mass[self._searched.rows(mass)]
-            outside = np.sum((inside < np.exp(bins.edges[0]) * 0.9) | (inside > np.exp(bins.edges[-1]) * 1.1))
-            notes += _left_out(outside, "masses that lie at its ends or far beyond")
-        notes += _left_out(np.searchsorted(mass, 0, side="right"), "masses of 0 or less")
-        found = self._search(bins, notes, mass)
+            binned = bin_masses(mass, self._window, self._resolution, self._settings.masks)
+        if copies := len(data) - len(mass):
+            binned.notes.insert(0, f"The spectrum leaves out rows that repeat another event: {copies:,}")
+
+        found = self._search(binned, mass)
         if (record := found.details.get("spectrum_fit")) is None:
             return found
-        return replace(
-            found, columns={peak.column: _weights(record, peak, data.mass) for peak in record.peaks if peak.column}
-        )
+        columns = {peak.column: event_weights(record, peak, data.mass) for peak in record.peaks if peak.column}
+        return replace(found, columns=columns)
 
     def find_in(self, histogram: Histogram) -> Findings:
         """Search a histogram of the data, in place of its events."""
-        if isinstance(reference := self._reference, Histogram) and not same_edges(reference.edges, histogram.edges):
-            raise HepadError(f"{reference.name}: its bins differ from those of {histogram.name}; bin both alike")
-        unfit = histogram.values[histogram.edges[:-1] <= 0].sum()
-        notes = _left_out(unfit, "events in bins that start at 0 or below")
-        return self._search(bins_of_histogram(histogram, self._window, self._resolution), notes, None)
+        if isinstance(self._reference, Histogram) and not same_edges(self._reference.edges, histogram.edges):
+            raise HepadError(f"{self._reference.name}: its bins differ from those of {histogram.name}; bin both alike")
+        return self._search(bin_histogram(histogram, self._window, self._resolution, self._settings.masks), None)
 
-    def _search(self, bins: Bins | None, notes: list[str], mass: Floats | None) -> Findings:
-        low, high = np.log(np.maximum(self._searched, 1e-300))
-        if bins is None or not bins.edges[0] < high or not low < bins.edges[-1]:
-            needs = f"{LEAST_EVENTS} events and {LEAST_BINS + 2} different masses above 0 in or near the range"
-            return Findings(flags={"no_spectrum": f"the spectrum was not searched, since that needs {needs}"})
-        flags = {}
-        if (scatter := scatter_of(bins)) > 1:
-            bins = replace(bins, dispersion=scatter * bins.dispersion)
-            cause = f"the spectrum's bins scatter with {scatter:.2g} times the variance of counts"
-            flags["overdispersed"] = f"{cause}, so its errors are enlarged; look for copied rows or weights"
-        reference = None if self._reference is None else Reference.of(self._reference, bins.edges)
+    def _search(self, binned: Binned, mass: Floats | None) -> Findings:
+        spectrum, notes, flags = binned
+        if spectrum is None:
+            return Findings(flags=flags)
+        if not self._settings.range.overlaps(Window(spectrum.edges[0], spectrum.edges[-1])):
+            return Findings(flags={"no_spectrum": "the spectrum was not searched, since none of it lies in the range"})
+
         with threadpool_limits(1):  # the matrices are small, and their sums then have one order on any machine
-            selection = self._selection(Scope(bins, low, high, self._resolution), reference, notes).run()
-            particles = selection.particles()
-        fit, scope, candidates, peaks = selection.best, selection.scope, list[Candidate](), list[FittedPeak]()
-        if len(fit.model.terms) >= MOST_TERMS:
-            flags["crowded_spectrum"] = f"the fit reached its {MOST_TERMS} peaks and breaks; search a narrower range"
-        for particle, test in sorted(particles, key=lambda pair: pair[0].position):
-            if (most := most_gain(fit, particle)) < min(test.gain, _LEAST_SUPPORTED):
-                continue  # it only mends the shape of the background
-            gain = np.clip(test.gain, 0, most) / misfit_near(fit, particle).factor
-            found = _candidate(particle, scope, gain, doubts_of(fit, particle, test, scope, reference, mass))
-            is_sought = bool(low <= particle.position < high)
-            candidates += [found] * is_sought
-            column = _column(found.mass, peaks) if is_sought and mass is not None else None
-            peaks.append(FittedPeak(found.mass, found.width, float(np.sqrt(gain)), particle.counts, column))
-        return Findings(candidates, flags, details={"spectrum_fit": _record(fit, peaks, notes)})
+            scope = self._scope(spectrum)
+            reference = None if self._reference is None else Reference.of(self._reference, scope.spectrum.edges)
+            if reference is not None:
+                scope = _following(scope, reference, notes)
+            found = find_peaks(scope)
+            sought = sorted((one for one in found.all if scope.is_sought(one.peak)), key=lambda one: one.log_global_p)
+            excesses = [Excess(scope, measurement, mass, reference) for measurement in sought]
+            candidates = [_candidate(excess) for excess in excesses]
+            fits = [peak_fit_of(excess, one.checks) for excess, one in zip(excesses, candidates, strict=True)]
+            if self._settings.toys and fits:
+                toys = min(self._settings.toys, MOST_BIAS_TOYS)
+                biases = biases_of(scope, sought[0], self._settings.sqrt_s, toys, self._settings.seed)
+                fits[0] = replace(fits[0], biases=tuple(biases))
+            record = spectrum_fit_of(scope, found, fits, notes, has_events=mass is not None)
 
-    def _selection(self, scope: Scope, reference: Reference | None, notes: list[str]) -> Selection:
-        free = Selection(scope)
-        if reference is None:
-            return free
-        shaped = reference.as_shape(scope.bins, scope.low, scope.high)
-        if isinstance(shaped, Bins):
-            selection = Selection(replace(scope, bins=shaped))
-            without = Selection(replace(scope, bins=replace(shaped, reference=None)))
-            if selection.best.score < without.best.score + _CLEARLY_BETTER:
-                return selection
-            shaped = "a smooth curve fits the data far better"
+        if not found.is_complete:
+            flags["crowded_spectrum"] = f"the fit stopped after {MOST_ROUNDS} peaks and breaks; search a narrower range"
+        return Findings(candidates, flags, details={"spectrum_fit": record})
+
+    def _scope(self, spectrum: MassSpectrum) -> Scope:
+        scope = Scope(spectrum, self._settings.range, self._resolution, self._line_shape)
+        if self._settings.options.fit != "dijet":
+            return scope
+        sqrt_s = self._settings.sqrt_s
+        bins = int(np.searchsorted(spectrum.edges[1:], sqrt_s))
+        if spectrum.counts[bins:].any():
+            cause = f"the dijet formula ends at √s = {sqrt_s:g}, but the spectrum has events beyond that"
+            raise HepadError(f"{cause}; give `sqrt_s=` in the unit of the mass, or a lower `range=`")
+        return replace(scope, spectrum=spectrum.between(slice(0, bins)), dijet_sqrt_s=sqrt_s)
+
+
+def _following(scope: Scope, reference: Reference, notes: list[str]) -> Scope:
+    """Give the background the reference's shape if that is safe. If it is not, add a note with the reason."""
+    shaped = reference.as_shape(scope)
+    if isinstance(shaped, str):
         notes.append(f"The spectrum's background does not follow the template, since {shaped}")
-        return free
+        return scope
+    return replace(scope, spectrum=shaped)
 
 
-def _left_out(count: float | np.integer, what: str) -> list[str]:
-    return [f"The spectrum leaves out {what}: {count:,.0f}"] if count > 0 else []
-
-
-def _are_copies(data: Events) -> Array:
+def _are_copies(data: Events) -> Mask:
     """Mark each event that has the mass and the key of another, if the keys tell events of one mass apart at all."""
-    is_copy, is_tie = np.zeros(len(data), bool), np.diff(data.mass) == 0
+    is_copy = np.zeros(len(data), bool)
+    is_tie = np.diff(data.mass) == 0
     if not is_tie.any() or (data.keys[1:] == data.keys[:-1])[is_tie].all():
         return is_copy  # the gaps between the masses must then tell
     tied = np.flatnonzero(np.r_[is_tie, False] | np.r_[False, is_tie])
@@ -142,48 +135,19 @@ def _are_copies(data: Events) -> Array:
     return is_copy
 
 
-def _candidate(particle: Particle, scope: Scope, gain: float, flags: dict[str, str]) -> Candidate:
-    mass = float(np.exp(particle.position))
+def _candidate(excess: Excess) -> Candidate:
+    measurement = excess.measurement
+    checks = checks_of(excess)
     return Candidate(
-        mass=mass,
-        mass_error=float(mass * particle.position_error),
-        width=float(mass * particle.width),
-        width_error=float(mass * particle.width * particle.log_width_error)
-        if particle.log_width_error > 1e-9
-        else None,
-        signal_events=float(particle.counts.sum()),
-        signal_events_error=float(particle.events_error),
-        log_p=scope.log_p(gain, particle.position, particle.width),
-        flags=flags,
+        mass=excess.peak.mass,
+        mass_error=measurement.error_of("mass"),
+        width=excess.peak.width,
+        width_error=measurement.error_of("width"),
+        signal_events=float(excess.counts.sum()),
+        signal_events_error=measurement.error_of_events(excess.scope.spectrum),
+        local_z=measurement.local_z,
+        log_p=measurement.log_global_p,
+        checks=checks,
+        flags=flags_of(checks),
         statistic=NAME,
-    )
-
-
-def _column(mass: float, others: list[FittedPeak]) -> str:
-    """Name a peak's column of weights after its mass, as weight_3p094."""
-    digits = (np.format_float_positional(mass, count, fractional=False, trim="-") for count in range(4, 18))
-    names = (f"weight_{text.replace('.', 'p')}" for text in digits)
-    return next(name for name in names if name not in [peak.column for peak in others])
-
-
-def _weights(record: SpectrumFit, peak: FittedPeak, mass: Floats) -> Array:
-    centres = (record.edges[1:] + record.edges[:-1]) / 2
-    shares = np.interp(mass, centres, peak.counts / record.expected)
-    return np.where((mass >= record.edges[0]) & (mass <= record.edges[-1]), shares, 0).astype(np.float32)
-
-
-def _record(fit: Fit, peaks: list[FittedPeak], notes: list[str]) -> SpectrumFit:
-    bins = fit.model.bins
-    return SpectrumFit(
-        edges=np.exp(bins.edges),
-        counts=bins.counts,
-        expected=fit.total,
-        background=np.maximum(fit.total - sum(peak.counts for peak in peaks), fit.background),
-        dispersion=bins.dispersion,
-        peaks=tuple(peaks),
-        breaks=tuple(
-            (one.kind, float(np.exp(one.position))) for one in sorted(fit.model.breaks, key=lambda one: one.position)
-        ),
-        follows_reference=bins.reference is not None,
-        notes=tuple(notes),
     )

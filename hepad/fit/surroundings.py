@@ -1,0 +1,150 @@
+"""The counts around a peak, and the evidence for models of them: with the peak or without, and with further breaks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from hepad.fit import thresholds
+from hepad.fit.background import Smooth, first_model, refitted, smooth_between, stiffened
+from hepad.fit.break_grid import BreakGrid
+from hepad.fit.breaks import Break, Step
+from hepad.fit.cells import Cells, window_ends
+from hepad.fit.evidence import score_of
+from hepad.fit.model import Fit, Model
+from hepad.fit.neighbours import freed, neighbours_in, overlap, with_free_sizes, without_first_peak
+from hepad.fit.peak import Peak
+from hepad.fit.scope import Scope
+from hepad.fit.terms import Term
+
+_CELLS = 96
+_REACH = thresholds.REACHES[2]
+
+
+class Explanation(NamedTuple):
+    """A fitted model of the surroundings.
+
+    Attributes
+    ----------
+    fit
+        Its terms are the peak if it has it, then the neighbours, then the breaks that were added.
+    score
+        −2 ln of the likelihood, averaged over all parameters. Lower is better.
+    added
+        The number of added breaks.
+    """
+
+    fit: Fit
+    score: float
+    added: int
+
+    @property
+    def added_breaks(self) -> list[Break]:
+        terms = self.fit.model.terms
+        return [term for term in terms[len(terms) - self.added :] if isinstance(term, Break)]
+
+
+def best_of(*explanations: Explanation) -> Explanation:
+    return min(explanations, key=lambda explanation: explanation.score)
+
+
+@dataclass(frozen=True, eq=False)
+class Surroundings:
+    """The counts within 24 widths of a peak. `others` are the spectrum's other peaks, and its breaks."""
+
+    scope: Scope
+    peak: Peak
+    others: Sequence[Term]
+
+    @cached_property
+    def ends(self) -> tuple[int, int]:
+        return window_ends(self.scope.spectrum, self.peak, _REACH)
+
+    @cached_property
+    def cells(self) -> Cells:
+        return Cells.around(self.scope.spectrum, self.ends, [self.peak, *self.others], _CELLS)
+
+    @cached_property
+    def family(self) -> Smooth:
+        return smooth_between(self.scope.spectrum, self.ends)
+
+    @cached_property
+    def grid(self) -> BreakGrid:
+        return BreakGrid(self.scope.spectrum, self.cells)
+
+    @cached_property
+    def neighbours(self) -> list[int]:
+        """The indices of the other terms that reach into the cells."""
+        return neighbours_in(self.cells, self.others)
+
+    @cached_property
+    def with_peak(self) -> Explanation:
+        """The peak and its neighbours, with nothing added."""
+        terms = with_free_sizes(self.cells, [self.peak, *(self.others[k] for k in self.neighbours)])
+        first = first_model(self.cells, self.family, terms).fit()
+        constraints, _ = self.family.constraints_from(first)
+        terms = freed(self.scope, first.model.terms, self.peak)
+        return self.explained(replace(first.model, constraints=constraints, terms=terms).fit(), added=0)
+
+    @cached_property
+    def without_peak(self) -> Explanation:
+        """The neighbours alone, on a background that is as flexible as it needs to be."""
+        model = self.with_peak.fit.model
+        terms = without_first_peak(self.with_peak.fit)
+        flexible = replace(model, constraints=self.family.first_constraints(), terms=terms)
+        return self.explained(refitted(flexible), added=0)
+
+    @cached_property
+    def cluster(self) -> list[int]:
+        """The indices of the other peaks that adjoin the peak, or adjoin those."""
+        peaks = [k for k in self.neighbours if isinstance(self.others[k], Peak)]
+        members, latest = list[int](), list[Term]([self.peak])
+        while latest:
+            adjoining = [k for k in peaks if k not in members and any(overlap(self.others[k], one) for one in latest)]
+            members += adjoining
+            latest = [self.others[k] for k in adjoining]
+        return members
+
+    @cached_property
+    def without_cluster(self) -> Explanation:
+        """The same without the adjoining peaks too. Several peaks in a row can imitate one step."""
+        model = self.with_peak.fit.model
+        terms = [term for k, term in zip(self.neighbours, model.terms[1:], strict=True) if k not in self.cluster]
+        flexible = replace(model, constraints=self.family.first_constraints(), terms=tuple(terms))
+        return self.explained(refitted(flexible), added=0)
+
+    def explained(self, fit: Fit, added: int) -> Explanation:
+        """Fit again with the constraints that suit the data, and score that fit."""
+        constraints, _ = self.family.constraints_from(fit)
+        fit = replace(fit.model, constraints=constraints).fit()
+        # The score foresees what other constraints would gain. A fit that is stuck far from its minimum gains nothing.
+        return Explanation(fit, max(self._score(fit), fit.deviance), added)
+
+    def extended(self, start: Explanation, kinds: Sequence[Break], *, at_ends: bool = False) -> Explanation:
+        """Add the best break of some kinds. With `at_ends`, it must be the spectrum's beginning or its end."""
+        fits = []
+        # A flexible background has already taken the place of a soft break. A stiff one has not.
+        for base in (start.fit, refitted(stiffened(start.fit.model))):
+            for term in self.grid.best_breaks(base, kinds, at_ends=at_ends):
+                fits.append(refitted(self.with_break(base.model, term, start.added)))
+        if at_ends:
+            fits = [fit for fit in fits if self.grid.is_at_an_end(fit.model.terms[-1])]
+        if not fits:
+            return start._replace(score=np.inf)
+        return self.explained(min(fits, key=self._score), start.added + 1)
+
+    def with_break(self, model: Model, term: Break, added: int) -> Model:
+        """Add a break to a model. Two added ones stay apart, since two that merge are the same as a peak."""
+        kept, earlier = model.terms[: len(model.terms) - added], model.terms[len(model.terms) - added :]
+        kept = tuple(replace(one, free=one.free[:1]) if one.multiplies else one for one in kept)
+        breaks = [one for one in (*earlier, term) if isinstance(one, Break)]
+        distance = np.diff(np.sort(np.log([one.mass for one in breaks]))).min(initial=np.inf)
+        widest = distance / (2 * thresholds.OVERLAP)
+        return replace(model, terms=(*kept, *(self.scope.freed_break(one, widest, distance / 4) for one in breaks)))
+
+    def _score(self, fit: Fit) -> float:
+        inner_steps = [term for term in fit.model.terms if isinstance(term, Step) and not self.grid.is_at_an_end(term)]
+        heights = sum(3 * np.log1p((step.height / thresholds.STEP_PRIOR) ** 2) for step in inner_steps)
+        return score_of(self.scope, fit, self.family) + float(heights)

@@ -1,0 +1,46 @@
+"""The checks of where a peak lies, and of how well it is fitted."""
+
+import numpy as np
+from scipy.special import chdtri
+
+from hepad.fit import thresholds
+from hepad.fit.neighbours import strength
+from hepad.fit.splitting import dip_between
+from hepad.searches.checks.excess import Excess
+from hepad.searches.checks.record import Check
+
+_ANY_DIP = 0.01
+
+
+def shoulder(excess: Excess) -> Check:
+    """There must be a dip between the peak and each stronger one, unless it is too narrow to be a part of that."""
+    fit, peak = excess.measurement.fit, excess.peak
+    dips = [1.0]
+    for other in fit.peaks[1:]:
+        if strength(fit, other) > strength(fit, peak) and other.width < thresholds.WIDTH_RATIO * peak.width:
+            dips.append(dip_between(peak, other))
+    return Check.at_least("shoulder", min(dips), _ANY_DIP)
+
+
+def end_of_data(excess: Excess) -> Check:
+    """The data must go on for some widths on each side of the peak, with no end and no gap."""
+    spectrum, peak = excess.scope.spectrum, excess.peak
+    unused = np.flatnonzero(~spectrum.is_used)
+    ends = np.r_[spectrum.edges[[0, -1]], spectrum.edges[unused], spectrum.edges[unused + 1]]
+    distance = np.abs(ends - peak.mass).min() / peak.width
+    own_bin = np.searchsorted(spectrum.edges[1:-1], peak.mass)
+    return Check.at_least("end_of_data", distance * spectrum.is_used[own_bin], thresholds.OVERLAP / 2)
+
+
+def poor_fit(excess: Excess) -> Check:
+    """What the fit leaves unexplained, beyond any chance, must be small beside what the peak explains."""
+    fit = excess.measurement.fit
+    unexplained = max(fit.deviance - chdtri(fit.degrees_of_freedom, thresholds.LEAST_FIT_P), 0)
+    explained = excess.measurement.local_z**2 * excess.measurement.misfit
+    return Check.at_most("poor_fit", unexplained / (unexplained + explained + 1e-9), 1 - thresholds.LEAST_OWN_SHARE)
+
+
+def no_convergence(excess: Excess) -> Check:
+    """The fits with and without the peak must both have reached their minimum. The value counts those that did not."""
+    fits = (excess.measurement.fit, excess.measurement.without)
+    return Check.at_most("no_convergence", sum(not fit.has_converged for fit in fits), 0)
