@@ -7,11 +7,13 @@ from hepad.cli.demo_note import NOTE, is_the_demos
 from hepad.cli.report import Report, aligned, progress_bar
 from hepad.core.errors import HepadError, warn_of
 from hepad.io.outputs import check_free, claimed
-from hepad.report.candidates import candidate_doubts, candidate_rows, verdict
+from hepad.report.candidates import candidate_doubts, candidate_rows, masses_text, verdict
 from hepad.report.folder import possible_files, write_search
+from hepad.report.peak_fits import bias_rows, shown_fits
 from hepad.report.sentences import sentences, window_rows
 from hepad.searches.config import SearchConfig
 from hepad.searches.config_file import files_read, keywords_of
+from hepad.searches.result import SearchRecord
 
 
 def run(options: Namespace) -> Report:
@@ -34,11 +36,19 @@ def run(options: Namespace) -> Report:
         [verdict(result)],
         aligned(candidate_rows(result)),
         list(candidate_doubts(result)),
+        _bias_lines(result),
         ["Cut flow:", str(result.cutflow)],
         aligned(window_rows(result)),
         [*sentences(result), f"See {folder / 'report.html'}"],
     ]
     return Report(result.to_json(), "\n\n".join("\n".join(lines) for lines in paragraphs if lines))
+
+
+def _bias_lines(result: SearchRecord) -> list[str]:
+    for _, candidate, fit in shown_fits(result):
+        if fit.biases:
+            return [f"Bias test at {masses_text(result, candidate.mass)}:", *aligned(bias_rows(fit))]
+    return []
 
 
 def config_of(options: Namespace) -> SearchConfig:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hepad.searches.candidate import Region, boxes_of
+from hepad.searches.candidate import Candidate, Region, boxes_of
 from hepad.searches.result import ResultRecord, SearchRecord
 
 _DISCOVERY, _EVIDENCE = 5, 3
@@ -59,17 +59,28 @@ def verdict(result: SearchRecord, mass: str = "", unit: str = "") -> str:
 
 def candidate_rows(result: SearchRecord) -> Iterator[list[str]]:
     """Yield a header and then a row for each candidate, or nothing if there is none."""
+    has_local_z = any(one.local_z is not None for one in result.candidates)
     if result.candidates:
-        yield ["Mass", "Width", "Events", "Global Z", "Region", "Trusted"]
+        significances = ["Local Z", "Global Z"] if has_local_z else ["Global Z"]
+        yield ["Mass", "Width", "Events", *significances, "Region", "Trusted"]
     for one in result.candidates:
+        significances = [f"{one.global_z:.1f}"]
+        if has_local_z:
+            significances.insert(0, "-" if one.local_z is None else f"{one.local_z:.1f}")
         yield [
             with_error(one.mass, one.mass_error),
             digits(one.width),
             with_error(one.signal_events, one.signal_events_error),
-            f"{one.global_z:.1f}",
+            *significances,
             "; or ".join(", ".join(map("".join, ranges_of(box))) for box in boxes_of(one)) or "all events",
             "yes" if one.trusted else "no: " + ", ".join(one.flags),
         ]
+
+
+def significance_text(candidate: Candidate) -> str:
+    """Write a candidate's global significance, after its local one if it has that."""
+    text = f"{candidate.global_z:.1f} sigma global"
+    return text if candidate.local_z is None else f"{candidate.local_z:.1f} sigma local, {text}"
 
 
 def candidate_doubts(result: SearchRecord) -> Iterator[str]:

@@ -6,7 +6,10 @@ import hist
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hepad.report.peak_fits import shown_fits
+from hepad.report.shown_bins import used_bins
 from hepad.searches.result import SearchRecord
+from hepad.searches.spectrum.record import SpectrumFit
 from hepad.searches.windows.sculpting import Spectrum
 from hepad.searches.windows.statistic import suffix
 
@@ -14,18 +17,32 @@ from hepad.searches.windows.statistic import suffix
 def histograms(result: SearchRecord) -> dict[str, Any]:
     """By their paths in the file. A window's have a bin for each working point, from the loosest."""
     found = _of_windows(result, result.spectrum) if result.spectrum else {}
-    if fit := result.spectrum_fit:
-        mass = hist.axis.Variable(fit.edges, name="mass", label=result.mass)
-        curves = {"fit": fit.expected, "background": fit.background}
-        curves |= {f"peak_{k}": peak.counts for k, peak in enumerate(fit.peaks)}
-        found["inclusive/data"] = _filled(mass, fit.counts, fit.counts * fit.dispersion)
-        found |= {f"inclusive/{name}": _filled(mass, values, 0) for name, values in curves.items()}
+    if result.spectrum_fit:
+        found |= _of_all_events(result, result.spectrum_fit)
     if comparison := result.comparison:
         folders = {f"input_{k}": one for k, one in enumerate(comparison.features)}
         for folder, one in (folders | ({"score": comparison.score} if comparison.score else {})).items():
             axis = hist.axis.Variable(one.edges, name="feature", label=one.name)
             found[f"{folder}/data"] = _filled(axis, one.data, one.data)
             found[f"{folder}/template"] = _filled(axis, one.template, one.template_variance)
+    return found
+
+
+def _of_all_events(result: SearchRecord, spectrum: SpectrumFit) -> dict[str, Any]:
+    mass = hist.axis.Variable(spectrum.edges, name="mass", label=result.mass)
+    before_subtraction = spectrum.counts if spectrum.offset is None else spectrum.counts + spectrum.offset
+    found = {"inclusive/data": _filled(mass, spectrum.counts, before_subtraction.clip(0) * spectrum.dispersion)}
+    curves = {"fit": spectrum.expected, "background": spectrum.background, "used": used_bins(spectrum)}
+    curves |= {f"peak_{k}": peak.counts for k, peak in enumerate(spectrum.peaks)}
+    found |= {f"inclusive/{name}": _filled(mass, values, 0) for name, values in curves.items()}
+
+    for folder, _, fit in shown_fits(result):
+        own = {"fit": fit.expected, "background": fit.background}
+        own |= {f"rival_{name}": curve for name, curve in fit.rivals.items()}
+        for name, curve in own.items():
+            edges = spectrum.edges[curve.bins.start : curve.bins.stop + 1]
+            window = hist.axis.Variable(edges, name="mass", label=result.mass)
+            found[f"{folder}/{name}"] = _filled(window, curve.counts, 0)
     return found
 
 

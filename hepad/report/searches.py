@@ -3,6 +3,8 @@
 from matplotlib.figure import Figure
 
 from hepad.report import distributions, evidence, windows
+from hepad.report.peak_figure import peak_figure
+from hepad.report.peak_fits import MOST_FITS, shown_fits
 from hepad.report.spectrum import spectrum_figure
 from hepad.report.style import style
 from hepad.searches.result import SearchRecord
@@ -11,6 +13,7 @@ from hepad.searches.views.regions import MOST_REGIONS
 NAMES = (
     *("inclusive", "evidence", "reach", "significance", "sensitivity", "spectra", "scores", "features"),
     *("closure", "toys", "injection"),
+    *(f"fit_{k + 1}" for k in range(MOST_FITS)),
     *(f"inputs_{k + 1}" for k in range(distributions.MOST_PAGES)),
     *(f"{kind}_{k + 1}" for kind in ("peak", "region") for k in range(MOST_REGIONS)),
 )
@@ -33,6 +36,8 @@ def search(result: SearchRecord) -> dict[str, Figure]:
         figures = {}
         if result.spectrum_fit:
             figures["inclusive"] = spectrum_figure(result, result.spectrum_fit)
+            for name, candidate, fit in shown_fits(result):
+                figures[name] = peak_figure(result, result.spectrum_fit, candidate, fit)
         if result.blind and result.evidence:
             figures |= evidence.reach(result, result.evidence)
         elif result.evidence or result.candidates:

@@ -7,6 +7,7 @@ import numpy as np
 from hepad.core.errors import listing
 from hepad.features.kinematics import JET_MASSES
 from hepad.report.candidates import digits
+from hepad.report.peak_fits import goodness, shown_fits
 from hepad.searches.evidence.record import Evidence
 from hepad.searches.result import SearchRecord
 from hepad.searches.windows.injection import Injection
@@ -17,12 +18,30 @@ from hepad.templates.kinds import TEMPLATES
 def assumptions(result: SearchRecord) -> Iterator[str]:
     """Yield what the verdict takes for granted."""
     settings = result.provenance["settings"]
-    yield "The spectrum of the background is smooth, or has steps, kinks and humps that are wider than a peak"
+    yield from _spectrum_assumptions(result)
     if result.evidence:
         is_own = settings["template"] in TEMPLATES
         share = "share of the events" if is_own else f"ratio of the data to the template ({settings['template']})"
         yield f"In each region of the features, the {share} changes smoothly with the mass, unless there is a signal"
     yield "The events are independent, and this is the only search of them: other cuts that were tried are not paid for"
+
+
+def _spectrum_assumptions(result: SearchRecord) -> Iterator[str]:
+    spectrum = result.spectrum_fit
+    if spectrum and not spectrum.fits and "fits" not in result.to_json()["spectrum_fit"]:  # written by hepad 0.2.0
+        yield "The spectrum of the background is smooth, or has steps, kinks and humps that are wider than a peak"
+        return
+    settings = result.provenance["settings"]
+    if settings.get("fit") == "dijet":
+        shape = f"follows the dijet formula over its whole range, at a collision energy of {settings['sqrt_s']:g}"
+    elif spectrum and spectrum.follows_reference:
+        shape = "is that of the template, times a smooth curve"
+    else:
+        shape = "is smooth, though it may begin or end with a turn-on or a threshold"
+    yield f"The spectrum of the background {shape}"
+    yield "Steps and kinks under a peak are rivals in the checks: they can flag it, but change none of its numbers"
+    if "shape" in result.provenance["other_sources"]:
+        yield "A peak among all events has the line shape of the given signal, scaled to its mass"
 
 
 def sentences(result: SearchRecord) -> Iterator[str]:
@@ -43,6 +62,8 @@ def sentences(result: SearchRecord) -> Iterator[str]:
         yield f"In the {rows:,} rows of the control region {settings['control']}, the largest global Z is {most:.1f}"
     if result.spectrum_fit:
         yield from result.spectrum_fit.notes
+    for _, candidate, fit in shown_fits(result)[:1]:
+        yield f"The fit at {digits(candidate.mass, 4)} has a deviance of {goodness(fit)}"
     if result.evidence:
         yield from _of_evidence(result.evidence, blind=result.blind)
     if result.spectrum:

@@ -1,19 +1,21 @@
 """The figure of the whole spectrum, with its fit, its pulls and the candidates."""
 
 import numpy as np
-from hist.intervals import poisson_interval
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from hepad.core.arrays import Floats, Ints
-from hepad.report.axes import Numbers, frame, log_scale, mass_scale, prepared, pull_panel
+from hepad.report.axes import frame, mass_scale, prepared, pull_panel
 from hepad.report.candidates import digits
-from hepad.report.labels import name_axis, stamp, typeset
+from hepad.report.labels import name_axis, stamp
+from hepad.report.shown_bins import ShownBins
+from hepad.report.spectrum_panels import BACKGROUND, FIT, density_scale, draw_curve, draw_data, line_of, shade_unused
 from hepad.searches.result import SearchRecord
-from hepad.searches.spectrum.record import SpectrumFit
-from hepad.stats.significance import asimov_significance
+from hepad.searches.spectrum.record import Curve, SpectrumFit
 
-_POINTS, _LEAST_MARKED_Z = 130, 2
+_FEWEST_POINTS, _MOST_POINTS = 25, 130
+_LEAST_MARKED_Z = 2  # global
+_CLEAR_Z = 4  # local; bins stay fine across such a peak, to show its shape
+_LABEL_SHARE = 0.025  # of the panel's width, which a candidate's label takes
 
 
 def spectrum_figure(result: SearchRecord, fit: SpectrumFit) -> Figure:
@@ -21,61 +23,62 @@ def spectrum_figure(result: SearchRecord, fit: SpectrumFit) -> Figure:
     figure, margins = frame(12, 7.9, right=0.4, top=0.95)
     panels = figure.subplots(2, sharex=True, height_ratios=(3.2, 1), gridspec_kw=margins | {"hspace": 0.04})
     top, bottom = map(prepared, panels)
-    ends = _joined_bins(fit)
-    edges, widths = fit.edges[ends], np.diff(fit.edges[ends])
-    counts, expected, variance = (
-        np.add.reduceat(one, ends[:-1]) for one in (fit.counts, fit.expected, fit.expected * fit.dispersion)
-    )
-    weight, centres, filled = variance / expected, (edges[1:] + edges[:-1]) / 2, counts > 0
-    errors = np.abs(poisson_interval(counts / weight) * weight - counts) / widths
-    shown = centres[filled], (counts / widths)[filled]
-    top.errorbar(*shown, errors[:, filled], fmt="o", color="black", markersize=3, linewidth=0.9, label="Data")
-    fine, steps = (fit.edges[1:] + fit.edges[:-1]) / 2, np.diff(fit.edges)
-    top.plot(fine, fit.expected / steps, color="C1", linewidth=1.6, label="Fit", zorder=3)
-    top.plot(fine, fit.background / steps, color="C0", linewidth=1.6, linestyle="--", label="Background", zorder=3)
-    least, most = (counts / widths)[filled].min() / 2, max((counts / widths).max(), (fit.expected / steps).max())
-    log_scale(top.yaxis, least, most * (most / least) ** 0.45)
-    top.yaxis.set_major_formatter(Numbers(is_log=True))
-    top.set_ylabel(typeset(f"Events / {result.labels.unit_of(result.mass) or 'unit of mass'}"))
-    _mark_candidates(top, result, fine, fit.expected / steps)
+    expected = Curve(0, fit.expected)
+    points = np.clip(2 * np.sqrt(np.sum(np.abs(fit.counts) / fit.dispersion)), _FEWEST_POINTS, _MOST_POINTS)
+    shown = ShownBins.of(fit, expected, points, [(one.mass, one.width) for one in fit.peaks if one.local_z > _CLEAR_Z])
+    _, heights = line_of(fit, expected)
+    is_marked = any(one.global_z >= _LEAST_MARKED_Z for one in result.candidates)
 
-    pulls = asimov_significance(counts.clip(0) - expected, expected) / np.sqrt(weight)
-    pull_panel(bottom, edges, pulls)
-    mass_scale(bottom, edges[0], edges[-1])
+    density_scale(top, result, shown, heights, room=0.3 if is_marked else 0.08)
+    draw_data(top, shown, label="Data")
+    draw_curve(top, fit, expected, label="Fit", **FIT)
+    draw_curve(top, fit, Curve(0, fit.background), label="Background", **BACKGROUND)
+    pull_panel(bottom, shown.edges, shown.pulls)
+    mass_scale(bottom, shown.edges[0], shown.edges[-1])
     name_axis(bottom.xaxis, result.labels, result.mass)
-    sidebands = [pair for pair in ((edges[0], result.range.low), (result.range.high, edges[-1])) if pair[1] > pair[0]]
-    for k, pair in enumerate(sidebands):
-        top.axvspan(*pair, color="0.93", zorder=0, label=None if k else "Sideband")
-    figure.legend(loc="upper center", ncols=4)
+
+    _shade_sidebands(top, result, fit)
+    shade_unused(top, shown, "Not fitted")
+    shade_unused(bottom, shown)
+    _mark_breaks(top, fit)
+    _mark_candidates(top, result, shown)
+    figure.legend(loc="upper center", ncols=6, columnspacing=1.2)
     stamp(top, result.labels)
     return figure
 
 
-def _joined_bins(fit: SpectrumFit) -> Ints:
-    """Return the indices of the edges that are shown. Bins stay fine across a clear peak, to show its shape."""
-    x = np.log(fit.edges)
-    centres = (x[1:] + x[:-1]) / 2
-    size = np.full(len(centres), (x[-1] - x[0]) / np.clip(2 * np.sqrt(fit.counts.sum()), 25, _POINTS))
-    for peak in fit.peaks:
-        if peak.local_z > 4:
-            width = peak.width / peak.mass
-            size = np.minimum(size, np.maximum(0.7 * width, np.abs(centres - np.log(peak.mass)) / 4))
-    steps = np.r_[0, np.cumsum(np.diff(x) / size)]
-    return np.unique(np.r_[np.searchsorted(steps, np.arange(0, steps[-1] - 0.5)), len(centres)])
+def _shade_sidebands(axes: Axes, result: SearchRecord, fit: SpectrumFit) -> None:
+    label: str | None = "Sideband"
+    for low, high in ((fit.edges[0], result.range.low), (result.range.high, fit.edges[-1])):
+        if high - low > 1e-3 * high:
+            axes.axvspan(low, high, color="0.93", zorder=0, label=label)
+            label = None
 
 
-def _mark_candidates(axes: Axes, result: SearchRecord, masses: Floats, heights: Floats) -> None:
+def _mark_breaks(axes: Axes, fit: SpectrumFit) -> None:
+    kinds = ", ".join(sorted({kind for kind, _ in fit.breaks}))
+    for index, (_, mass) in enumerate(fit.breaks):
+        axes.axvline(mass, color="C3", linestyle=":", linewidth=1.3, label=None if index else kinds.capitalize())
+
+
+def _mark_candidates(axes: Axes, result: SearchRecord, shown: ShownBins) -> None:
     marked = sorted((one for one in result.candidates if one.global_z >= _LEAST_MARKED_Z), key=lambda one: one.mass)
-    span, last = np.log(masses[-1] / masses[0]), -np.inf
-    for one in marked:
-        shift = max(0.0, last + 0.025 - np.log(one.mass) / span)  # a label makes way for its neighbour
-        last, colour = np.log(one.mass) / span + shift, "C1" if one.trusted else "0.45"
+    to_share = axes.transScale + axes.transLimits
+    points_wide = 72 * axes.get_position().width * axes.figure.figure.get_figwidth()
+    heights = (shown.counts + shown.errors[1]) / shown.widths
+    last = -np.inf
+    for candidate in marked:
+        is_near = shown.is_used & (np.abs(shown.centres - candidate.mass) < candidate.width + shown.widths / 2)
+        top = (candidate.mass, np.max(heights[is_near], initial=axes.get_ylim()[0]))
+        own_place = to_share.transform(top)[0]
+        last = max(own_place, last + _LABEL_SHARE)  # a label makes way for its neighbour
+        colour = "C1" if candidate.trusted else "0.45"
         axes.annotate(
-            f"{digits(one.mass, 4)}, {one.global_z:.1f}σ",
-            (one.mass, np.interp(one.mass, masses, heights)),
-            (750 * shift, 22),
+            f"{digits(candidate.mass, 4)}, {candidate.global_z:.1f}σ",
+            top,
+            (points_wide * (last - own_place), 16),
             textcoords="offset points",
-            arrowprops={"arrowstyle": "-", "color": colour, "shrinkB": 6},
+            arrowprops={"arrowstyle": "-", "color": colour, "shrinkB": 3},
             color=colour,
             fontsize=13,
             rotation=90,

@@ -1,0 +1,77 @@
+"""The figure of one candidate's own fit, with the rival of each check that it failed."""
+
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from hepad.report.axes import frame, linear_scale, mass_scale, prepared, pull_panel
+from hepad.report.labels import name_axis, stamp
+from hepad.report.shown_bins import ShownBins
+from hepad.report.spectrum_panels import BACKGROUND, FIT, density_scale, draw_curve, draw_data, line_of, shade_unused
+from hepad.report.style import literal
+from hepad.searches.candidate import Candidate, peak_window
+from hepad.searches.result import SearchRecord
+from hepad.searches.spectrum.record import Curve, PeakFit, SpectrumFit
+
+_FEWEST_POINTS, _MOST_POINTS = 25, 70
+_NEAR = 3  # widths; the data within them set the scale of the excess
+_RIVALS: tuple[dict[str, Any], ...] = (
+    {"color": "C2", "linewidth": 2.6},
+    {"color": "C3", "linewidth": 2.0, "linestyle": "-."},
+    {"color": "C4", "linewidth": 2.4, "linestyle": ":"},
+)
+
+
+def peak_figure(result: SearchRecord, spectrum: SpectrumFit, candidate: Candidate, fit: PeakFit) -> Figure:
+    """Draw the fit's window in three panels: the events, the same less the background, and the pulls."""
+    figure, margins = frame(10, 9.2, right=0.4, top=1.25 if fit.rivals else 0.95)
+    panels = figure.subplots(3, sharex=True, height_ratios=(2.6, 1.7, 1), gridspec_kw=margins | {"hspace": 0.06})
+    top, middle, bottom = map(prepared, panels)
+    low, high = spectrum.edges[[fit.expected.bins.start, fit.expected.bins.stop]]
+    points = np.clip(1.4 * (high - low) / candidate.width, _FEWEST_POINTS, _MOST_POINTS)
+    peaks = [(candidate.mass, candidate.width), *((one.mass, one.width) for one in spectrum.peaks if one.local_z > 4)]
+    shown = ShownBins.of(spectrum, fit.expected, points, peaks)
+
+    density_scale(top, result, shown, line_of(spectrum, fit.expected)[1], room=0.08)
+    draw_data(top, shown, label="Data")
+    draw_data(middle, shown, less=shown.joined(fit.background.counts))
+    curves = [(fit.expected, FIT | {"label": "Fit"}), (fit.background, BACKGROUND | {"label": "Background"})]
+    for (name, rival), look in zip(fit.rivals.items(), cycle(_RIVALS)):
+        curves.append((rival, look | {"label": literal(f"Rival: {name}"), "zorder": 3}))
+    for curve, look in curves:
+        draw_curve(top, spectrum, curve, **look)
+        draw_curve(middle, spectrum, _less_background(curve, fit.background), **look | {"label": None})
+    _excess_scale(middle, spectrum, shown, candidate, fit)
+    pull_panel(bottom, shown.edges, shown.pulls)
+    mass_scale(bottom, low, high)
+    name_axis(bottom.xaxis, result.labels, result.mass)
+
+    shade_unused(top, shown, "Not fitted")
+    shade_unused(middle, shown)
+    shade_unused(bottom, shown)
+    figure.legend(loc="upper center", ncols=3 if fit.rivals else 4, columnspacing=1.2, labelspacing=0.25, fontsize=14)
+    stamp(top, result.labels)
+    return figure
+
+
+def _less_background(curve: Curve, background: Curve) -> Curve:
+    """Return the difference in the bins that both have."""
+    bins = np.arange(max(curve.bins.start, background.bins.start), min(curve.bins.stop, background.bins.stop))
+    counts = curve.counts[bins - curve.first_bin] - background.counts[bins - background.first_bin]
+    return Curve(max(curve.first_bin, background.first_bin), counts)
+
+
+def _excess_scale(axes: Axes, spectrum: SpectrumFit, shown: ShownBins, candidate: Candidate, fit: PeakFit) -> None:
+    """Fit the scale to the peak. On a steep spectrum, the scatter far from it would dwarf it."""
+    window = peak_window(candidate, _NEAR)
+    is_near = shown.is_used & (shown.edges[1:] > window.low) & (shown.edges[:-1] < window.high)
+    excess = shown.counts - shown.joined(fit.background.counts)
+    _, peak = line_of(spectrum, _less_background(fit.expected, fit.background))
+    least = np.min(((excess - shown.errors[0]) / shown.widths)[is_near], initial=0)
+    most = np.max(((excess + shown.errors[1]) / shown.widths)[is_near], initial=np.nanmax(peak))
+    margin = (most - least) / 6
+    axes.set(ylim=(least - margin, most + margin), ylabel="Data − bkg.")
+    linear_scale(axes.yaxis, 4)
