@@ -78,7 +78,7 @@ def load(
     columns
         The columns of the events: the features, and then any that are only shown.
     weight
-        The column of weights of a template or a signal.
+        The column of weights of a template, a signal or a line shape.
     preparation
         The cuts and definitions, by default those of the settings.
     """
@@ -123,7 +123,7 @@ def load(
 def _weighting(role: str, weight: str | None) -> Weighting:
     if role == "template":
         return Weighting(weight)
-    if role == "signal":
+    if role in ("signal", "shape"):
         return Weighting(weight, if_unused=None)  # whoever chose the weight has named the others
     if role == CONTROL:
         return UNWEIGHTED  # the same files have been read as the data
