@@ -79,7 +79,20 @@ def command(spread, *, blind, output):
 
 
 INJECTED = {"toys": 3, "signal": signal(500, MASS, 7), "strengths": [3, 10], "repeats": 2}
+
+
+def bins(spread):
+    counts, edges = np.histogram(data(spread)["mjj"], 80, (2700, 4300))
+    return {"low": edges[:-1], "high": edges[1:], "count": counts}
+
+
 RUNS = {
+    "bins and a mask": lambda spread, **own: hepad.search(
+        bins(spread), bins="low,high,count", mask=(3000, 3100), **own
+    ),
+    "mask and dijet formula": lambda spread, **own: hepad.search(
+        data(spread), features="a,b", mask=(3000, 3100), fit="dijet", resolution=0.007, jobs=1, **own
+    ),
     "spectrum": lambda spread, **own: hepad.search(data(spread), features="none", **own),
     "histogram": lambda spread, **own: hepad.search(np.histogram(data(spread)["mjj"], 80, (2700, 4300)), **own),
     "features": lambda spread, **own: hepad.search(data(spread), features="a,b", resolution=0.007, jobs=1, **own),

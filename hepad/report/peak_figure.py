@@ -1,5 +1,6 @@
 """The figure of one candidate's own fit, with the rival of each check that it failed."""
 
+from dataclasses import replace
 from itertools import cycle
 from typing import Any
 
@@ -16,7 +17,9 @@ from hepad.searches.candidate import Candidate, peak_window
 from hepad.searches.result import SearchRecord
 from hepad.searches.spectrum.record import Curve, PeakFit, SpectrumFit
 
-_FEWEST_POINTS, _MOST_POINTS = 25, 70
+_FEWEST_POINTS, _MOST_POINTS = 15, 50
+_REACH = 16  # widths on each side, beyond which a wide window is not drawn
+_LEAST_BINS = 10  # on each side
 _NEAR = 3  # widths; the data within them set the scale of the excess
 _RIVALS: tuple[dict[str, Any], ...] = (
     {"color": "C2", "linewidth": 2.6},
@@ -26,12 +29,14 @@ _RIVALS: tuple[dict[str, Any], ...] = (
 
 
 def peak_figure(result: SearchRecord, spectrum: SpectrumFit, candidate: Candidate, fit: PeakFit) -> Figure:
-    """Draw the fit's window in three panels: the events, the same less the background, and the pulls."""
+    """Draw the fit around its peak in three panels: the events, the same less the background, and the pulls."""
     figure, margins = frame(10, 9.2, right=0.4, top=1.25 if fit.rivals else 0.95)
     panels = figure.subplots(3, sharex=True, height_ratios=(2.6, 1.7, 1), gridspec_kw=margins | {"hspace": 0.06})
     top, middle, bottom = map(prepared, panels)
+    fit = _around_peak(spectrum, candidate, fit)
     low, high = spectrum.edges[[fit.expected.bins.start, fit.expected.bins.stop]]
-    points = np.clip(1.4 * (high - low) / candidate.width, _FEWEST_POINTS, _MOST_POINTS)
+    events = np.sum(np.abs(spectrum.counts / spectrum.dispersion)[fit.expected.bins])
+    points = np.clip(2 * np.sqrt(events), _FEWEST_POINTS, _MOST_POINTS)
     peaks = [(candidate.mass, candidate.width), *((one.mass, one.width) for one in spectrum.peaks if one.local_z > 4)]
     shown = ShownBins.of(spectrum, fit.expected, points, peaks)
 
@@ -57,11 +62,25 @@ def peak_figure(result: SearchRecord, spectrum: SpectrumFit, candidate: Candidat
     return figure
 
 
+def _around_peak(spectrum: SpectrumFit, candidate: Candidate, fit: PeakFit) -> PeakFit:
+    """Return the fit with only those bins of its curves that are drawn."""
+    first, last = np.searchsorted(spectrum.edges, peak_window(candidate, _REACH))
+    own = np.searchsorted(spectrum.edges, candidate.mass)
+    expected = _within(fit.expected, slice(min(first, own - _LEAST_BINS), max(last, own + _LEAST_BINS)))
+    rivals = {name: _within(curve, expected.bins) for name, curve in fit.rivals.items()}
+    return replace(fit, expected=expected, background=_within(fit.background, expected.bins), rivals=rivals)
+
+
+def _within(curve: Curve, bins: slice) -> Curve:
+    first = max(curve.first_bin, bins.start)
+    last = max(first, bins.stop)
+    return Curve(first, curve.counts[first - curve.first_bin : last - curve.first_bin])
+
+
 def _less_background(curve: Curve, background: Curve) -> Curve:
     """Return the difference in the bins that both have."""
-    bins = np.arange(max(curve.bins.start, background.bins.start), min(curve.bins.stop, background.bins.stop))
-    counts = curve.counts[bins - curve.first_bin] - background.counts[bins - background.first_bin]
-    return Curve(max(curve.first_bin, background.first_bin), counts)
+    shared = _within(curve, background.bins)
+    return Curve(shared.first_bin, shared.counts - _within(background, shared.bins).counts)
 
 
 def _excess_scale(axes: Axes, spectrum: SpectrumFit, shown: ShownBins, candidate: Candidate, fit: PeakFit) -> None:

@@ -49,7 +49,7 @@ class ShownBins:
 
     @classmethod
     def of(cls, spectrum: SpectrumFit, fit: Curve, points: float, peaks: Iterable[tuple[float, float]]) -> Self:
-        """Join the bins of a fit into about so many `points`. They stay finer at the `peaks`, each a mass and a width."""
+        """Join the bins of a fit into about so many `points`, but finer ones at `peaks`: each a mass and a width."""
         is_used = used_bins(spectrum)
         ends = _joined_ends(spectrum.edges, is_used, fit.bins, points, peaks)
         starts = ends[:-1] - fit.first_bin
@@ -87,13 +87,16 @@ def _joined_ends(
         at_peak = width / mass / _BINS_PER_WIDTH
         sizes = np.minimum(sizes, np.maximum(at_peak, np.abs(centres - np.log(mass)) / 4))
     shares = np.diff(log_edges) / sizes
-    borders = np.diff(is_used[bins], append=False)
+    borders = np.r_[np.diff(is_used[bins]), True]
 
     ends = [0]
     filled = 0.0
     for index, share in enumerate(shares):
         filled += share
         if filled + share / 2 >= 1 or borders[index]:
+            is_remainder = filled < 0.5 and ends[-1] > 0 and not borders[ends[-1] - 1]
+            if is_remainder:
+                ends.pop()
             ends.append(index + 1)
             filled = 0.0
-    return bins.start + np.unique([*ends, len(centres)])
+    return bins.start + np.array(ends)

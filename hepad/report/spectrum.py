@@ -29,7 +29,7 @@ def spectrum_figure(result: SearchRecord, fit: SpectrumFit) -> Figure:
     _, heights = line_of(fit, expected)
     is_marked = any(one.global_z >= _LEAST_MARKED_Z for one in result.candidates)
 
-    density_scale(top, result, shown, heights, room=0.3 if is_marked else 0.08)
+    density_scale(top, result, shown, heights, room=0.33 if is_marked else 0.08)
     draw_data(top, shown, label="Data")
     draw_curve(top, fit, expected, label="Fit", **FIT)
     draw_curve(top, fit, Curve(0, fit.background), label="Background", **BACKGROUND)
@@ -73,8 +73,9 @@ def _mark_candidates(axes: Axes, result: SearchRecord, shown: ShownBins) -> None
         own_place = to_share.transform(top)[0]
         last = max(own_place, last + _LABEL_SHARE)  # a label makes way for its neighbour
         colour = "C1" if candidate.trusted else "0.45"
+        decimals = 1 if candidate.global_z < 100 else 0
         axes.annotate(
-            f"{digits(candidate.mass, 4)}, {candidate.global_z:.1f}σ",
+            f"{digits(candidate.mass, 4)}, {candidate.global_z:.{decimals}f}σ",
             top,
             (points_wide * (last - own_place), 16),
             textcoords="offset points",

@@ -11,7 +11,7 @@ from hepad.io.histogram import Histogram
 from hepad.searches.config import SearchConfig
 from hepad.searches.config_file import config_text
 from hepad.searches.defaults import check_effects
-from hepad.searches.labels import labels_of
+from hepad.searches.labels import labels_of, with_title_as_label
 from hepad.searches.preparation import recorded
 from hepad.searches.result import SearchRecord, fingerprint_of
 from hepad.searches.settings import NO_FEATURES, Settings, template_table
@@ -63,6 +63,8 @@ def search_histogram(config: SearchConfig, data: Histogram, reference: Histogram
     total, variance = counted.values.sum(), counted.variances.sum()
     events = Count(round(total**2 / variance), total, variance)
     mass = (data.label or "mass") if config.mass == SearchConfig.model_fields["mass"].default else config.mass
+    labelled = {"mass": mass, "labels": with_title_as_label(config.labels, mass)}
+    labels = labels_of(config.model_copy(update=labelled), (), float(np.median(edges)))
     record = provenance.record(
         "search",
         settings=settings.deciding() | more,
@@ -78,7 +80,7 @@ def search_histogram(config: SearchConfig, data: Histogram, reference: Histogram
         flags=found.flags,
         scores=None,
         cutflow=CutFlow({"all": events}),
-        labels=labels_of(config.model_copy(update={"mass": mass}), (), float(np.median(edges))),
+        labels=labels,
         config=config_text(config, settings),
         provenance=record,
         fingerprint=fingerprint_of(record, [data.edges, data.values, _content_of(background)]),

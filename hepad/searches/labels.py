@@ -93,8 +93,20 @@ def label_texts(given: Any) -> dict[str, str]:
 def check_labels(config: SearchOptions) -> None:
     """Refuse labels that no figure could hold."""
     for text in filter(None, [config.experiment, *label_texts(config.labels).values()]):
-        if len(re.sub(r"[_^]\{|\}", "", text)) > _MOST_CHARACTERS or not text.isprintable():
+        if not _fits_a_figure(text):
             raise HepadError(f"{text!r:.60} cannot label a figure; give a line of up to {_MOST_CHARACTERS} characters")
+
+
+def with_title_as_label(given: Any, title: str) -> dict[str, str]:
+    """Return a user's `labels=`. The title of a histogram's axis that ends in a unit is its own label by default."""
+    texts = label_texts(given)
+    if _WITH_UNIT.fullmatch(title) and _fits_a_figure(title) and folded(title) not in map(folded, texts):
+        texts[title] = title
+    return texts
+
+
+def _fits_a_figure(text: str) -> bool:
+    return len(re.sub(r"[_^]\{|\}", "", text)) <= _MOST_CHARACTERS and text.isprintable()
 
 
 def _usual_label(column: str) -> str | None:

@@ -123,6 +123,9 @@ EFFECTS = {
     "mass": (SPECTRUM, "--mass a", peaks),
     "range": (SPECTRUM, "--range 3800 4500", peaks),
     "resolution": (SPECTRUM, "--resolution 0.05", peaks),
+    "shape": (SPECTRUM, "--shape signal.root", peaks),
+    "fit": (SPECTRUM, "--fit dijet", peaks),
+    "mask": (SPECTRUM, "--mask 3300 3700", peaks),
     "blind": (SPECTRUM, "--blind", peaks),
     "cut": (SPECTRUM, "--cut b<0", peaks),
     "control": (SPECTRUM, "--control b>0", peaks),
@@ -194,7 +197,7 @@ def test_each_option_changes_what_the_search_does(searched, name):
 
 
 def test_no_option_is_left_untested():
-    elsewhere = {"bins", "define", "jobs", "mask", "scheduler", "statistics"}
+    elsewhere = {"bins", "define", "jobs", "scheduler", "statistics"}
     assert {*EFFECTS, *elsewhere} == set(hepad.SearchConfig.model_fields)
 
 

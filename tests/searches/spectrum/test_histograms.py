@@ -35,7 +35,7 @@ def test_with_the_true_background_the_local_z_is_that_of_a_count_with_no_unknown
     result = hepad.search(((BACKGROUND + SIGNAL).round(), EDGES), template=(BACKGROUND, EDGES))
     asimov = np.sqrt(2 * np.sum((BACKGROUND + SIGNAL) * np.log1p(SIGNAL / BACKGROUND) - SIGNAL))
     assert result.spectrum_fit.follows_reference
-    assert 5 < result.spectrum_fit.peaks[0].local_z < 1.01 * asimov  # rivals with breaks limit a strong peak
+    assert 5 < result.spectrum_fit.peaks[0].local_z < 1.01 * asimov
     weak = hepad.search(((BACKGROUND + SIGNAL / 3).round(), EDGES), template=(BACKGROUND, EDGES))
     assert weak.spectrum_fit.peaks[0].local_z == pytest.approx(asimov / 3, rel=0.06)
 
@@ -78,8 +78,9 @@ def test_events_can_have_a_histogram_as_their_reference_and_the_other_way_round(
 def test_scaling_a_histogram_changes_no_significance():
     scaled = hist.Hist.new.Var(EDGES).Weight()
     scaled[...] = np.column_stack([DATA * 100, DATA * 100**2])
-    with pytest.warns(hepad.HepadWarning, match="have weights"):
-        best = hepad.search(scaled).candidates[0]
+    result = hepad.search(scaled)
+    best = result.candidates[0]
+    assert "have errors of their own" in result.spectrum_fit.notes[0]
     assert best.global_z == pytest.approx(hepad.search((DATA, EDGES)).candidates[0].global_z, rel=0.01)
 
 
@@ -94,7 +95,6 @@ def test_counts_that_scatter_too_much_are_flagged():
     [
         ((DATA, EDGES), {"features": "baseline"}, "has no features"),
         ((DATA, EDGES), {"cut": "mjj > 3"}, "has no rows"),
-        ((DATA, EDGES), {"toys": 10}, "works on features"),
         ((DATA, EDGES), {"range": (200, 300)}, "no event is in the range"),
         ((DATA, EDGES), {"template": (BACKGROUND, EDGES + 0.5)}, "bins differ"),
         ((DATA, EDGES), {"template": (BACKGROUND, EDGES), "weight": "w"}, "no column of weights"),
