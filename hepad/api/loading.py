@@ -164,7 +164,7 @@ def _scores(path: Path) -> Record | None:
 
 
 def _is_of_a_histogram(stored: Record) -> bool:
-    return any("histogram" in source for source in stored["sources"])
+    return any("histogram" in source or "bins" in source for source in stored["sources"])
 
 
 # The functions below find what today's JSON holds in the folders of releases 0.1.0 and 0.2.0.

@@ -6,7 +6,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from hepad.core.arrays import Floats, Mask
-from hepad.core.errors import HepadError
+from hepad.core.errors import HepadError, listing, warn_of
 from hepad.core.events import Events
 from hepad.core.regions import Window
 from hepad.fit.bias import biases_of
@@ -27,6 +27,7 @@ from hepad.searches.statistic import Experiment, Findings, Statistic
 
 NAME = "spectrum"
 MOST_BIAS_TOYS = 1000
+_LEAST_MASS_IN_GEV = 50  # a spectrum for the dijet formula that ends below it is likely in TeV
 
 
 class SpectrumSearch(Statistic):
@@ -56,7 +57,8 @@ class SpectrumSearch(Statistic):
         mass = data.mass[~_are_copies(data)]
         if isinstance(self._reference, Histogram):
             counts = np.diff(np.searchsorted(mass, self._reference.edges)).astype(float)
-            histogram = self._reference._replace(values=counts, variances=counts, notes=(), stated_width=None)
+            histogram = Histogram("the data", "", self._reference.edges, counts, counts, [], np.ones(len(counts), bool))
+            histogram = _without_gaps_of(self._reference, histogram)
             binned = bin_histogram(histogram, self._window, self._resolution, self._settings.masks)
         else:
             binned = bin_masses(mass, self._window, self._resolution, self._settings.masks)
@@ -71,8 +73,10 @@ class SpectrumSearch(Statistic):
 
     def find_in(self, histogram: Histogram) -> Findings:
         """Search a histogram of the data, in place of its events."""
-        if isinstance(self._reference, Histogram) and not same_edges(self._reference.edges, histogram.edges):
-            raise HepadError(f"{self._reference.name}: its bins differ from those of {histogram.name}; bin both alike")
+        if isinstance(reference := self._reference, Histogram):
+            if not same_edges(reference.edges, histogram.edges):
+                raise HepadError(f"{reference.name}: its bins differ from those of {histogram.name}; bin both alike")
+            histogram = _without_gaps_of(reference, histogram)
         return self._search(bin_histogram(histogram, self._window, self._resolution, self._settings.masks), None)
 
     def _search(self, binned: Binned, mass: Floats | None) -> Findings:
@@ -107,6 +111,9 @@ class SpectrumSearch(Statistic):
         if self._settings.options.fit != "dijet":
             return scope
         sqrt_s = self._settings.sqrt_s
+        if self._settings.options.sqrt_s is None and spectrum.edges[-1] < _LEAST_MASS_IN_GEV:
+            cause = f"the dijet formula takes √s = {sqrt_s:g}, but the masses end at {spectrum.edges[-1]:.3g}"
+            warn_of([f"{cause}; give `sqrt_s=` in their unit"])
         bins = int(np.searchsorted(spectrum.edges[1:], sqrt_s))
         if spectrum.counts[bins:].any():
             cause = f"the dijet formula ends at √s = {sqrt_s:g}, but the spectrum has events beyond that"
@@ -121,6 +128,24 @@ def _following(scope: Scope, reference: Reference, notes: list[str]) -> Scope:
         notes.append(f"The spectrum's background does not follow the template, since {shaped}")
         return scope
     return replace(scope, spectrum=shaped)
+
+
+def _without_gaps_of(reference: Histogram, data: Histogram) -> Histogram:
+    """Leave out the data's bins in the reference's gaps, where they would be an excess over nothing."""
+    known = np.flatnonzero(reference.is_used)
+    is_gap = data.is_used & ~reference.is_used
+    is_gap[: known[0]] = False
+    is_gap[known[-1] :] = False
+    if not is_gap.any():
+        return data
+    borders = data.edges[np.diff(np.r_[False, is_gap, False])].reshape(-1, 2)
+    gaps = listing([f"{low:g} to {high:g}" for low, high in borders])
+    return data._replace(
+        values=np.where(is_gap, 0, data.values),
+        variances=np.where(is_gap, 0, data.variances),
+        is_used=data.is_used & ~is_gap,
+        notes=(*data.notes, f"The spectrum leaves out the masses that the template lacks: {gaps}"),
+    )
 
 
 def _are_copies(data: Events) -> Mask:

@@ -115,17 +115,16 @@ def test_toys_test_the_bias_of_the_first_yield_and_change_no_number(data):
     assert result.candidates[0].log_p == first(data, mass="m", shape=SHAPE).log_p
 
 
-@pytest.mark.parametrize("as_events", [False, True])
-def test_a_reference_may_lack_some_bins(as_events):
-    edges = np.linspace(100, 200, 101)
-    exact = -40_000 * np.diff(np.exp((100 - edges) / 35))
-    is_kept = (edges[:-1] < 170) | (edges[:-1] >= 175)
+@pytest.mark.parametrize("data", [{"m": MASS}, np.histogram(MASS, 100, (100, 200))], ids=["events", "histogram"])
+def test_a_reference_may_lack_some_bins(tmp_path, data):
+    exact = -40_000 * np.diff(np.exp(-np.arange(101) / 35))
+    lines = ["#: name: Table 1", "M,M LOW,M HIGH,Events"]
+    for low, count in enumerate(exact, 100):
+        lines.append(f"{low + 0.5},{low},{low + 1},{'-' if 170 <= low < 175 else count}")
+    (path := tmp_path / "reference.csv").write_text("\n".join(lines))
 
-    def table(counts):
-        return {"low": edges[:-1][is_kept], "high": edges[1:][is_kept], "n": counts[is_kept]}
-
-    data = {"m": MASS} if as_events else {"low": edges[:-1], "high": edges[1:], "n": np.histogram(MASS, edges)[0]}
-    result = hepad.search(data, template=table(exact), bins="low,high,n", mass="m")
+    result = hepad.search(data, template=path, mass="m", shape=SHAPE)
+    assert "the template lacks: 170 to 175" in " ".join(result.spectrum_fit.notes)
     assert [one.mass for one in result.candidates if one.global_z > 3] == pytest.approx([139.6], abs=1)
     assert result.spectrum_fit.follows_reference
     assert result.spectrum_fit.edges[list(result.spectrum_fit.unused)] == pytest.approx(np.arange(170, 175))
