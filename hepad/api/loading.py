@@ -164,7 +164,8 @@ def _scores(path: Path) -> Record | None:
 
 
 def _is_of_a_histogram(stored: Record) -> bool:
-    return any("histogram" in source or "bins" in source for source in stored["sources"])
+    """Its source is a histogram in a file or in memory, or a table of bins."""
+    return any(key in source for source in stored["sources"] for key in ("histogram", "bins", "columns"))
 
 
 # The functions below find what today's JSON holds in the folders of releases 0.1.0 and 0.2.0.

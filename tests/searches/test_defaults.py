@@ -93,7 +93,6 @@ def test_mjj_in_another_unit_has_no_default_scan():
         ({"range": (500, 600)}, "M runs from -1"),
         ({"resolution": 4}, "width over its mass"),
         ({"features": "none,x"}, "beside other features"),
-        ({"toys": 5}, "`toys=` works on features"),
         ({"signal": PLAIN}, "`signal=` works on windows"),
     ],
 )

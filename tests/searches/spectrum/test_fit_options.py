@@ -130,6 +130,12 @@ def test_a_reference_may_lack_some_bins(tmp_path, data):
     assert result.spectrum_fit.edges[list(result.spectrum_fit.unused)] == pytest.approx(np.arange(170, 175))
 
 
+def test_the_result_of_a_table_of_bins_loads_without_scores(tmp_path):
+    path = write_tree(tmp_path / "bins.root", {"low": EDGES[:-1], "high": EDGES[1:], "n": dijet_counts()})
+    hepad.search(path, bins="low,high,n").write(tmp_path / "out")
+    assert hepad.load_result(tmp_path / "out").scores is None
+
+
 @pytest.mark.slow
 def test_the_written_config_repeats_the_search(cli):
     write_tree("data.root", {"m": MASS})

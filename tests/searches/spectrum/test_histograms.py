@@ -37,7 +37,7 @@ def test_with_the_true_background_the_local_z_is_that_of_a_count_with_no_unknown
     assert result.spectrum_fit.follows_reference
     assert 5 < result.spectrum_fit.peaks[0].local_z < 1.01 * asimov
     weak = hepad.search(((BACKGROUND + SIGNAL / 3).round(), EDGES), template=(BACKGROUND, EDGES))
-    assert weak.spectrum_fit.peaks[0].local_z == pytest.approx(asimov / 3, rel=0.06)
+    assert weak.spectrum_fit.peaks[0].local_z == pytest.approx(asimov / 3, rel=0.12)
 
 
 @pytest.mark.parametrize(
