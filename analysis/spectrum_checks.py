@@ -1,135 +1,210 @@
-"""The inclusive search of the spectrum: its false alarms, its bias, and what it finds in real and made-up samples."""
+"""The search of the spectrum: its false alarms, its bias, and what it finds in real and made-up samples."""
 
 import argparse
 import time
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from scipy.interpolate import BSpline
-from spectrum_samples import LOOK_ALIKES, ROUGH, SMOOTH
+from resumable import add_run_options, run_all
+from scipy.special import ndtr
+from spectrum_samples import FURTHER_ROUGH, LOOK_ALIKES, ROUGH, SMOOTH, TRUE_BUMPS, empty_tail, plain_peak
 
 import hepad
 from hepad.core.regions import Window
+from hepad.fit.binning import bin_histogram
+from hepad.fit.curves import events_of
+from hepad.fit.hunt import find_peaks
+from hepad.fit.measurement import measure, measure_yield
+from hepad.fit.peak import Peak
+from hepad.fit.scope import Scope
 from hepad.io.histogram import histogram_of
-from hepad.searches.spectrum.bins import Bins
-from hepad.searches.spectrum.scan import Scope
-from hepad.searches.spectrum.selection import Selection
-from hepad.searches.spectrum.statistic import SpectrumSearch
+
+EVERYWHERE = Window(0, np.inf)
+SIZES = (10**3, 10**4, 10**5, 10**6, 10**7)
 
 
-def candidates_in(histogram, reference=None, resolution=None) -> list[hepad.Candidate]:
-    """Give what `hepad.search` does for a pair of counts and edges, without the time for its records."""
-    reference = reference and histogram_of(reference, None, "template")
-    search = SpectrumSearch(Window(*histogram[1][[0, -1]]), resolution, reference)
-    return list(search.find_in(histogram_of(histogram, None, "data")).candidates)
+def scope_of(histogram) -> Scope:
+    """Bin a pair of counts and edges as a search does."""
+    return Scope(bin_histogram(histogram_of(histogram, None, "data"), EVERYWHERE, None).spectrum, EVERYWHERE)
 
 
-def described(candidates) -> str:
-    shown = [one for one in candidates if one.global_z > 2]
-    return ", ".join(f"{one.mass:.5g} at {one.global_z:.1f}σ{'' if one.trusted else list(one.flags)}" for one in shown)
+def searched(data, **keywords) -> dict:
+    """Search, and return the candidates as JSON, with the CPU time. A numerical warning is a failure."""
+    start = time.process_time()
+    with warnings.catch_warnings():
+        warnings.simplefilter("error", RuntimeWarning)
+        candidates = hepad.search(data, jobs=1, **keywords).candidates
+    fields = ("mass", "width", "local_z", "global_z", "trusted")
+    records = [{name: getattr(one, name) for name in fields} | {"flags": list(one.flags)} for one in candidates]
+    return {"candidates": records, "seconds": time.process_time() - start}
+
+
+def described(candidates: list[dict], least: float = 3) -> str:
+    texts = []
+    for one in candidates:
+        if one["global_z"] > least:
+            numbers = f"{one['mass']:.5g} ({one['width'] / one['mass']:.2%}) {one['local_z']:.1f}σ local"
+            texts.append(f"{numbers}, {one['global_z']:.1f}σ global {one['flags'] or 'trusted'}")
+    return "; ".join(texts)
+
+
+def _rng(name: str, *numbers: int) -> np.random.Generator:
+    return np.random.default_rng([*name.encode(), *numbers])
+
+
+def _smallest_p(task: tuple) -> dict:
+    name, events, toy, seed = task
+    found = find_peaks(scope_of(SMOOTH[name].histogram(events, _rng(name, events, toy, seed))))
+    return {"p": float(np.exp(min((one.log_global_p for one in found.all), default=0)))}
 
 
 def toys(options: argparse.Namespace) -> None:
-    """Count false alarms, flagged or not, in smooth spectra. Their sizes are 10³, 10⁴ ... 10⁷ events in turn."""
+    """Count false alarms, flagged or not, in smooth spectra of 10³ to 10⁷ events."""
+    all_p = []
     for name in options.only or SMOOTH:
-        start, found = time.process_time(), []
-        for toy in range(options.toys):
-            rng = np.random.default_rng([options.seed, list(SMOOTH).index(name), toy])
-            candidates = candidates_in(SMOOTH[name].histogram(10 ** (3 + toy % 5), rng))
-            found.append(min(((one.global_p, one.global_z) for one in candidates), default=(1, 0)))
-        p, z = np.array(found).T
-        by_size = " ".join(f"{np.mean(p[k::5] <= 0.05):.1%}" for k in range(5))
-        print(f"{name}: p ≤ 0.05 in {np.mean(p <= 0.05):.1%} (by size {by_size}), {np.sum(z > 3)} above 3σ,", end=" ")
-        print(f"largest {z.max():.1f}σ, {(time.process_time() - start) / options.toys:.3f} CPU s a toy", flush=True)
+        tasks = [(name, events, toy, options.seed) for events in SIZES for toy in range(options.toys or 80)]
+        p = np.array([one["p"] for one in run_all(_smallest_p, tasks, options)])
+        by_size = " ".join(f"{share:.1%}" for share in np.mean(p.reshape(len(SIZES), -1) <= 0.05, axis=1))
+        rare = [task[1:3] for task, value in zip(tasks, p, strict=True) if value <= 0.001]
+        print(f"{name}: p ≤ 0.05 in {np.mean(p <= 0.05):.1%} (by size {by_size}); ≤ 0.001 in {rare}", flush=True)
+        all_p += list(p)
+    for limit in (0.05, 0.001):
+        print(f"all {len(all_p)} toys: p ≤ {limit} in {np.mean(np.less_equal(all_p, limit)):.2%}")
 
 
-def spurious(_: argparse.Namespace) -> None:
-    """Fit spectra without noise by three kinds of background, and give the largest false peak in σ of its yield."""
-    for name, spectrum in SMOOTH.items():
-        edges = np.geomspace(spectrum.low, spectrum.high, 401)
-        for events in (1e4, 1e7):
-            bins = Bins(np.log(edges), spectrum.expected(events, edges), np.ones(400))
-            x, share = bins.centres - bins.centres.mean(), np.exp(bins.centres) / (1.625 * spectrum.high)
-            knots = np.r_[[x[0]] * 3, np.linspace(x[0], x[-1], 2 + round(bins.span / 0.2)), [x[-1]] * 3]
-            ours = Selection(Scope(bins, *bins.edges[[0, -1]], None)).run().best
-            fits = {
-                "dijet function": _log_linear_fit(bins, np.column_stack([x**0, np.log1p(-share), x, x**2, x**3])),
-                "spline": _log_linear_fit(bins, BSpline.design_matrix(x, knots, 3).toarray()),
-                "hepad": (ours.total, ours.derivatives, ours.covariance),
-            }
-            print(f"{name}, {events:.0e}:", "; ".join(f"{key} {_false_z(bins, *one):.2f}" for key, one in fits.items()))
+def _peak_of_5_sigma(name: str) -> tuple[Peak, np.ndarray, np.ndarray]:
+    """Return a peak of 3% in the middle of a spectrum of 10⁵ events, the counts with it, and their edges."""
+    smooth = SMOOTH[name]
+    _, edges = smooth.histogram(1, np.random.default_rng(0))
+    mass = np.sqrt(smooth.low * smooth.high)
+    shape = np.diff(ndtr((edges / mass - 1) / 0.03))
+    peak = Peak(mass=mass, width=0.03 * mass, events=100.0)
+    for _ in range(4):  # the yield is five times its error in this fit, on data without noise
+        expected = smooth.expected(1e5, edges) + peak.events * shape
+        _, error = measure_yield(scope_of((expected.round(), edges)), peak)
+        peak = replace(peak, events=5 * error)
+    return peak, smooth.expected(1e5, edges) + peak.events * shape, edges
 
 
-def _log_linear_fit(bins: Bins, basis: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the fitted counts, their derivatives by the parameters, and the parameters' covariance."""
-    basis, expected = np.linalg.qr(basis)[0], bins.counts
-    for _ in range(50):
-        root, target = np.sqrt(expected), np.log(expected) + (bins.counts / expected - 1).clip(max=3)
-        expected = np.exp(basis @ np.linalg.lstsq(basis * root[:, None], target * root)[0])
-    return expected, basis * expected[:, None], np.linalg.inv(basis.T * expected @ basis)
+def _yields(task: tuple) -> dict:
+    name, first, count, seed = task
+    peak, expected, edges = _peak_of_5_sigma(name)
+    known, free = [], []
+    for toy in range(first, first + count):
+        scope = scope_of((_rng(name, toy, seed).poisson(expected).astype(float), edges))
+        known.append(measure_yield(scope, peak))
+        fitted = measure(scope, peak)
+        free.append((events_of(scope.spectrum, fitted.peak).sum(), fitted.error_of_events(scope.spectrum)))
+    return {"true": peak.events, "known shape": known, "free shape": free}
 
 
-def _false_z(bins: Bins, expected: np.ndarray, derivatives: np.ndarray, covariance: np.ndarray) -> float:
-    """Return the largest significance of a peak or dip that is 3% wide and lies two widths inside the spectrum."""
-    positions = np.arange(bins.edges[0] + 0.06, bins.edges[-1] - 0.06, 0.01)
-    bells = np.exp(-0.5 * ((bins.centres - positions[:, None]) / 0.03) ** 2)
-    overlap = bells @ derivatives
-    variance = bells**2 @ expected - np.sum(overlap @ covariance * overlap, axis=1)
-    return float(np.max(np.abs(bells @ (bins.counts - expected)) / np.sqrt(variance)))
+def bias(options: argparse.Namespace) -> None:
+    """Give the bias of a peak's yield over its error, with its mass and width known, and with both fitted."""
+    for name in options.only or SMOOTH:
+        tasks = [(name, first, 20, options.seed) for first in range(0, options.toys or 100, 20)]
+        parts = run_all(_yields, tasks, options)
+        for kind in ("known shape", "free shape"):
+            events, errors = np.concatenate([part[kind] for part in parts]).T
+            pulls = (events - parts[0]["true"]) / errors
+            mean = (events.mean() - parts[0]["true"]) / errors.mean()
+            print(f"{name}, {kind}: bias {mean:+.2f} ± {len(pulls) ** -0.5:.2f};", end=" ")
+            print(f"pulls {pulls.mean():+.2f} on average, with a spread of {pulls.std():.2f}", flush=True)
 
 
-def rough(options: argparse.Namespace) -> None:
-    """Search spectra with steps, thresholds and vetoes, but no peak."""
-    for name in options.only or ROUGH:
-        found = []
-        for toy in range(options.toys):
-            rng = np.random.default_rng([options.seed, list(ROUGH).index(name), toy])
-            found += candidates_in(ROUGH[name].histogram(10 ** (3 + toy % 4), rng))
-        trusted = max((one.global_z for one in found if one.trusted), default=0)
-        print(
-            f"{name}: largest trusted {trusted:.1f}σ; {described(one for one in found if one.global_z > 3)}", flush=True
-        )
+def _rough_toy(task: tuple) -> dict:
+    name, events, toy, seed = task
+    return searched((ROUGH | FURTHER_ROUGH)[name].histogram(events, _rng(name, events, toy, seed)))
+
+
+def rough(options: argparse.Namespace, spectra: dict = ROUGH) -> None:
+    """Count the toys with a trusted peak above 3.5σ global, in spectra with steps, thresholds and vetoes."""
+    false, total = 0, 0
+    for name in options.only or [name for name in spectra if name not in TRUE_BUMPS]:
+        tasks = [(name, events, toy, options.seed) for events in (10**4, 10**6) for toy in range(options.toys or 10)]
+        results = run_all(_rough_toy, tasks, options)
+        seconds = np.mean([result["seconds"] for result in results])
+        listed = sum(any(one["global_z"] > 3.5 for one in result["candidates"]) for result in results)
+        print(f"{name}: {listed} of {len(tasks)} list a peak, {seconds:.1f} CPU s a toy", flush=True)
+        for task, result in zip(tasks, results, strict=True):
+            if text := described([one for one in result["candidates"] if one["trusted"]], 3.5):
+                print(f"    {task[1]:.0e} events, toy {task[2]}: {text}", flush=True)
+                false += 1
+        total += len(tasks)
+    print(f"a trusted peak in {false} of {total}")
+
+
+def further_rough(options: argparse.Namespace) -> None:
+    """The same for the spectra that were made up after the method."""
+    rough(options, FURTHER_ROUGH)
+
+
+def _look_alike(task: tuple) -> dict:
+    name, size, seed = task
+    return searched({"m": LOOK_ALIKES[name].draw(np.random.default_rng([seed, size]), size)}, mass="m")
 
 
 def look_alikes(options: argparse.Namespace) -> None:
-    """Search look-alikes of well-known samples. A particle counts if it is trusted, above 5σ and within 2%."""
-    for name in options.only or LOOK_ALIKES:
+    """Search look-alikes of well-known samples. A particle counts if it is trusted, above 3σ global and within 2%."""
+    tasks = [(name, size, options.seed) for name in options.only or LOOK_ALIKES for size in LOOK_ALIKES[name].sizes]
+    for (name, size, _), result in zip(tasks, run_all(_look_alike, tasks, options), strict=True):
         sample = LOOK_ALIKES[name]
-        for size in sample.sizes:
-            mass = sample.draw(np.random.default_rng([options.seed, size]), size)
-            candidates = hepad.search({"m": mass}, mass="m").candidates
-            trusted = [one for one in candidates if one.trusted]
-            found = sum(any(abs(c.mass / m - 1) < 0.02 and c.global_z > 5 for c in trusted) for m in sample.particles)
-            known = np.array(sample.particles + sample.faint)
-            false = max((one.global_z for one in trusted if np.all(np.abs(one.mass / known - 1) > 0.03)), default=0)
-            print(f"{name}, {len(mass):,} events: {found} of {len(sample.particles)} found,", end=" ")
-            print(f"largest false {false:.1f}σ; {described(candidates)}", flush=True)
-
-
-def cms(options: argparse.Namespace) -> None:
-    """Search the CMS open data in `--folder`."""
-    pairs = hepad.read_table(options.folder / "cms_dimuons.parquet")
-    tables = {"all pairs": pairs, "same sign": pairs[pairs.Q1 == pairs.Q2], "φ": options.folder / "cms_phi.csv"}
-    for name, table in tables.items():
-        start = time.process_time()
-        result = hepad.search(table, mass="M")
-        largest = max((one.global_z for one in result.candidates), default=0)
+        trusted = [one for one in result["candidates"] if one["trusted"] and one["global_z"] > 3]
+        known = np.array(sample.particles + sample.faint)
+        found = [float(mass) for mass in known if any(abs(one["mass"] / mass - 1) < 0.02 for one in trusted)]
+        false = [one for one in trusted if np.all(np.abs(one["mass"] / known - 1) > 0.03)]
+        missed = [mass for mass in sample.particles if mass not in found]
         print(
-            f"{name}: {described(result.candidates)}; largest {largest:.1f}σ, {time.process_time() - start:.1f} CPU s"
+            f"{name}, {size:,}: found {found}, missed {missed}, false [{described(false)}], {result['seconds']:.0f} s"
         )
 
 
+def _plain_toy(seed: int) -> dict:
+    return searched(plain_peak(np.random.default_rng(seed)))
+
+
+def _tail_toy(seed: int) -> dict:
+    return searched({"m": empty_tail(np.random.default_rng(seed))}, mass="m", range=(500, 6000))
+
+
+def peaks(options: argparse.Namespace) -> None:
+    """Seek a plain peak on a falling background, and a peak of 30 events in an empty tail."""
+    for function, mass, count in ((_plain_toy, 125, 300), (_tail_toy, 3000, 20)):
+        seeds = [options.seed * count + toy for toy in range(options.toys or count)]
+        first = [result["candidates"][0] for result in run_all(function, seeds, options)]
+        right = [one for one in first if abs(one["mass"] - mass) < 2 * one["width"]]
+        z = [one["global_z"] for one in right]
+        flags = [one["flags"] for one in right if one["flags"]]
+        print(f"at {mass}: first in {len(right)} of {len(seeds)}, flagged in {len(flags)} {flags};", end=" ")
+        print(f"global Z at least {min(z):.1f}, median {np.median(z):.1f}", flush=True)
+
+
+def _published_file(path: str) -> dict:
+    header = Path(path).read_text().splitlines()[0]
+    if header.startswith("low,high"):
+        return searched(path, bins=header)
+    return searched(path) if "hepdata" in path else searched(path, mass="M")
+
+
+def published(options: argparse.Namespace) -> None:
+    """Search each CSV file in `--folder`: HEPData's export, bins as low,high,count[,error], or events with a mass M."""
+    paths = [str(path) for path in sorted(options.folder.glob("*.csv"))]
+    for path, result in zip(paths, run_all(_published_file, paths, options), strict=True):
+        first, *others = result["candidates"]
+        print(f"{Path(path).name}, {result['seconds']:.0f} s: {described([first], -1)}; {described(others, 2.5)}")
+
+
 def main() -> None:
-    checks = {check.__name__: check for check in (toys, spurious, rough, look_alikes, cms)}
+    checks = {check.__name__: check for check in (toys, bias, rough, further_rough, look_alikes, peaks, published)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("check", choices=checks)
     parser.add_argument("--only", nargs="+", help="the names of some spectra")
-    parser.add_argument("--toys", type=int, default=1000)
+    parser.add_argument("--toys", type=int, help="the number for each spectrum and size")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--folder", type=Path, default=Path())
+    add_run_options(parser)
     options = parser.parse_args()
-    warnings.simplefilter("error", RuntimeWarning)
     checks[options.check](options)
 
 

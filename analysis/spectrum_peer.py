@@ -1,16 +1,15 @@
-"""Compare the inclusive search with pyBumpHunter: the signal that each needs for 3σ global, and their CPU times."""
+"""Compare the inclusive search with pyBumpHunter: the signal that each needs for 3σ global."""
 
 import argparse
 import io
-import time
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from functools import partial
 
 import numpy as np
 from pyBumpHunter import BumpHunter1D
+from resumable import add_run_options, run_all
 from scipy.special import ndtr
-from spectrum_checks import candidates_in
 from spectrum_samples import SMOOTH
 
 import hepad
@@ -48,42 +47,46 @@ def they_find(hunter: BumpHunter1D, background: np.ndarray, counts: np.ndarray) 
 
 def we_find(edges: np.ndarray, reference: tuple | None, peak: tuple[float, float], counts: np.ndarray) -> bool:
     """Only a trusted candidate within two widths of the peak counts."""
-    found = candidates_in((counts, edges), reference)
+    found = hepad.search((counts, edges), template=reference).candidates
     return any(one.trusted and one.global_z >= 3 and abs(one.mass / peak[0] - 1) < 2 * peak[1] for one in found)
+
+
+def _needed(task: tuple) -> dict:
+    """Return the logarithms of the signal that one method needs, for each toy of one peak."""
+    method, name, events, bins, peak, toys, pseudo_experiments = task
+    edges = np.geomspace(SMOOTH[name].low, SMOOTH[name].high, bins + 1)
+    background = SMOOTH[name].expected(events, edges)
+    shape = np.diff(ndtr((edges / peak[0] - 1) / peak[1]))
+    if method == "pyBumpHunter":
+        widest = round(0.3 / np.log(edges[1] / edges[0]))  # ±1.5σ of our widest peak
+        hunter = BumpHunter1D(bins=edges, width_max=widest, npe=pseudo_experiments, nworker=1, seed=0)
+        with redirect_stdout(io.StringIO()):
+            hunter.bump_scan(background.round(), background, is_hist=True)
+        finds = partial(they_find, hunter, background)
+    else:
+        finds = partial(we_find, edges, (background, edges) if method == "known" else None, peak)
+    return {"log_events": needed(finds, background, shape, toys).tolist()}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--toys", type=int, default=40)
-    parser.add_argument(
-        "--fitted-toys", type=int, default=10, help="those with the background fitted, which are slower"
-    )
+    parser.add_argument("--toys", type=int, default=10)
     parser.add_argument("--pseudo-experiments", type=int, default=10_000)
+    parser.add_argument("--backgrounds", nargs="+", choices=("fitted", "known"), default=("fitted", "known"))
+    add_run_options(parser)
     options = parser.parse_args()
-    hepad.search(np.histogram(np.random.default_rng(0).uniform(1, 2, 1000), 20))  # the imports are not timed
-    ratios = []
+    ratios: dict[str, list[np.ndarray]] = {method: [] for method in options.backgrounds}
     for name, events, bins, peaks in CASES:
-        edges = np.geomspace(SMOOTH[name].low, SMOOTH[name].high, bins + 1)
-        background = SMOOTH[name].expected(events, edges)
-        shapes = [np.diff(ndtr((edges / mass - 1) / width)) for mass, width in peaks]
-        signal = 5 * shapes[0] / np.sqrt(np.sum(shapes[0] ** 2 / background))
-        data = np.random.default_rng(0).poisson(background + signal).astype(float)
-        widest = round(0.3 / np.log(edges[1] / edges[0]))  # ±1.5σ of our widest peak
-        hunter = BumpHunter1D(bins=edges, width_max=widest, npe=options.pseudo_experiments, nworker=1, seed=0)
-        start = time.process_time()
-        with redirect_stdout(io.StringIO()):
-            hunter.bump_scan(data, background, is_hist=True)
-        middle = time.process_time()
-        hepad.search((data, edges), template=(background, edges))
-        print(f"{name}: pyBumpHunter {middle - start:.1f} CPU s, hepad {time.process_time() - middle:.3f} CPU s")
-        for peak, shape in zip(peaks, shapes, strict=True):
-            theirs = needed(partial(they_find, hunter, background), background, shape, options.toys)
-            ours = needed(partial(we_find, edges, (background, edges), peak), background, shape, options.toys)
-            fitted = needed(partial(we_find, edges, None, peak), background, shape, options.fitted_toys)
-            ratios.append(ours - theirs)
-            print(f"  at {peak[0]}, {peak[1]:.1%} wide, 3σ takes pyBumpHunter {np.exp(theirs.mean()):.0f} events;")
-            print(f"    hepad {times(ours - theirs)}, fitted {times(fitted - theirs[: len(fitted)])}", flush=True)
-    print(f"all peaks: hepad {times(np.concatenate(ratios))}")
+        for peak in peaks:
+            case = (name, events, bins, peak, options.toys, options.pseudo_experiments)
+            results = run_all(_needed, [(method, *case) for method in ("pyBumpHunter", *ratios)], options)
+            theirs, *ours = (np.array(result["log_events"]) for result in results)
+            print(f"{name} at {peak[0]}, {peak[1]:.1%} wide: pyBumpHunter needs {np.exp(theirs.mean()):.0f} events")
+            for method, log_events in zip(ratios, ours, strict=True):
+                ratios[method].append(log_events - theirs)
+                print(f"    hepad, background {method}: {times(log_events - theirs)}", flush=True)
+    for method, parts in ratios.items():
+        print(f"all peaks, background {method}: {times(np.concatenate(parts))}")
 
 
 def times(log_ratios: np.ndarray) -> str:

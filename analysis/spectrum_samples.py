@@ -67,6 +67,34 @@ ROUGH = {
 }
 
 
+TRUE_BUMPS = ("narrow_hump", "two_humps")
+
+# These were made up after the method.
+FURTHER_ROUGH = {
+    "second_channel": Smooth(100, 600, lambda m: m**-3.5 * (1 + 1.5 * np.sqrt(np.clip(1 - (346 / m) ** 2, 0, 1)))),
+    "broken_power_law": Smooth(300, 3000, lambda m: np.minimum((m / 800) ** -1.5, (m / 800) ** -6.0)),
+    "inefficient_band": Smooth(40, 250, lambda m: m**-2.5 * (1 - 0.4 * ndtr((m - 110) / 3) * ndtr((150 - m) / 5))),
+    "long_tailed_turn_on": Smooth(400, 4000, lambda m: m**-5.0 * (0.5 + np.arctan((m - 700) / 35) / np.pi) ** 2),
+    "two_endpoints": Smooth(20, 400, lambda m: m * (ndtr((110 - m) / 4) + 0.2 * ndtr((230 - m) / 9)) + 900 / m),
+    "four_prescales": Smooth(
+        50,
+        1500,
+        lambda m: m**-4.5 * (1 + 3 * expit((m - 90) / 4) + 12 * expit((m - 170) / 7) + 50 * ndtr((m - 420) / 25)),
+    ),
+}
+
+
+def plain_peak(rng: np.random.Generator) -> tuple[Floats, Floats]:
+    """Draw the manual's histogram: 600 events at 125, on 50,000 others."""
+    return np.histogram(np.r_[100 + rng.exponential(35, 50_000), rng.normal(125, 1.5, 600)], 80, (100, 180))
+
+
+def empty_tail(rng: np.random.Generator, events: int = 30) -> Floats:
+    """Draw a peak at 3000, where the background is about 0.1 events."""
+    background = Smooth(200, 12_999, lambda m: m**-4.5 * (1 - m / 13000) ** 8)
+    return np.r_[background.masses(20_000, rng), rng.normal(3000, 90, events)]
+
+
 def resonance(rng: np.random.Generator, events: int, mass: float, resolution: float, natural: float = 0) -> Floats:
     """Draw a Breit-Wigner peak with a radiative tail, smeared by a resolution that differs between events."""
     true = mass + natural / 2 * np.tan(rng.uniform(-1.55, 1.55, events))

@@ -26,7 +26,7 @@ from hepad.fit.terms import Term
 HIGHEST_DEGREE = 12
 UNCONSTRAINED = 1e3
 _DEGREES = np.arange(2, HIGHEST_DEGREE + 1)
-_SIZES, _LENGTHS = (grid.ravel() for grid in np.meshgrid(np.geomspace(0.15, 30, 6), np.geomspace(0.15, 1000, 16)))
+_SIZES, _LENGTHS = (grid.ravel() for grid in np.meshgrid(np.geomspace(0.15, 30, 6), np.geomspace(0.15, 3000, 17)))
 _LOG_CONSTRAINTS = np.log(_SIZES)[:, None] - np.arcsinh(_LENGTHS)[:, None] * _DEGREES  # ln ρ is an inverse sinh
 
 
@@ -57,11 +57,13 @@ class Family(Protocol):
 
 @dataclass(frozen=True)
 class Smooth:
-    """Any smooth curve. `span` is the length of the whole spectrum."""
+    """Any smooth curve. `span` is the length of the whole spectrum, and all bends are scaled by `scale`."""
 
     low: float
     high: float
     span: float
+    scale: float = 1.0
+    steepest: float = thresholds.STEEPEST_BEND
     name = "smooth"
 
     def basis(self, mass: Floats) -> Floats:
@@ -72,15 +74,18 @@ class Smooth:
         return np.r_[UNCONSTRAINED, UNCONSTRAINED, 3 * 2.0**-_DEGREES]
 
     def constraints_from(self, fit: Fit) -> tuple[Floats, float]:
-        lengths = _LENGTHS * (self.high - self.low) / 2 / np.sqrt(self.span)  # a short spectrum has short bends
+        lengths = _LENGTHS * (self.high - self.low) / 2 / self.span**0.25  # a short spectrum has somewhat shorter bends
         prior = _penalty(_SIZES, thresholds.SIZE_PRIOR) + _penalty(lengths, thresholds.LENGTH_PRIOR)
-        scores = _marginal_scores(fit, np.exp(_LOG_CONSTRAINTS)) + prior
+        prior[np.maximum(self.steepest * lengths, _SIZES.min()) < _SIZES] = np.inf
+        scores = _marginal_scores(fit, self.scale * np.exp(_LOG_CONSTRAINTS)) + prior
         weights = np.exp((scores.min() - scores) / 2)
         score = scores.min() - 2 * np.log(weights.sum())
         weights /= weights.sum()
         mean = weights @ _LOG_CONSTRAINTS
         spread = np.sqrt(weights @ (_LOG_CONSTRAINTS - mean) ** 2)
-        return np.r_[UNCONSTRAINED, UNCONSTRAINED, np.exp(mean + thresholds.FLEXIBILITY_MARGIN * spread)], float(score)
+        return np.r_[
+            UNCONSTRAINED, UNCONSTRAINED, self.scale * np.exp(mean + thresholds.FLEXIBILITY_MARGIN * spread)
+        ], float(score)
 
 
 @dataclass(frozen=True)
@@ -141,7 +146,8 @@ class Polynomial:
 
 def smooth_between(spectrum: MassSpectrum, ends: tuple[int, int]) -> Smooth:
     """Return the smooth family in the window between two of a spectrum's edges."""
-    return Smooth(spectrum.log_edges[ends[0]], spectrum.log_edges[ends[1]], spectrum.span)
+    low, high = spectrum.log_edges[list(ends)]
+    return Smooth(low, high, spectrum.span, 1.0 if spectrum.reference is None else thresholds.REFERENCE[1])
 
 
 def first_model(cells: Cells, family: Family, terms: Sequence[Term] = ()) -> Model:
@@ -170,7 +176,26 @@ def with_line_shape_error(cells: Cells, terms: Sequence[Term]) -> Floats:
     """Return the cells' dispersion, with the error of the shapes of the peaks among these terms."""
     signal = _signal(cells, terms)
     total = np.maximum(cells.counts, signal) + cells.dispersion
-    return cells.dispersion + (thresholds.LINE_SHAPE_ERROR * signal) ** 2 / total
+    return cells.dispersion + shape_error(cells, terms) ** 2 / total
+
+
+def shape_error(cells: Cells, terms: Sequence[Term]) -> Floats:
+    """Return by how many events in each cell the shapes of the peaks among these terms may be wrong."""
+    core, tails = thresholds.LINE_SHAPE_ERROR
+    error = np.zeros(len(cells.counts))
+    for term in terms:
+        if isinstance(term, Peak):
+            distance = np.abs(cells.centres - term.mass) / term.width
+            error += cells.events_of(term) * np.interp(distance, [1, 4], [core, tails])
+    return error
+
+
+def is_exhausted(fit: Fit) -> bool:
+    """Tell whether the data decide even a smooth background's highest degree, so that it may need still higher ones."""
+    if len(fit.model.coefficients) <= HIGHEST_DEGREE:
+        return False
+    constraint = fit.model.constraints[HIGHEST_DEGREE]
+    return bool(fit.covariance[HIGHEST_DEGREE, HIGHEST_DEGREE] < constraint**2 / 2)
 
 
 def stiffened(model: Model) -> Model:

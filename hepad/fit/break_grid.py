@@ -8,7 +8,7 @@ import numpy as np
 from hepad.core.arrays import Floats, Mask
 from hepad.fit import thresholds
 from hepad.fit.breaks import Break, Kink, Step, Threshold
-from hepad.fit.cells import NODES, Cells
+from hepad.fit.cells import Cells
 from hepad.fit.model import Fit
 from hepad.fit.spectrum import MassSpectrum
 from hepad.fit.terms import Term
@@ -70,15 +70,13 @@ class BreakGrid:
         return is_whole and bool(self._are_near_the_end(term, np.array(term.mass), np.array(term.relative_width)))
 
     def _are_near_the_end(self, kind: Break, masses: Floats, relative_widths: Floats) -> Mask:
-        rises = kind.side > 0 if isinstance(kind, Threshold) else kind.height > 0
-        inwards = np.log(masses) - self._range[0] if rises else self._range[1] - np.log(masses)
+        inwards = np.log(masses) - self._range[0] if kind.rises else self._range[1] - np.log(masses)
         # A threshold leaves no events before it, but a turn-on has a foot.
         return inwards < (2 if isinstance(kind, Threshold) else thresholds.REACHES[0]) * relative_widths
 
     def _curves_of(self, kind: Break) -> Floats:
         """Return a row for each break of the grid, with its curve in the middle of each cell."""
         if kind not in self._curves:
-            middles = self._cells.mass[NODES // 2 :: NODES]
             widths = self._masses * self._relative_widths
-            self._curves[kind] = kind.curve(middles, mass=self._masses[:, None], width=widths[:, None])
+            self._curves[kind] = kind.curve(self._cells.centres, mass=self._masses[:, None], width=widths[:, None])
         return self._curves[kind]

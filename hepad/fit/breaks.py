@@ -28,6 +28,11 @@ class Break(Term):
         distance = (mass - values["mass"]) / values["width"]
         return self.log_factor(distance, values)
 
+    @property
+    def rises(self) -> bool:
+        """Whether the factor grows with the mass."""
+        return self.height > 0
+
     def log_factor(self, distance: Floats, values: dict[str, Any]) -> Floats:
         """Return the logarithm of the factor, at these distances from the break in its widths."""
         raise NotImplementedError
@@ -82,6 +87,10 @@ class Threshold(Break):
     kind = "threshold"
 
     side: int = 1
+
+    @property
+    def rises(self) -> bool:
+        return self.side > 0
 
     def log_factor(self, distance: Floats, values: dict[str, Any]) -> Floats:
         return values["height"] * np.log1p(_ramp(self.side * distance))

@@ -14,6 +14,7 @@ from hepad.fit.terms import Term
 NODES = 3
 _NODE_PLACES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(NODES)
 _COARSE_CELLS = 32
+_TIE_BREAK = 1e-11  # in ln m; without it, rounding would choose between two edges that are equally near
 _OUTWARDS = np.array([0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 2.5, 3, 4, 5, 6.5, 8, 11, 16, 24])
 _EDGES_IN_WIDTHS = np.r_[-_OUTWARDS, 0, _OUTWARDS]
 
@@ -77,6 +78,11 @@ class Cells:
         wanted += [np.log(term.mass) + term.relative_width * _EDGES_IN_WIDTHS for term in terms]
         return cls.between(spectrum, nearest_edges(spectrum, np.concatenate(wanted)).clip(*ends))
 
+    @property
+    def centres(self) -> Floats:
+        """The mass in the middle of each cell."""
+        return self.mass[NODES // 2 :: NODES]
+
     def summed(self, per_point: Floats) -> Floats:
         """Add up the points of each cell. They lie along the last axis."""
         return per_point.reshape(*per_point.shape[:-1], len(self.counts), NODES) @ np.ones(NODES)
@@ -93,7 +99,7 @@ class Cells:
 
 def nearest_edges(spectrum: MassSpectrum, log_mass: Floats) -> Ints:
     """Return the index of the edge that is nearest to each of these logarithms of a mass."""
-    return np.searchsorted((spectrum.log_edges[1:] + spectrum.log_edges[:-1]) / 2, log_mass)
+    return np.searchsorted((spectrum.log_edges[1:] + spectrum.log_edges[:-1]) / 2, log_mass + _TIE_BREAK)
 
 
 def window_ends(spectrum: MassSpectrum, peak: Peak, reach: float) -> tuple[int, int]:

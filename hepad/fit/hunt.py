@@ -6,19 +6,20 @@ import numpy as np
 
 from hepad.fit import thresholds
 from hepad.fit.breaks import Break
+from hepad.fit.cliffs import fitted_cliffs
 from hepad.fit.measurement import Measurement, measure, outlined
 from hepad.fit.peak import Peak
 from hepad.fit.proposals import propose
 from hepad.fit.rivals import with_an_end, with_breaks_instead
 from hepad.fit.scope import Scope
-from hepad.fit.splitting import split
+from hepad.fit.splitting import merged, split
 from hepad.fit.surroundings import Surroundings
 from hepad.fit.terms import Term
 
 MOST_ROUNDS = 60
 _LEAST_MEASURED = 2  # proposals, however weak they are
 _MOST_EXPECTED_MAXIMA = 5.0  # of a proposal that is still measured; that is far weaker than any listed peak
-_NO_EXCESS = 2.0  # a local significance
+_LARGEST_LISTED_P = 0.5  # pure noise more often has such an excess than not
 
 
 class Peaks(NamedTuple):
@@ -59,7 +60,7 @@ def find_peaks(scope: Scope) -> Peaks:
     hunt = _Hunt(scope)
     for _ in range(MOST_ROUNDS):
         if found := hunt.next_peak():
-            hunt.add(found)
+            hunt.add(*found)
             continue
         modelled = hunt.measure_together()
         if not hunt.split_one_of(modelled):
@@ -72,17 +73,19 @@ class _Hunt:
 
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
-        self._terms: list[Term] = []
+        self._terms: list[Term] = [*fitted_cliffs(scope)]
         self._attempts: list[_Attempt] = []
         self._replaced: list[Measurement] = []
         self._were_split: list[Peak] = []
+        self._significant: list[Peak] = []  # as they were proposed
 
-    def next_peak(self) -> Measurement | None:
-        """Measure the proposals in turn, until one is significant."""
+    def next_peak(self) -> tuple[Measurement, bool] | None:
+        """Measure the proposals in turn, until one is significant. Tell also whether it towers over its sides."""
         scope = self._scope
         for proposal in propose(scope, self._terms):
             tried = [peak for attempt in self._attempts for peak in (attempt.proposed, attempt.measured.peak)]
-            if any(_is_same(proposal.peak, peak) for peak in tried):
+            # A significant proposal may have led to another peak than itself, so it gets a second turn.
+            if any(map(proposal.peak.is_like, tried)) or sum(map(proposal.peak.is_like, self._significant)) > 1:
                 continue
             if proposal.log_global_p > np.log(_MOST_EXPECTED_MAXIMA):
                 measured = [*self._terms, *(attempt.measured.peak for attempt in self._attempts)]
@@ -92,28 +95,37 @@ class _Hunt:
                     continue
             measurement = measure(scope, outlined(scope, proposal.peak, self._terms), self._terms)
             if _is_significant(measurement):
-                return measurement
+                self._significant.append(proposal.peak)
+                return measurement, proposal.is_tower
             self._attempts.append(_Attempt(proposal.peak, measurement))
         return None
 
-    def add(self, found: Measurement) -> None:
-        """Add a significant excess to the model: as an end of the spectrum, as two peaks, as breaks, or as it is."""
+    def add(self, found: Measurement, is_tower: bool) -> None:
+        """Add a significant excess to the model: as a tail, an end, breaks or two peaks, or as it is."""
         scope = self._scope
         self._forget_attempts_near(found.peak)
-        for _ in ("beginning", "end"):
+        if terms := merged(scope, found):
+            self._terms = terms
+            return
+        # A tower that is narrower than a turn-on is always listed, so it must not vanish into an end.
+        stays = is_tower and found.peak.relative_width < thresholds.EDGE_ODDS[0]
+        for _ in () if stays else ("beginning", "end"):
             terms = with_an_end(Surroundings(scope, found.peak, found.others))
             if terms is None:
                 break
             self._terms = terms
             found = measure(scope, found.peak, terms)
             if not _is_significant(found):
+                self._attempts.append(_Attempt(found.peak, found))
                 return
 
-        if pair := split(scope, found):
-            self._terms = [*found.others, *pair]
-        elif terms := with_breaks_instead(Surroundings(scope, found.peak, found.others)):
-            self._terms = terms
+        if replacement := with_breaks_instead(Surroundings(scope, found.peak, found.others)):
+            self._terms = replacement.terms
             self._replaced.append(found)
+            if replacement.remainder and _is_significant(left := measure(scope, replacement.remainder, self._terms)):
+                self._terms = [*left.others, left.peak]
+        elif pair := split(scope, found):
+            self._terms = [*found.others, *pair]
         else:
             self._terms = [*found.others, found.peak]
 
@@ -138,7 +150,7 @@ class _Hunt:
     def split_one_of(self, measurements: list[Measurement]) -> bool:
         """Put two peaks in the place of one, if any is clearly two. Tell whether that happened."""
         for measurement in measurements:
-            if any(_is_same(measurement.peak, peak) for peak in self._were_split):
+            if any(map(measurement.peak.is_like, self._were_split)):
                 continue
             if pair := split(self._scope, measurement):
                 self._were_split.append(measurement.peak)
@@ -147,28 +159,26 @@ class _Hunt:
         return False
 
     def result(self, modelled: list[Measurement], *, is_complete: bool) -> Peaks:
+        replaced = [one for one in self._replaced if not any(one.peak.is_like(other.peak) for other in modelled)]
         weak: list[Measurement] = []
         for excess in sorted((attempt.measured for attempt in self._attempts), key=lambda one: one.log_global_p):
-            listed = [one.peak for one in (*modelled, *weak, *self._replaced) if self._scope.is_sought(one.peak)]
+            listed = [one.peak for one in (*modelled, *weak, *replaced) if self._scope.is_sought(one.peak)]
             is_new = all(excess.peak.separation(peak) > 1 for peak in listed)
-            is_worth_listing = not listed or excess.log_global_p < np.log(thresholds.LARGEST_LISTED_P)
+            is_worth_listing = not listed or excess.log_global_p < np.log(_LARGEST_LISTED_P)
             if is_new and is_worth_listing and excess.local_z > 0 and self._scope.is_sought(excess.peak):
                 weak.append(excess)
         breaks = [term for term in self._terms if isinstance(term, Break)]
-        return Peaks(modelled, weak, self._replaced, breaks, is_complete)
+        return Peaks(modelled, weak, replaced, breaks, is_complete)
 
     def _forget_attempts_near(self, peak: Peak) -> None:
         """A peak that was not in the model may have hidden an excess beside it, which so deserves another attempt."""
-        self._attempts = [
-            attempt
-            for attempt in self._attempts
-            if attempt.measured.local_z < _NO_EXCESS or attempt.proposed.separation(peak) > 2 * thresholds.OVERLAP
-        ]
+        kept = []
+        for attempt in self._attempts:
+            is_near = attempt.proposed.separation(peak) < 2 * thresholds.OVERLAP
+            if not (is_near and attempt.proposed.is_about_as_wide_as(peak)):
+                kept.append(attempt)
+        self._attempts = kept
 
 
 def _is_significant(measurement: Measurement) -> bool:
     return bool(measurement.log_global_p < np.log(thresholds.LARGEST_MODELLED_P))
-
-
-def _is_same(first: Peak, second: Peak) -> bool:
-    return first.separation(second) < 0.7 and abs(np.log(first.width / second.width)) < 1

@@ -9,7 +9,15 @@ from scipy.special import expit
 
 from hepad.core.arrays import Floats
 from hepad.fit import thresholds
-from hepad.fit.background import Family, first_model, refitted, smooth_between, stiffened, with_line_shape_error
+from hepad.fit.background import (
+    Family,
+    first_model,
+    is_exhausted,
+    refitted,
+    smooth_between,
+    stiffened,
+    with_line_shape_error,
+)
 from hepad.fit.cells import Cells, all_bins, window_ends
 from hepad.fit.evidence import score_of
 from hepad.fit.model import Fit, Model, inverse
@@ -54,6 +62,8 @@ class Measurement:
         The logarithm of the p-value after the trials of all masses and widths.
     others
         The spectrum's other peaks and its breaks, with those that were fitted here as they are now.
+    neighbours
+        The indices of those that are terms of the fit.
     """
 
     fit: Fit
@@ -64,6 +74,7 @@ class Measurement:
     local_z: float
     log_global_p: float
     others: list[Term]
+    neighbours: list[int]
 
     @property
     def peak(self) -> Peak:
@@ -90,11 +101,11 @@ class Measurement:
 
 
 def outlined(scope: Scope, peak: Peak, others: Sequence[Term]) -> Peak:
-    """Fit the mass and the width of a proposed peak on a stiff background, to give its measurement a good start."""
+    """Fit the shape of a proposed peak on a stiff background, to give its measurement a good start."""
     for _ in range(_MOST_ROUNDS):
         ends = window_ends(scope.spectrum, peak, thresholds.REACHES[0])
         model = _model_in(scope, ends, smooth_between(scope.spectrum, ends), peak, others)
-        start, peak = peak, refitted(with_free_shapes(scope, stiffened(model))).peaks[0]
+        start, peak = peak, _fit_of_best_shape(scope, refitted(stiffened(model)).model).peaks[0]
         if _is_alike(start, peak):
             break
     return peak
@@ -107,7 +118,8 @@ def measure(scope: Scope, peak: Peak, others: Sequence[Term] = ()) -> Measuremen
         chosen = _most_precise(options)
         fit = _fit_of_best_shape(scope, chosen.fit.model)
         start, peak = peak, fit.peaks[0]
-        others = updated(others, neighbours_in(fit.model.cells, others), fit.model.terms[1:])
+        neighbours = neighbours_in(fit.model.cells, others)
+        others = updated(others, neighbours, fit.model.terms[1:])
         has_improved = chosen.fit.minus_2_log_l - fit.minus_2_log_l > thresholds.FREEDOM_COST
         if _is_alike(start, peak) and not has_improved:
             break
@@ -117,7 +129,7 @@ def measure(scope: Scope, peak: Peak, others: Sequence[Term] = ()) -> Measuremen
     misfit = fit.deviance / fit.degrees_of_freedom if fit.p_value < thresholds.LEAST_FIT_P else 1.0
     local_z, without = significance_of(fit, misfit)
     log_global_p = scope.log_expected_maxima(local_z, peak)
-    return Measurement(fit, without, chosen, options, misfit, local_z, log_global_p, list(others))
+    return Measurement(fit, without, chosen, options, misfit, local_z, log_global_p, list(others), neighbours)
 
 
 def _allowing_for_no_peak(scope: Scope, fit: Fit, family: Family) -> Fit:
@@ -168,10 +180,16 @@ def measure_yield(scope: Scope, peak: Peak, others: Sequence[Term] = ()) -> tupl
 
 def fit_of_window(scope: Scope, model: Model, family: Family) -> Fit:
     """Choose the background's constraints, as if the shapes of the first peak and its neighbours were free, and fit."""
-    first = model.fit()
-    free = with_free_shapes(scope, first.model) if first.model.free else first.model
+    # The first fit is so flexible that it could take a high peak's place, so it must leave the peaks as they are.
+    held = tuple(replace(term, free=()) if isinstance(term, Peak) else term for term in model.terms)
+    first = replace(model, terms=held).fit().model
+    terms = tuple(
+        start if isinstance(start, Peak) else term for start, term in zip(model.terms, first.terms, strict=True)
+    )
+    model = replace(first, terms=terms)
+    free = with_free_shapes(scope, model) if model.free else model
     constraints, _ = family.constraints_from(Fit.at(free, free.parameters))
-    return replace(first.model, constraints=constraints).fit()
+    return replace(model, constraints=constraints).fit()
 
 
 def _model_in(scope: Scope, ends: tuple[int, int], family: Family, peak: Peak, others: Sequence[Term]) -> Model:
@@ -204,11 +222,11 @@ def _error_factor(fit: Fit, peak: Peak) -> float:
 
 
 def _most_precise(options: Sequence[Option]) -> Option:
-    """Choose the window that would measure a yield best, among those that the model fits."""
+    """Choose the window that would measure a yield best, among those that the model fits with degrees to spare."""
     good = [option for option in options if option.fit.p_value >= thresholds.LEAST_FIT_P]
     if not good:
         return min(options, key=lambda option: option.fit.deviance / option.fit.degrees_of_freedom)
-    return min(good, key=lambda option: option.error_factor)
+    return min(good, key=lambda option: (is_exhausted(option.fit), option.error_factor))
 
 
 def _fit_of_best_shape(scope: Scope, model: Model) -> Fit:

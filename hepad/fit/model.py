@@ -153,7 +153,7 @@ class Model:
         """Minimise −2 ln L, by Fisher's scoring with Levenberg and Marquardt's damping."""
         low, high = self.bounds
         point, damping = Fit.at(self, self.parameters.clip(low, high)), 0.0
-        for _ in range(_MOST_STEPS):
+        for steps in range(_MOST_STEPS):
             is_free = ~point.is_pinned
             if point.step(is_free, 0) @ point.descent < _TOLERANCE:
                 return point
@@ -167,7 +167,8 @@ class Model:
                 damping = max(6 * damping, 0.3)
             else:
                 return point  # even the shortest step downhill gains nothing
-            if point.minus_2_log_l - trial.minus_2_log_l < _TOLERANCE / 3:
+            # A fit that has crawled along a flat valley for many steps has little left to gain.
+            if point.minus_2_log_l - trial.minus_2_log_l < _TOLERANCE * (0.3 + steps / 10):
                 return trial
             point, damping = trial, damping / 5
         return replace(point, has_converged=False)

@@ -8,7 +8,7 @@ import numpy as np
 from hepad.fit import thresholds
 from hepad.fit.cells import Cells
 from hepad.fit.model import Fit
-from hepad.fit.peak import Peak
+from hepad.fit.peak import Peak, dip_between
 from hepad.fit.scope import Scope
 from hepad.fit.terms import Term
 
@@ -51,12 +51,16 @@ def strength(fit: Fit, peak: Peak) -> float:
 
 
 def without_first_peak(fit: Fit) -> tuple[Term, ...]:
-    """Return a fit's other terms. A stronger peak may change its shape to stand in for the first, but no weaker one."""
+    """Return a fit's other terms. A stronger peak may move and widen to stand in for the first, but no weaker one."""
     own_strength = strength(fit, fit.peaks[0])
     terms = []
     for term in fit.model.terms[1:]:
-        is_weaker = isinstance(term, Peak) and strength(fit, term) < own_strength
-        terms.append(replace(term, free=term.free[:1]) if is_weaker else term)
+        if not isinstance(term, Peak):
+            terms.append(term)
+        elif strength(fit, term) > own_strength:
+            terms.append(term.with_fixed_tails())
+        else:
+            terms.append(replace(term, free=term.free[:1]))
     return tuple(terms)
 
 
@@ -66,5 +70,10 @@ def overlap(first: Term, second: Term) -> bool:
 
 
 def freed(scope: Scope, terms: Sequence[Term], peak: Peak) -> tuple[Term, ...]:
-    """Free the shapes of the terms that overlap a peak."""
-    return tuple(scope.freed(term) if term.free and overlap(term, peak) else term for term in terms)
+    """Free the shapes of the terms that overlap a peak. One on its flank stays, or it could take the peak over."""
+    result = []
+    for term in terms:
+        is_on_flank = isinstance(term, Peak) and term.height < peak.height and dip_between(term, peak) == 0
+        is_free = term.free and overlap(term, peak) and not is_on_flank
+        result.append(scope.freed(term) if is_free else term)
+    return tuple(result)

@@ -9,7 +9,7 @@ from hepad.core.arrays import Floats
 from hepad.core.regions import Window
 from hepad.fit.line_shape import LineShape
 from hepad.fit.terms import Parameter, Term, Widths
-from hepad.fit.thresholds import LONGEST_TAIL
+from hepad.fit.thresholds import LONGEST_TAIL, WIDTH_RATIO
 
 _HALF_WIDTH = np.sqrt(2 * np.log(2))  # of a Gaussian at half its height, in standard deviations
 _NO_TAIL = 1e-4
@@ -72,6 +72,18 @@ class Peak(Term):
         """A yield is known to its order of magnitude."""
         return [self.events + 1, *super().prior_spreads[1:]] if self.free else []
 
+    @property
+    def height(self) -> float:
+        """The events per unit of mass at the top."""
+        return float(self.events / (np.sqrt(2 * np.pi) * self.width))
+
+    def is_about_as_wide_as(self, other: "Peak") -> bool:
+        return bool(abs(np.log(self.width / other.width)) < np.log(WIDTH_RATIO))
+
+    def is_like(self, other: "Peak") -> bool:
+        """Tell whether a fit would lead from either peak to the same one."""
+        return bool(self.separation(other) < 0.7 and abs(np.log(self.width / other.width)) < 1)
+
     def with_tails(self) -> Self:
         """Return the peak with short tails, from which a fit can start."""
         return self if self.has_tails else replace(self, has_tails=True, low_tail=0.1, high_tail=0.1)
@@ -106,3 +118,11 @@ class Peak(Term):
         if any(parameter.name == "width" for parameter in self.free):
             return moved
         return replace(moved, width=self.relative_width * moved.mass)
+
+
+def dip_between(first: Peak, second: Peak) -> float:
+    """Return how far the sum of two peaks falls between them, as a share of the lower top. It is 0 for one maximum."""
+    mass = np.linspace(first.mass, second.mass, 200)
+    height = first.curve(mass) + second.curve(mass)
+    rim = np.minimum(np.maximum.accumulate(height), np.maximum.accumulate(height[::-1])[::-1])
+    return float(np.max(1 - (height + 1e-300) / (rim + 1e-300)))

@@ -7,11 +7,12 @@ import numpy as np
 from scipy.special import kl_div, ndtr
 
 from hepad.core.arrays import Floats
-from hepad.fit import thresholds
+from hepad.fit.background import shape_error
 from hepad.fit.cells import all_bins, nearest_edges
 from hepad.fit.peak import Peak
 from hepad.fit.scope import Scope
 from hepad.fit.terms import Term
+from hepad.fit.towers import towers_in
 
 _WIDTH_STEP = 1.5
 _TILES = ((24, 3), (64, 4))  # the cells of half a width in a tile, and the degree of its polynomial
@@ -21,8 +22,8 @@ class Proposal(NamedTuple):
     """A peak, and the logarithm of its global p-value on a rough background."""
 
     peak: Peak
-    z: float
     log_global_p: float
+    is_tower: bool = False
 
 
 class _Counts(NamedTuple):
@@ -31,6 +32,7 @@ class _Counts(NamedTuple):
     counts: Floats
     exposure: Floats
     known: Floats
+    shape_error: Floats
     dispersion: Floats
     bins: Floats
 
@@ -40,7 +42,7 @@ def propose(scope: Scope, known: Sequence[Term]) -> list[Proposal]:
     spectrum = scope.spectrum
     bins = all_bins(spectrum)
     signal = sum((bins.events_of(term) for term in known if isinstance(term, Peak)), np.zeros(len(bins.counts)))
-    per_bin = (bins.counts, bins.exposure_with(known), signal, bins.dispersion, 1)
+    per_bin = (bins.counts, bins.exposure_with(known), signal, shape_error(bins, known), bins.dispersion, 1)
     sums = _Counts(*(np.r_[0, np.cumsum(values * spectrum.is_used)] for values in per_bin))
 
     proposals = []
@@ -49,18 +51,19 @@ def propose(scope: Scope, known: Sequence[Term]) -> list[Proposal]:
         is_maximum = (z >= np.r_[z[1:], 0]) & (z > np.r_[0, z[:-1]]) & (z >= min(2, z.max(initial=0)))
         for k in np.flatnonzero(is_maximum):
             mass = float(np.exp(log_mass[k]))
-            allowed = scope.widths_at(mass)
-            if allowed.narrowest < width * _WIDTH_STEP:
-                relative_width = max(width, allowed.narrowest)
+            if scope.resolution_at(mass) < width * _WIDTH_STEP:
+                relative_width = max(width, scope.resolution_at(mass))
                 peak = Peak(mass=mass, width=mass * relative_width, events=events[k], line_shape=scope.line_shape)
-                proposals.append(Proposal(peak, z[k], scope.log_expected_maxima(z[k], peak)))
-    return sorted(proposals, key=lambda proposal: proposal.log_global_p)
+                proposals.append(Proposal(peak, scope.log_expected_maxima(z[k], peak)))
+    towers = [Proposal(tower, -np.inf, is_tower=True) for tower in towers_in(scope, signal)]
+    return towers + sorted(proposals, key=lambda proposal: proposal.log_global_p)
 
 
 def _widths(scope: Scope) -> Floats:
     spectrum = scope.spectrum
     finest_bin = np.argmin(np.diff(spectrum.log_edges))
-    narrowest, widest = scope.widths_at(spectrum.edges[finest_bin : finest_bin + 2].mean())
+    narrowest = scope.resolution_at(spectrum.centres[finest_bin])
+    widest = max(scope.widths_at(spectrum.centres[finest_bin]).widest, narrowest)
     steps = int(np.ceil(np.log(widest / narrowest) / np.log(_WIDTH_STEP)))
     return np.geomspace(narrowest, widest, steps + 1)
 
@@ -88,7 +91,7 @@ def _scan_tiles(cells: _Counts, edges: Floats, width: float, length: int, degree
 
     counts, exposure, known = cells.counts[index], cells.exposure[index], cells.known[index]
     dispersion = np.where(cells.bins > 0, cells.dispersion / cells.bins.clip(1), 1)[index]
-    dispersion = dispersion + (thresholds.LINE_SHAPE_ERROR * known) ** 2 / (np.maximum(counts, known) + dispersion)
+    dispersion = dispersion + cells.shape_error[index] ** 2 / (np.maximum(counts, known) + dispersion)
     middles = (edges[1:] + edges[:-1]) / 2
     low, high = edges[starts, None], edges[starts + length, None]
     basis = np.polynomial.chebyshev.chebvander((2 * middles[index] - low - high) / (high - low), degree)
@@ -112,7 +115,7 @@ def _scan_tiles(cells: _Counts, edges: Floats, width: float, length: int, degree
     deviance = np.sum(2 * kl_div(counts, mean) * weights * mean, axis=1, keepdims=True)
     scatter = np.maximum((deviance - gain) / max(length - degree - 2, 1), 1)
     events = excess.clip(0) / (np.sum(bells * shapes, axis=2) + 1e-300)
-    return np.sqrt(gain / scatter).ravel()[:count], events.ravel()[:count]
+    return np.sqrt(gain.clip(0) / scatter).ravel()[:count], events.ravel()[:count]
 
 
 def _flattening(shapes: Floats, variances: Floats) -> Floats:

@@ -68,11 +68,11 @@ class Reference:
         weights = smooth_dispersion(values.clip(0), variances, plain.is_used) if variances.any() else variances
         # This is the variance of a bin of the reference over that of the data, once both have the same size.
         noise = weights * plain.counts.sum() / values.sum()
-        if np.average(noise / plain.dispersion, weights=plain.counts) > 1 / thresholds.LEAST_REFERENCE:
-            return f"it is worth under {thresholds.LEAST_REFERENCE} times the data's events"
+        if np.average(noise / plain.dispersion, weights=plain.counts) > 1 / thresholds.REFERENCE[0]:
+            return f"it is worth under {thresholds.REFERENCE[0]} times the data's events"
 
-        plain = replace(plain, dispersion=plain.dispersion + noise)
-        shaped = replace(plain, reference=_evened(values, weights, np.diff(plain.log_edges)))
+        shape = _evened(values, weights, np.diff(plain.log_edges))
+        shaped = replace(plain, dispersion=plain.dispersion + noise, reference=shape)
         if _score(replace(scope, spectrum=shaped)) > _score(replace(scope, spectrum=plain)) + thresholds.DECISIVE:
             return "a smooth curve fits the data far better"
         return shaped

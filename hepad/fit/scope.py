@@ -41,10 +41,12 @@ class Scope:
     dijet_sqrt_s: float | None = None
 
     def widths_at(self, mass: float) -> Widths:
-        """Return the widths that a peak of this mass can have."""
+        """Return the widths that a peak of this mass can have. A given resolution may be too large."""
         if self.line_shape is not None:
             return Widths(self.line_shape.relative_width, self.line_shape.relative_width)
-        narrowest = max(self.resolution or 0, thresholds.NARROWEST_PEAK_IN_BINS * self.spectrum.bin_width_at(mass))
+        narrowest = max(
+            (self.resolution or 0) / 2, thresholds.NARROWEST_PEAK_IN_BINS * self.spectrum.bin_width_at(mass)
+        )
         widest = min(thresholds.WIDEST_PEAK, self.spectrum.span / 5)
         return Widths(narrowest, max(narrowest, widest))
 
@@ -68,7 +70,11 @@ class Scope:
 
     def is_at_resolution(self, peak: Peak) -> bool:
         """Tell whether a peak has no width but the known resolution."""
-        return self.resolution is not None and peak.relative_width < 1.01 * self.widths_at(peak.mass).narrowest
+        return self.resolution is not None and abs(peak.relative_width / self.resolution_at(peak.mass) - 1) < 0.01
+
+    def resolution_at(self, mass: float) -> float:
+        """Return the relative width of a peak that has none of its own."""
+        return max(self.resolution or 0, self.widths_at(mass).narrowest)
 
     def freed(self, term: Term) -> Term:
         """Return a term with its size and its shape free for a fit. A peak at the known resolution stays there."""
@@ -87,7 +93,7 @@ class Scope:
         """Return a peak with its yield and its shape free for a fit, and with or without a width of its own."""
         widths = self.widths_at(peak.mass)
         if at_resolution:
-            widths = Widths(widths.narrowest, widths.narrowest)
+            widths = Widths(self.resolution_at(peak.mass), self.resolution_at(peak.mass))
         return peak.with_free_shape(widths, Window(self.spectrum.edges[0], self.spectrum.edges[-1]))
 
     def log_expected_maxima(self, local_z: float, peak: Peak) -> float:

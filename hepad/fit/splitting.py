@@ -1,15 +1,14 @@
-"""Two peaks that lie so close that they were first taken for one."""
+"""Two peaks that were first taken for one, and one peak with tails that was first taken for two."""
 
 from dataclasses import replace
-
-import numpy as np
 
 from hepad.fit import thresholds
 from hepad.fit.background import refitted
 from hepad.fit.measurement import Measurement
 from hepad.fit.model import Fit
-from hepad.fit.peak import Peak
+from hepad.fit.peak import Peak, dip_between
 from hepad.fit.scope import Scope
+from hepad.fit.terms import Term
 
 _GAUSSIAN, _BREIT_WIGNER = 0.0, 0.5  # tail parameters
 
@@ -38,9 +37,21 @@ def _fit_of_pair(scope: Scope, measurement: Measurement, tail: float) -> Fit:
     return refitted(replace(model, terms=(*halves, *model.terms[1:])))
 
 
-def dip_between(first: Peak, second: Peak) -> float:
-    """Return how far the sum of two peaks falls between them, as a share of the lower top. It is 0 for one maximum."""
-    mass = np.linspace(first.mass, second.mass, 200)
-    height = first.curve(mass) + second.curve(mass)
-    rim = np.minimum(np.maximum.accumulate(height), np.maximum.accumulate(height[::-1])[::-1])
-    return float(np.max(1 - (height + 1e-300) / (rim + 1e-300)))
+def merged(scope: Scope, measurement: Measurement) -> list[Term] | None:
+    """Return the terms with one peak in place of a measured one and a neighbour, if its tails can do for both."""
+    model, peak = measurement.fit.model, measurement.peak
+    for place, (index, other) in enumerate(zip(measurement.neighbours, model.terms[1:], strict=True), start=1):
+        if not (isinstance(other, Peak) and are_one_maximum(peak, other)):
+            continue
+        higher = max(peak, other, key=lambda one: one.height)
+        whole = replace(higher, width=1.2 * higher.width, events=1.5 * higher.events).with_tails()
+        rest = model.terms[1:place] + model.terms[place + 1 :]
+        single = refitted(replace(model, terms=(scope.freed_peak(whole, at_resolution=False), *rest)))
+        if single.minus_2_log_l - measurement.fit.minus_2_log_l < thresholds.DECISIVE:
+            return [*measurement.others[:index], single.peaks[0], *measurement.others[index + 1 :]]
+    return None
+
+
+def are_one_maximum(first: Peak, second: Peak) -> bool:
+    """Tell whether two peaks of like width have no dip between them, so that both may be parts of one particle."""
+    return first.is_about_as_wide_as(second) and dip_between(first, second) == 0

@@ -13,9 +13,10 @@ from hepad.fit.break_grid import BreakGrid
 from hepad.fit.breaks import Break, Step
 from hepad.fit.cells import Cells, window_ends
 from hepad.fit.evidence import score_of
+from hepad.fit.measurement import fit_of_window
 from hepad.fit.model import Fit, Model
 from hepad.fit.neighbours import freed, neighbours_in, overlap, with_free_sizes, without_first_peak
-from hepad.fit.peak import Peak
+from hepad.fit.peak import Peak, dip_between
 from hepad.fit.scope import Scope
 from hepad.fit.terms import Term
 
@@ -50,17 +51,33 @@ def best_of(*explanations: Explanation) -> Explanation:
     return min(explanations, key=lambda explanation: explanation.score)
 
 
+def _adjoin(first: Peak, second: Peak) -> bool:
+    """A narrow peak that stands clear on a wide one is no part of the same structure."""
+    return overlap(first, second) and (first.is_about_as_wide_as(second) or dip_between(first, second) == 0)
+
+
 @dataclass(frozen=True, eq=False)
 class Surroundings:
-    """The counts within 24 widths of a peak. `others` are the spectrum's other peaks, and its breaks."""
+    """The counts around a peak.
+
+    Attributes
+    ----------
+    scope, peak
+        The spectrum, and the peak in it.
+    others
+        The spectrum's other peaks, and its breaks.
+    is_close_up
+        Whether to take the narrowest window, with a background that may bend however steeply.
+    """
 
     scope: Scope
     peak: Peak
     others: Sequence[Term]
+    is_close_up: bool = False
 
     @cached_property
     def ends(self) -> tuple[int, int]:
-        return window_ends(self.scope.spectrum, self.peak, _REACH)
+        return window_ends(self.scope.spectrum, self.peak, thresholds.REACHES[0] if self.is_close_up else _REACH)
 
     @cached_property
     def cells(self) -> Cells:
@@ -68,7 +85,8 @@ class Surroundings:
 
     @cached_property
     def family(self) -> Smooth:
-        return smooth_between(self.scope.spectrum, self.ends)
+        family = smooth_between(self.scope.spectrum, self.ends)
+        return replace(family, steepest=np.inf) if self.is_close_up else family
 
     @cached_property
     def grid(self) -> BreakGrid:
@@ -83,10 +101,8 @@ class Surroundings:
     def with_peak(self) -> Explanation:
         """The peak and its neighbours, with nothing added."""
         terms = with_free_sizes(self.cells, [self.peak, *(self.others[k] for k in self.neighbours)])
-        first = first_model(self.cells, self.family, terms).fit()
-        constraints, _ = self.family.constraints_from(first)
-        terms = freed(self.scope, first.model.terms, self.peak)
-        return self.explained(replace(first.model, constraints=constraints, terms=terms).fit(), added=0)
+        model = fit_of_window(self.scope, first_model(self.cells, self.family, terms), self.family).model
+        return self.explained(replace(model, terms=freed(self.scope, model.terms, self.peak)).fit(), added=0)
 
     @cached_property
     def without_peak(self) -> Explanation:
@@ -99,19 +115,19 @@ class Surroundings:
     @cached_property
     def cluster(self) -> list[int]:
         """The indices of the other peaks that adjoin the peak, or adjoin those."""
-        peaks = [k for k in self.neighbours if isinstance(self.others[k], Peak)]
-        members, latest = list[int](), list[Term]([self.peak])
+        peaks = {k: term for k in self.neighbours if isinstance(term := self.others[k], Peak)}
+        members: list[int] = []
+        latest = [self.peak]
         while latest:
-            adjoining = [k for k in peaks if k not in members and any(overlap(self.others[k], one) for one in latest)]
+            adjoining = [k for k in peaks if k not in members and any(_adjoin(peaks[k], one) for one in latest)]
             members += adjoining
-            latest = [self.others[k] for k in adjoining]
+            latest = [peaks[k] for k in adjoining]
         return members
 
-    @cached_property
-    def without_cluster(self) -> Explanation:
-        """The same without the adjoining peaks too. Several peaks in a row can imitate one step."""
+    def without_peaks(self, removed: Sequence[int]) -> Explanation:
+        """Return the same without some other peaks too, given by their indices. Peaks in a row can imitate a step."""
         model = self.with_peak.fit.model
-        terms = [term for k, term in zip(self.neighbours, model.terms[1:], strict=True) if k not in self.cluster]
+        terms = [term for k, term in zip(self.neighbours, model.terms[1:], strict=True) if k not in removed]
         flexible = replace(model, constraints=self.family.first_constraints(), terms=tuple(terms))
         return self.explained(refitted(flexible), added=0)
 
@@ -124,16 +140,30 @@ class Surroundings:
 
     def extended(self, start: Explanation, kinds: Sequence[Break], *, at_ends: bool = False) -> Explanation:
         """Add the best break of some kinds. With `at_ends`, it must be the spectrum's beginning or its end."""
-        fits = []
         # A flexible background has already taken the place of a soft break. A stiff one has not.
-        for base in (start.fit, refitted(stiffened(start.fit.model))):
-            for term in self.grid.best_breaks(base, kinds, at_ends=at_ends):
-                fits.append(refitted(self.with_break(base.model, term, start.added)))
+        stiff = refitted(stiffened(start.fit.model))
+        starts = [(stiff, step) for step in self._steps_at_flanks if not at_ends or self.grid.is_at_an_end(step)]
+        for base in (start.fit, stiff):
+            starts += [(base, term) for term in self.grid.best_breaks(base, kinds, at_ends=at_ends)]
+        fits = [refitted(self.with_break(base.model, term, start.added)) for base, term in starts]
         if at_ends:
             fits = [fit for fit in fits if self.grid.is_at_an_end(fit.model.terms[-1])]
         if not fits:
             return start._replace(score=np.inf)
         return self.explained(min(fits, key=self._score), start.added + 1)
+
+    @cached_property
+    def _steps_at_flanks(self) -> list[Break]:
+        """A step up on the peak's lower flank and one down on its upper flank, as high as the counts change."""
+        peak, cells = self.peak, self.cells
+        densities = (cells.counts + cells.dispersion / 2) / cells.summed(cells.length)
+        steps: list[Break] = []
+        for side in (-1, 1):
+            width = peak.width * (1 + side * peak.skew)
+            top, foot = np.interp([peak.mass, peak.mass + 6 * side * width], cells.centres, np.log(densities))
+            height = -side * max(top - foot, 0.1)
+            steps.append(Step(mass=max(peak.mass + side * width, peak.mass / 2), width=width / 2, height=height))
+        return steps
 
     def with_break(self, model: Model, term: Break, added: int) -> Model:
         """Add a break to a model. Two added ones stay apart, since two that merge are the same as a peak."""

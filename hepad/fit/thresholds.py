@@ -11,8 +11,8 @@ NARROWEST_PEAK_IN_BINS = 0.4
 LONGEST_TAIL = 0.75
 """The largest tail parameter. A Breit-Wigner has 0.5, and at 1 the peak would hold infinitely many events."""
 
-LINE_SHAPE_ERROR = 0.02
-"""The relative error of a peak's shape in each cell. Without it, the flaws of a huge peak's fit are further peaks."""
+LINE_SHAPE_ERROR = (0.02, 0.2)
+"""The relative error of a peak's shape in its core and in its tails. Without it, a huge peak's flaws are more peaks."""
 
 FREEDOM_COST = 9.0
 """What tails, a free width or a second peak must gain in −2 ln L. By chance they gain that much 3 times in 100."""
@@ -25,9 +25,6 @@ TRIALS_FACTOR = 1.2
 
 SHARE_AT_RESOLUTION = 0.8
 """If a resolution is given, peaks of just that width get this share of the chance of a false alarm."""
-
-LARGEST_LISTED_P = 0.5
-"""A peak with a larger global p-value is more likely there than not in pure noise. Only the best such one is listed."""
 
 LARGEST_MODELLED_P = 0.1
 """A peak with a smaller global p-value is a part of the other peaks' model. Noise there would only blur them."""
@@ -43,14 +40,17 @@ SIZE_PRIOR = (1.5, 1.0)
 LENGTH_PRIOR = (0.5, 1.2)
 """The same for the length of the bends, in ln m, in a spectrum of length 1. It is wide, so the sidebands decide."""
 
+STEEPEST_BEND = 20.0
+"""The most by which one bend changes the background's power of the mass. A freer background could imitate a peak."""
+
 FLEXIBILITY_MARGIN = 1.0
 """The background is more flexible than the sidebands suggest by this many standard deviations, to be safe."""
 
 LEAST_FIT_P = 0.01
 """A window whose fit has a smaller p-value holds something that is not smooth. It is used only if all windows do."""
 
-LEAST_REFERENCE = 3
-"""A reference is the background's shape if it is worth this many times the data's events. A smaller one adds noise."""
+REFERENCE = (3, 0.05)
+"""A reference is the background's shape if it has 3 times the data's events. Bends then remain at 5% of their size."""
 
 # The checks
 
@@ -68,6 +68,9 @@ EDGE_ODDS = (0.05, 6.5)
 
 WIDTH_RATIO = 4.0
 """Particles of like mass share a resolution. A peak this much wider than another is more often a reflection."""
+
+FAINTEST_WIDE_PEAK = 0.1
+"""The least height of the widest peak, over the background's. No background is known better over so wide a range."""
 
 LEAST_OWN_SHARE = 0.5
 """A peak is in doubt if something else accounts for more than the rest of it."""

@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from hepad.core.arrays import Floats
+from hepad.fit import thresholds
 from hepad.fit.curves import events_of
 from hepad.fit.measurement import Measurement
 from hepad.fit.peak import Peak
@@ -27,8 +30,19 @@ class Excess:
         return self.measurement.peak
 
     @property
-    def other_peaks(self) -> list[Peak]:
-        return [term for term in self.measurement.others if isinstance(term, Peak)]
+    def clear_neighbours(self) -> list[Peak]:
+        """The spectrum's other peaks, without any that could be noise."""
+        spectrum = self.scope.spectrum
+        variances = (spectrum.counts + spectrum.dispersion) * spectrum.dispersion
+        peaks = [term for term in self.measurement.others if isinstance(term, Peak)]
+        return [peak for peak in peaks if np.sum(events_of(spectrum, peak) ** 2 / variances) > 2 * thresholds.DECISIVE]
+
+    @cached_property
+    def height(self) -> float:
+        """The peak's height over that of all else under it."""
+        fit = self.measurement.fit
+        own = fit.start.cells.events_of(self.peak)
+        return float(own @ own / (own @ np.maximum(fit.prediction.mean - own, 1e-6 * own) + 1e-300))
 
     @cached_property
     def counts(self) -> Floats:

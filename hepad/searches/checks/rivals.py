@@ -1,8 +1,11 @@
 """The checks that set the peak against another explanation of the same counts. A value is a difference of scores."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from hepad.fit import thresholds
+from hepad.fit.neighbours import overlap
 from hepad.fit.surroundings import Explanation
 from hepad.searches.checks.excess import Excess
 from hepad.searches.checks.record import Check
@@ -10,30 +13,49 @@ from hepad.searches.checks.record import Check
 _NARROWEST_IN_ODDS = 1 / 3  # of a turn-on's width; no narrower peak is given better odds
 
 
+def _odds_against(excess: Excess) -> float:
+    """Return what a peak must win by for its width alone. Triggers and cuts make wide bumps more often than narrow."""
+    turn_on_width, per_factor = thresholds.EDGE_ODDS
+    return per_factor * float(np.log(max(excess.peak.relative_width / turn_on_width, _NARROWEST_IN_ODDS)))
+
+
 def edge(excess: Excess) -> Check:
     """The peak must beat the best one or two steps, kinks or thresholds. A wide one must do so by more."""
     contest = excess.contest
-    turn_on_width, per_factor = thresholds.EDGE_ODDS
-    least = per_factor * np.log(max(excess.peak.relative_width / turn_on_width, _NARROWEST_IN_ODDS))
-    if contest.peak.added:
+    least = _odds_against(excess)
+    if any(overlap(excess.peak, term) for term in contest.peak.added_breaks):
         least = max(least, 0)  # there is a break anyway, so the question is only whether a peak is there too
     return Check.at_least("edge", contest.broken.score - contest.peak.score, least)
 
 
 def on_edge(excess: Excess) -> Check:
-    """The peak must keep its events once the background has the breaks that the data ask for."""
-    kept = excess.contest.peak.fit.peaks[0].events / max(excess.peak.events, 1e-9)
-    return Check.at_least("on_edge", kept if excess.contest.peak.added else 1.0, thresholds.LEAST_OWN_SHARE)
+    """The peak must keep its events once the background has all breaks that the data ask for, and outdo their bend."""
+    peak, contest = excess.peak, excess.contest
+    shares = [1.0]
+    if contest.peak.added:
+        shares.append(contest.peak.fit.peaks[0].events / max(peak.events, 1e-9))
+    masses = peak.mass + peak.width * np.array([-1.0, 0, 1])
+    for term in excess.measurement.others:
+        if term.multiplies:
+            bend = abs(np.diff(term.curve(masses), 2)[0])
+            shares.append(np.log1p(excess.height) / max(bend, 1e-9))
+    return Check.at_least("on_edge", min(shares), thresholds.LEAST_OWN_SHARE)
 
 
 def broad(excess: Excess) -> Check:
     """The peak must not lose to a more flexible background. One far wider than another peak must beat every rival."""
     contest = excess.contest
     lead = contest.smooth.score - excess.surroundings.with_peak.score
-    narrowest = min((peak.relative_width for peak in excess.other_peaks), default=np.inf)
-    if excess.peak.relative_width < thresholds.WIDTH_RATIO * narrowest:
-        return Check.at_least("broad", lead, -thresholds.FREEDOM_COST)
-    return Check.at_least("broad", min(lead, contest.broken.score - contest.peak.score), thresholds.DECISIVE)
+    least = -thresholds.FREEDOM_COST
+    if excess.peak.relative_width > thresholds.EDGE_ODDS[0]:
+        close_up = replace(excess.surroundings, is_close_up=True)
+        lead = min(lead, close_up.without_peak.score - close_up.with_peak.score)
+        least = _odds_against(excess)
+    narrowest = min((peak.relative_width for peak in excess.clear_neighbours), default=np.inf)
+    if excess.peak.relative_width > thresholds.WIDTH_RATIO * narrowest:
+        lead = min(lead, contest.broken.score - contest.peak.score)
+        least = thresholds.DECISIVE
+    return Check.at_least("broad", lead, least)
 
 
 def rival_of(excess: Excess, check: Check) -> Explanation | None:

@@ -4,8 +4,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from hepad.fit import thresholds
-from hepad.fit.neighbours import strength
-from hepad.fit.splitting import dip_between
+from hepad.fit.peak import dip_between
 from hepad.searches.checks.excess import Excess
 from hepad.searches.checks.record import Check
 
@@ -13,13 +12,19 @@ _ANY_DIP = 0.01
 
 
 def shoulder(excess: Excess) -> Check:
-    """There must be a dip between the peak and each stronger one, unless it is too narrow to be a part of that."""
-    fit, peak = excess.measurement.fit, excess.peak
+    """There must be a dip between the peak and each higher one, unless it is too narrow to be a part of that."""
+    peak = excess.peak
     dips = [1.0]
-    for other in fit.peaks[1:]:
-        if strength(fit, other) > strength(fit, peak) and other.width < thresholds.WIDTH_RATIO * peak.width:
+    for other in excess.measurement.fit.peaks[1:]:
+        if other.height > peak.height and other.width < thresholds.WIDTH_RATIO * peak.width:
             dips.append(dip_between(peak, other))
     return Check.at_least("shoulder", min(dips), _ANY_DIP)
+
+
+def faint(excess: Excess) -> Check:
+    """A wide peak must not be so low that a slight bend of the background could make it."""
+    least = thresholds.FAINTEST_WIDE_PEAK * (excess.peak.relative_width / thresholds.WIDEST_PEAK) ** 2
+    return Check.at_least("faint", excess.height, least)
 
 
 def end_of_data(excess: Excess) -> Check:
@@ -28,8 +33,8 @@ def end_of_data(excess: Excess) -> Check:
     unused = np.flatnonzero(~spectrum.is_used)
     ends = np.r_[spectrum.edges[[0, -1]], spectrum.edges[unused], spectrum.edges[unused + 1]]
     distance = np.abs(ends - peak.mass).min() / peak.width
-    own_bin = np.searchsorted(spectrum.edges[1:-1], peak.mass)
-    return Check.at_least("end_of_data", distance * spectrum.is_used[own_bin], thresholds.OVERLAP / 2)
+    # A peak that is higher than its background needs less of a sideband.
+    return Check.at_least("end_of_data", distance, thresholds.OVERLAP / 2 if excess.height > 1 else thresholds.OVERLAP)
 
 
 def poor_fit(excess: Excess) -> Check:

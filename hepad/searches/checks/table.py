@@ -11,6 +11,7 @@ CHECKS: dict[Callable[[Excess], Check | None], str] = {
     rivals.on_edge: "it lies on a step or sharp bend of the background, such as a turn-on, which makes most of it",
     rivals.broad: "it may be a hump of the background, which fits about as well as a peak does",
     shape.shoulder: "it is a shoulder of a stronger peak, and may be its tail or a trigger's window around it",
+    shape.faint: "it is so low for its width that a slight bend of the background could make it",
     shape.end_of_data: "it lies at an end of the data or at a gap, so one of its sides is not seen",
     shape.poor_fit: "the counts around it differ from the fit by more than the peak explains",
     shape.no_convergence: "its fit did not converge, so its numbers may be wrong",

@@ -63,7 +63,8 @@ def joined(inclusive: Sequence[Candidate], in_regions: Sequence[Candidate]) -> l
         if own is not inclusive[k] or one.log_p >= own.log_p:
             rest += [one] * (not one.trusted and not is_clear and one.log_p < own.log_p)
         elif one.trusted and is_clear:  # the spectrum measures such a peak better, and counts all its events
-            joint[k] = replace(own, log_p=one.log_p, region=one.region, local_z=one.local_z)
+            local_z = own.local_z if (own.local_z or 0) >= one.global_z else None
+            joint[k] = replace(own, log_p=one.log_p, region=one.region, local_z=local_z)
         elif one.trusted:
             joint[k] = one
         elif not is_clear:

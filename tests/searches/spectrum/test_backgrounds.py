@@ -3,11 +3,14 @@
 import numpy as np
 import pytest
 from scipy.special import expit
-from spectrum_checks import candidates_in
 from spectrum_samples import ROUGH, SMOOTH, Smooth, resonance
 from support import DATA, reference
 
 import hepad
+
+
+def candidates_in(histogram):
+    return hepad.search(histogram).candidates
 
 
 def largest(candidates, trusted=True):

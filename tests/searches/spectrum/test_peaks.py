@@ -7,12 +7,15 @@ import numpy as np
 import pytest
 from scipy.optimize import curve_fit
 from scipy.special import ndtr
-from spectrum_checks import candidates_in
 from spectrum_samples import LOOK_ALIKES, SMOOTH
 from support import reference
 
 import hepad
 from hepad.report.spectrum import spectrum_figure
+
+
+def candidates_in(histogram):
+    return hepad.search(histogram).candidates
 
 
 @pytest.fixture(scope="module")
