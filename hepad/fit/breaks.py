@@ -52,7 +52,7 @@ class Break(Term):
 class Step(Break):
     """A change by the factor exp(height), as where a trigger turns on.
 
-    It follows a Gaussian's integral if `tail` is 0, and a logistic function if it is 1.
+    It follows a Gaussian's integral if `tail` is 0, a logistic function if it is 1, and an arctangent if it is 2.
     """
 
     kind = "step"
@@ -61,13 +61,16 @@ class Step(Break):
 
     def log_factor(self, distance: Floats, values: dict[str, Any]) -> Floats:
         upwards = np.where(values["height"] < 0, -distance, distance)
-        share = (1 - values["tail"]) * ndtr(upwards) + values["tail"] * expit(_LOGISTIC_SLOPE * upwards)
+        gaussian_part = np.clip(1 - values["tail"], 0, 1)
+        arctangent_part = np.clip(values["tail"] - 1, 0, 1)
+        share = gaussian_part * ndtr(upwards) + arctangent_part * (0.5 + np.arctan(_LOGISTIC_SLOPE * upwards) / np.pi)
+        share += (1 - gaussian_part - arctangent_part) * expit(_LOGISTIC_SLOPE * upwards)
         floor = np.exp(-np.abs(values["height"]))
         return np.log(floor + (1 - floor) * share) + np.maximum(values["height"], 0)
 
     def with_free_shape(self, widths: Widths, reach: float) -> Self:
         freed = super().with_free_shape(widths, reach)
-        return replace(freed, free=(*freed.free, Parameter("tail", 0, 1, 0.5)))
+        return replace(freed, free=(*freed.free, Parameter("tail", 0, 2, 0.5)))
 
 
 @dataclass(frozen=True, kw_only=True)

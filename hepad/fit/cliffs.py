@@ -13,6 +13,7 @@ from hepad.fit.spectrum import MassSpectrum
 from hepad.fit.terms import Term
 
 _BLOCK = 4  # bins
+_LEAST_FACTOR = 1.8  # a prescale is at least 2, and the flank of a peak with a shoulder can fall by less
 _BLOCKS = 3  # on each side
 
 
@@ -51,6 +52,7 @@ def _cliffs_in(spectrum: MassSpectrum) -> list[Step]:
     others = np.delete(np.abs(changes), _BLOCKS - 1, axis=1).max(axis=1, initial=0)
     is_level = others < np.abs(jump) / thresholds.WIDTH_RATIO
     is_clear = (jump / errors[:, _BLOCKS - 1]) ** 2 > 4 * thresholds.DECISIVE
+    is_clear &= np.abs(jump) > np.log(_LEAST_FACTOR)
     is_seen = (in_blocks(spectrum.is_used) == _BLOCK).all(axis=1)
     tops, _ = find_peaks(np.abs(jump) * (is_level & is_clear & is_seen), distance=reach)
     return [_step(spectrum, bins[top], log_density[top, _BLOCKS - 1], log_density[top, _BLOCKS]) for top in tops]

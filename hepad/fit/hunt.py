@@ -119,12 +119,13 @@ class _Hunt:
                 self._attempts.append(_Attempt(found.peak, found))
                 return
 
-        if replacement := with_breaks_instead(Surroundings(scope, found.peak, found.others)):
+        pair = split(scope, found)
+        if replacement := with_breaks_instead(Surroundings(scope, found.peak, found.others), pair):
             self._terms = replacement.terms
             self._replaced.append(found)
             if replacement.remainder and _is_significant(left := measure(scope, replacement.remainder, self._terms)):
                 self._terms = [*left.others, left.peak]
-        elif pair := split(scope, found):
+        elif pair:
             self._terms = [*found.others, *pair]
         else:
             self._terms = [*found.others, found.peak]
@@ -159,7 +160,10 @@ class _Hunt:
         return False
 
     def result(self, modelled: list[Measurement], *, is_complete: bool) -> Peaks:
-        replaced = [one for one in self._replaced if not any(one.peak.is_like(other.peak) for other in modelled)]
+        replaced: list[Measurement] = []
+        for excess in self._replaced:
+            if not any(excess.peak.is_like(other.peak) for other in (*modelled, *replaced)):
+                replaced.append(excess)
         weak: list[Measurement] = []
         for excess in sorted((attempt.measured for attempt in self._attempts), key=lambda one: one.log_global_p):
             listed = [one.peak for one in (*modelled, *weak, *replaced) if self._scope.is_sought(one.peak)]

@@ -106,14 +106,16 @@ def _fades_out(explanation: Explanation) -> bool:
     return bool(fit.prediction.mean[end] / cells.summed(cells.length)[end] < densities.max() / 2)
 
 
-def _with_another_peak(around: Surroundings) -> Explanation:
-    """Add the best peak that is yet to be found, since a flight of steps can imitate a row of peaks."""
+def _with_two_peaks(around: Surroundings, pair: list[Peak] | None) -> Explanation:
+    """Split the peak, or add the best one that is yet to be found. A flight of steps can imitate a row of peaks."""
     model = around.with_peak.fit.model
-    for proposal in propose(around.scope, [around.peak, *around.others]):
-        if model.cells.mass[0] < proposal.peak.mass < model.cells.mass[-1]:
-            terms = (*model.terms, around.scope.freed(proposal.peak))
-            return around.explained(refitted(replace(model, terms=terms)), added=0)
-    return around.with_peak
+    proposed = [one.peak for one in propose(around.scope, [around.peak, *around.others])]
+    inside = [peak for peak in proposed if model.cells.mass[0] < peak.mass < model.cells.mass[-1]]
+    alternatives = [(*model.terms, around.scope.freed(peak)) for peak in inside[:1]]
+    if pair:
+        alternatives.append((*pair, *model.terms[1:]))
+    fits = [refitted(replace(model, terms=terms)) for terms in alternatives]
+    return best_of(around.with_peak, *(around.explained(fit, added=0) for fit in fits))
 
 
 class Replacement(NamedTuple):
@@ -123,8 +125,11 @@ class Replacement(NamedTuple):
     remainder: Peak | None
 
 
-def with_breaks_instead(around: Surroundings) -> Replacement | None:
-    """Return the breaks that take a peak's place, if they fit far better and leave little of it."""
+def with_breaks_instead(around: Surroundings, pair: list[Peak] | None) -> Replacement | None:
+    """Return the breaks that take a peak's place, if they fit far better and leave little of it.
+
+    `pair` holds the two peaks into which it could be split, if any.
+    """
     fit = around.with_peak.fit
     cannot_be_beaten = fit.deviance < fit.degrees_of_freedom and not around.cluster
     if cannot_be_beaten or around.scope.dijet_sqrt_s is not None:
@@ -132,7 +137,9 @@ def with_breaks_instead(around: Surroundings) -> Replacement | None:
     contest = contest_in(around)
     best = best_of(contest.broken, contest.peak)
     lead = min(around.with_peak.score, contest.smooth.score) - best.score
-    if lead < thresholds.DECISIVE or not _fits(best) or _with_another_peak(around).score < best.score:
+    if lead < thresholds.DECISIVE * max(best.added, 1) or not _fits(best):
+        return None
+    if _with_two_peaks(around, pair).score - best.score < thresholds.DECISIVE:
         return None
 
     removed, remainder = contest.removed, None

@@ -67,7 +67,7 @@ class Surroundings:
     others
         The spectrum's other peaks, and its breaks.
     is_close_up
-        Whether to take the narrowest window, with a background that may bend however steeply.
+        Whether to take the narrowest window, in which the smooth background can follow the finest bends.
     """
 
     scope: Scope
@@ -85,8 +85,8 @@ class Surroundings:
 
     @cached_property
     def family(self) -> Smooth:
-        family = smooth_between(self.scope.spectrum, self.ends)
-        return replace(family, steepest=np.inf) if self.is_close_up else family
+        """Unlike that of a measurement, this background may bend however steeply."""
+        return replace(smooth_between(self.scope.spectrum, self.ends), steepest=np.inf)
 
     @cached_property
     def grid(self) -> BreakGrid:
@@ -134,7 +134,13 @@ class Surroundings:
     def explained(self, fit: Fit, added: int) -> Explanation:
         """Fit again with the constraints that suit the data, and score that fit."""
         constraints, _ = self.family.constraints_from(fit)
-        fit = replace(fit.model, constraints=constraints).fit()
+        model = replace(fit.model, constraints=constraints)
+        fit = model.fit()
+        if fit.deviance > 2 * fit.degrees_of_freedom:  # it may be stuck, or may need a second round of constraints
+            anew = refitted(
+                replace(fit.model, constraints=np.maximum(constraints, self.family.constraints_from(fit)[0]))
+            )
+            fit = min(fit, anew, key=lambda one: one.deviance)
         # The score foresees what other constraints would gain. A fit that is stuck far from its minimum gains nothing.
         return Explanation(fit, max(self._score(fit), fit.deviance), added)
 
@@ -143,6 +149,7 @@ class Surroundings:
         # A flexible background has already taken the place of a soft break. A stiff one has not.
         stiff = refitted(stiffened(start.fit.model))
         starts = [(stiff, step) for step in self._steps_at_flanks if not at_ends or self.grid.is_at_an_end(step)]
+        starts += [(start.fit, replace(step, tail=1.5)) for _, step in starts if isinstance(step, Step)]
         for base in (start.fit, stiff):
             starts += [(base, term) for term in self.grid.best_breaks(base, kinds, at_ends=at_ends)]
         fits = [refitted(self.with_break(base.model, term, start.added)) for base, term in starts]
@@ -150,7 +157,9 @@ class Surroundings:
             fits = [fit for fit in fits if self.grid.is_at_an_end(fit.model.terms[-1])]
         if not fits:
             return start._replace(score=np.inf)
-        return self.explained(min(fits, key=self._score), start.added + 1)
+        # The score of a fit that is still far off is only a guess, so the closest fit gets a turn too.
+        finalists = dict.fromkeys([min(fits, key=self._score), min(fits, key=lambda fit: fit.deviance)])
+        return best_of(*(self.explained(fit, start.added + 1) for fit in finalists))
 
     @cached_property
     def _steps_at_flanks(self) -> list[Break]:

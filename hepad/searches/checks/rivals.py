@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from hepad.fit import thresholds
+from hepad.fit.background import is_exhausted
 from hepad.fit.neighbours import overlap
 from hepad.fit.surroundings import Explanation
 from hepad.searches.checks.excess import Excess
@@ -23,8 +24,8 @@ def edge(excess: Excess) -> Check:
     """The peak must beat the best one or two steps, kinks or thresholds. A wide one must do so by more."""
     contest = excess.contest
     least = _odds_against(excess)
-    if any(overlap(excess.peak, term) for term in contest.peak.added_breaks):
-        least = max(least, 0)  # there is a break anyway, so the question is only whether a peak is there too
+    if contest.removed or any(overlap(excess.peak, term) for term in contest.peak.added_breaks):
+        least = max(least, 0)  # the background has a structure here anyway, so narrowness is no argument
     return Check.at_least("edge", contest.broken.score - contest.peak.score, least)
 
 
@@ -43,7 +44,10 @@ def on_edge(excess: Excess) -> Check:
 
 
 def broad(excess: Excess) -> Check:
-    """The peak must not lose to a more flexible background. One far wider than another peak must beat every rival."""
+    """The peak must not lose to a more flexible background.
+
+    It must beat every rival decisively if it is far wider than another peak, or if its own background is hardly smooth.
+    """
     contest = excess.contest
     lead = contest.smooth.score - excess.surroundings.with_peak.score
     least = -thresholds.FREEDOM_COST
@@ -52,7 +56,7 @@ def broad(excess: Excess) -> Check:
         lead = min(lead, close_up.without_peak.score - close_up.with_peak.score)
         least = _odds_against(excess)
     narrowest = min((peak.relative_width for peak in excess.clear_neighbours), default=np.inf)
-    if excess.peak.relative_width > thresholds.WIDTH_RATIO * narrowest:
+    if excess.peak.relative_width > thresholds.WIDTH_RATIO * narrowest or is_exhausted(excess.measurement.fit):
         lead = min(lead, contest.broken.score - contest.peak.score)
         least = thresholds.DECISIVE
     return Check.at_least("broad", lead, least)
