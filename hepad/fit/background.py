@@ -14,6 +14,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
+from scipy.special import logsumexp
 
 from hepad.core.arrays import Floats
 from hepad.fit import thresholds
@@ -77,9 +78,11 @@ class Smooth:
         lengths = _LENGTHS * (self.high - self.low) / 2 / self.span**0.25  # a short spectrum has somewhat shorter bends
         prior = _penalty(_SIZES, thresholds.SIZE_PRIOR) + _penalty(lengths, thresholds.LENGTH_PRIOR)
         prior[np.maximum(self.steepest * lengths, _SIZES.min()) < _SIZES] = np.inf
-        scores = _marginal_scores(fit, self.scale * np.exp(_LOG_CONSTRAINTS)) + prior
+        misfits, occam_costs = _marginal_scores(fit, self.scale * np.exp(_LOG_CONSTRAINTS))
+        scores = misfits + occam_costs + prior
+        # A gain that is only foreseen counts no further than the bends could reach by fitting noise.
+        score = -2 * logsumexp(-(np.maximum(misfits, -len(_DEGREES)) + occam_costs + prior) / 2)
         weights = np.exp((scores.min() - scores) / 2)
-        score = scores.min() - 2 * np.log(weights.sum())
         weights /= weights.sum()
         mean = weights @ _LOG_CONSTRAINTS
         spread = np.sqrt(weights @ (_LOG_CONSTRAINTS - mean) ** 2)
@@ -215,10 +218,11 @@ def _penalty(values: Floats, prior: tuple[float, float]) -> Floats:
     return (np.log(values / median) / log_spread) ** 2
 
 
-def _marginal_scores(fit: Fit, constraints: Floats) -> Floats:
-    """Return −2 ln of the likelihood, averaged over the coefficients, for each row of constraints on the bends.
+def _marginal_scores(fit: Fit, constraints: Floats) -> tuple[Floats, Floats]:
+    """Return the two parts of −2 ln of the likelihood, averaged over the bends, for each row of constraints on them.
 
-    The likelihood is taken to be Gaussian around the fit, and the scores are differences from the fit's deviance.
+    One is the best fit's difference from this fit's deviance, and the other is Occam's factor. The likelihood is
+    taken to be Gaussian around this fit.
     """
     is_bend = np.zeros(len(fit.parameters), bool)
     is_bend[_DEGREES] = True
@@ -238,4 +242,4 @@ def _marginal_scores(fit: Fit, constraints: Floats) -> Floats:
     curvatures = constraints[:, :, None] * information * constraints[:, None, :] + np.eye(len(bends))
     gains = np.sum(pulls * np.linalg.solve(curvatures, pulls[:, :, None])[:, :, 0], axis=1)
     misfit = np.maximum(without_bends - gains, -fit.deviance)
-    return misfit + np.linalg.slogdet(curvatures)[1]
+    return misfit, np.linalg.slogdet(curvatures)[1]

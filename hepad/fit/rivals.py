@@ -106,16 +106,23 @@ def _fades_out(explanation: Explanation) -> bool:
     return bool(fit.prediction.mean[end] / cells.summed(cells.length)[end] < densities.max() / 2)
 
 
+def _with_another_peak(around: Surroundings, start: Explanation, terms: list[Term]) -> Explanation:
+    """Add the best peak that is yet to be found beside these terms of the spectrum, if that is worth its cost."""
+    model = start.fit.model
+    for proposal in propose(around.scope, terms):
+        if model.cells.mass[0] < proposal.peak.mass < model.cells.mass[-1]:
+            extended = replace(model, terms=(*model.terms, around.scope.freed(proposal.peak)))
+            return best_of(start, around.explained(refitted(extended), added=0))
+    return start
+
+
 def _with_two_peaks(around: Surroundings, pair: list[Peak] | None) -> Explanation:
-    """Split the peak, or add the best one that is yet to be found. A flight of steps can imitate a row of peaks."""
-    model = around.with_peak.fit.model
-    proposed = [one.peak for one in propose(around.scope, [around.peak, *around.others])]
-    inside = [peak for peak in proposed if model.cells.mass[0] < peak.mass < model.cells.mass[-1]]
-    alternatives = [(*model.terms, around.scope.freed(peak)) for peak in inside[:1]]
+    """Add a second peak, or split the peak. A flight of steps can imitate a row of peaks."""
+    explanations = [_with_another_peak(around, around.with_peak, [around.peak, *around.others])]
     if pair:
-        alternatives.append((*pair, *model.terms[1:]))
-    fits = [refitted(replace(model, terms=terms)) for terms in alternatives]
-    return best_of(around.with_peak, *(around.explained(fit, added=0) for fit in fits))
+        model = around.with_peak.fit.model
+        explanations.append(around.explained(refitted(replace(model, terms=(*pair, *model.terms[1:]))), added=0))
+    return best_of(*explanations)
 
 
 class Replacement(NamedTuple):
@@ -137,9 +144,7 @@ def with_breaks_instead(around: Surroundings, pair: list[Peak] | None) -> Replac
     contest = contest_in(around)
     best = best_of(contest.broken, contest.peak)
     lead = min(around.with_peak.score, contest.smooth.score) - best.score
-    if lead < thresholds.DECISIVE * max(best.added, 1) or not _fits(best):
-        return None
-    if _with_two_peaks(around, pair).score - best.score < thresholds.DECISIVE:
+    if lead < thresholds.DECISIVE * max(best.added, 1):
         return None
 
     removed, remainder = contest.removed, None
@@ -150,4 +155,11 @@ def with_breaks_instead(around: Surroundings, pair: list[Peak] | None) -> Replac
     replaced = [around.peak, *(around.others[k] for k in removed)]
     breaks = [one for one in best.added_breaks if any(overlap(one, peak) for peak in replaced)]
     kept = [term for k, term in enumerate(around.others) if k not in removed]
-    return Replacement([*kept, *breaks], remainder) if breaks else None
+    if not breaks:
+        return None
+
+    # Either side may still lack a true peak, so each is given one more.
+    complete = best if remainder else _with_another_peak(around, best, [*kept, *best.added_breaks])
+    if not _fits(complete) or _with_two_peaks(around, pair).score - complete.score < thresholds.DECISIVE:
+        return None
+    return Replacement([*kept, *breaks], remainder)

@@ -141,32 +141,30 @@ class Surroundings:
                 replace(fit.model, constraints=np.maximum(constraints, self.family.constraints_from(fit)[0]))
             )
             fit = min(fit, anew, key=lambda one: one.deviance)
-        # The score foresees what other constraints would gain. A fit that is stuck far from its minimum gains nothing.
-        return Explanation(fit, max(self._score(fit), fit.deviance), added)
+        return Explanation(fit, self._score(fit), added)
 
     def extended(self, start: Explanation, kinds: Sequence[Break], *, at_ends: bool = False) -> Explanation:
         """Add the best break of some kinds. With `at_ends`, it must be the spectrum's beginning or its end."""
         # A flexible background has already taken the place of a soft break. A stiff one has not.
         stiff = refitted(stiffened(start.fit.model))
-        starts = [(stiff, step) for step in self._steps_at_flanks if not at_ends or self.grid.is_at_an_end(step)]
-        starts += [(start.fit, replace(step, tail=1.5)) for _, step in starts if isinstance(step, Step)]
-        for base in (start.fit, stiff):
-            starts += [(base, term) for term in self.grid.best_breaks(base, kinds, at_ends=at_ends)]
-        fits = [refitted(self.with_break(base.model, term, start.added)) for base, term in starts]
-        if at_ends:
-            fits = [fit for fit in fits if self.grid.is_at_an_end(fit.model.terms[-1])]
-        if not fits:
-            return start._replace(score=np.inf)
-        # The score of a fit that is still far off is only a guess, so the closest fit gets a turn too.
-        finalists = dict.fromkeys([min(fits, key=self._score), min(fits, key=lambda fit: fit.deviance)])
-        return best_of(*(self.explained(fit, start.added + 1) for fit in finalists))
+        flanks = [step for step in self._steps_at_flanks if not at_ends or self.grid.is_at_an_end(step)]
+        long_tailed = [replace(step, tail=1.5) for step in flanks]
+
+        explanations = [start._replace(score=np.inf)]
+        for base, steps in ((stiff, flanks), (start.fit, long_tailed)):
+            starts = [*steps, *self.grid.best_breaks(base, kinds, at_ends=at_ends)]
+            fits = [refitted(self.with_break(base.model, term, start.added)) for term in starts]
+            fits = [fit for fit in fits if not at_ends or self.grid.is_at_an_end(fit.model.terms[-1])]
+            if fits:
+                explanations.append(self.explained(min(fits, key=self._score), start.added + 1))
+        return best_of(*explanations)
 
     @cached_property
-    def _steps_at_flanks(self) -> list[Break]:
+    def _steps_at_flanks(self) -> list[Step]:
         """A step up on the peak's lower flank and one down on its upper flank, as high as the counts change."""
         peak, cells = self.peak, self.cells
         densities = (cells.counts + cells.dispersion / 2) / cells.summed(cells.length)
-        steps: list[Break] = []
+        steps = []
         for side in (-1, 1):
             width = peak.width * (1 + side * peak.skew)
             top, foot = np.interp([peak.mass, peak.mass + 6 * side * width], cells.centres, np.log(densities))

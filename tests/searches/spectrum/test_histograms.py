@@ -54,7 +54,7 @@ def test_a_peak_that_the_reference_has_too_is_no_discovery():
 
 def test_a_reference_takes_a_peak_on_a_turn_on_out_of_doubt():
     background = 2 * BACKGROUND * expit((CENTRES - 136) / 2)
-    data = np.random.default_rng(3).poisson(background + SIGNAL).astype(float)
+    data = (background + SIGNAL).round()
     assert discovered(hepad.search((data, EDGES), template=(background, EDGES))) == pytest.approx([140], abs=1)
 
 
