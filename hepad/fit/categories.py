@@ -8,10 +8,11 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from hepad.fit.cells import Cells
-from hepad.fit.measurement import best_window, significance_of
+from hepad.fit.measurement import significance_of
 from hepad.fit.model import Fit, Model
 from hepad.fit.peak import Peak
 from hepad.fit.scope import Scope
+from hepad.fit.windows import best_window
 
 
 class SharedPeak(NamedTuple):

@@ -11,13 +11,13 @@ from hepad.fit import thresholds
 from hepad.fit.background import Family, first_model
 from hepad.fit.cells import Cells, all_bins
 from hepad.fit.hunt import Peaks
-from hepad.fit.measurement import fit_of_window
 from hepad.fit.model import Fit
 from hepad.fit.neighbours import neighbours_in
 from hepad.fit.peak import Peak
 from hepad.fit.scope import Scope
 from hepad.fit.spectrum import MassSpectrum
 from hepad.fit.terms import Term
+from hepad.fit.windows import fit_of_window
 
 _LEAST_BINS = 16  # of a window that is divided further
 

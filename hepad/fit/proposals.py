@@ -97,31 +97,33 @@ def _scan_tiles(cells: _Counts, edges: Floats, width: float, length: int, degree
     basis = np.polynomial.chebyshev.chebvander((2 * middles[index] - low - high) / (high - low), degree)
     background, covariance = _polynomials(basis, counts, exposure, known, dispersion)
 
-    mean = background + known + 1e-9 * dispersion
-    weights = (cells.bins[index] > 0) / (mean * dispersion)
+    # From here on, the axes are the tiles, the tested places in each, and its cells.
+    is_seen = (cells.bins[index] > 0)[:, None, :]
+    mean = (background + known + 1e-9 * dispersion)[:, None, :]
+    variances = mean * dispersion[:, None, :]
     tile_edges = edges[starts[:, None] + np.arange(length + 1)]
     shapes = np.diff(ndtr((tile_edges[:, None, :] - middles[tested][:, :, None]) / width))
-    bells = shapes * _flattening(shapes, mean * dispersion)
-    excess = np.einsum("tpc,tc->tp", bells, (counts - mean) * weights * mean * dispersion)
-    variance = np.einsum("tpc,tc->tp", bells**2, weights * (mean * dispersion) ** 2)
-    overlap = (bells * (weights * mean * dispersion * background)[:, None, :]) @ basis
-    left = np.maximum(variance - np.sum(overlap @ covariance * overlap, axis=2), 0.02 * variance) + 1e-300
+
+    # A cell's weight is bounded, so that the far tail of a peak over no background counts for little.
+    typical_variance = np.sum(shapes * variances, axis=2, keepdims=True)
+    weights = is_seen * shapes / (variances + 0.3 * typical_variance + 1e-300)
+    excess = np.sum(weights * (counts[:, None, :] - mean), axis=2)
+    variance = np.sum(weights**2 * variances, axis=2)
+    overlap = (weights * background[:, None, :]) @ basis
+    variance_after_fit = variance - np.sum(overlap @ covariance * overlap, axis=2)
+    variance_after_fit = np.maximum(variance_after_fit, 0.02 * variance) + 1e-300
 
     # With few events the excess is far from Gaussian. A count with the same mean and variance corrects for that.
-    unit = np.einsum("tpc,tc->tp", bells, weights * (mean * dispersion) ** 2 / dispersion) + 1e-300
-    expected = unit**2 / (variance + 1e-300) + 1e-300
-    gain = 2 * kl_div(expected + (expected * excess / unit - 0.5).clip(0), expected) * variance / left
+    weighted_mean = np.sum(weights * mean, axis=2) + 1e-300
+    expected = weighted_mean**2 / (variance + 1e-300) + 1e-300
+    observed = expected + (expected * excess / weighted_mean - 0.5).clip(0)
+    gain = 2 * kl_div(observed, expected).clip(0) * variance / variance_after_fit
+
     # A tile that the polynomial does not fit has excesses everywhere.
-    deviance = np.sum(2 * kl_div(counts, mean) * weights * mean, axis=1, keepdims=True)
+    deviance = np.sum(is_seen * 2 * kl_div(counts[:, None, :], mean) * mean / variances, axis=2)
     scatter = np.maximum((deviance - gain) / max(length - degree - 2, 1), 1)
-    events = excess.clip(0) / (np.sum(bells * shapes, axis=2) + 1e-300)
-    return np.sqrt(gain.clip(0) / scatter).ravel()[:count], events.ravel()[:count]
-
-
-def _flattening(shapes: Floats, variances: Floats) -> Floats:
-    """Return the inverse variances, bounded so that the far tail of a peak over no background counts for little."""
-    typical = shapes @ variances[:, :, None]
-    return 1 / (variances[:, None, :] + 0.3 * typical + 1e-300)
+    events = excess.clip(0) / (np.sum(weights * shapes, axis=2) + 1e-300)
+    return np.sqrt(gain / scatter).ravel()[:count], events.ravel()[:count]
 
 
 def _polynomials(

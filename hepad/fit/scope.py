@@ -104,7 +104,7 @@ class Scope:
         than wide ones, so each factor in width gets an equal share of the chance, and pays for its own places.
         """
         low, high = np.log(np.clip(self.searched, *self.spectrum.edges[[0, -1]]))
-        places = thresholds.TRIALS_FACTOR * max(high - low, 0) / peak.relative_width
+        places = max(high - low, 0) / peak.relative_width
         widths = self.widths_at(peak.mass)
         log_widths = np.log(widths.widest / widths.narrowest)
         share = 1.0

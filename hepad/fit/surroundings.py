@@ -13,12 +13,12 @@ from hepad.fit.break_grid import BreakGrid
 from hepad.fit.breaks import Break, Step
 from hepad.fit.cells import Cells, window_ends
 from hepad.fit.evidence import score_of
-from hepad.fit.measurement import fit_of_window
 from hepad.fit.model import Fit, Model
 from hepad.fit.neighbours import freed, neighbours_in, overlap, with_free_sizes, without_first_peak
 from hepad.fit.peak import Peak, dip_between
 from hepad.fit.scope import Scope
 from hepad.fit.terms import Term
+from hepad.fit.windows import fit_of_window
 
 _CELLS = 96
 _REACH = thresholds.REACHES[2]

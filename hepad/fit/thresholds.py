@@ -20,9 +20,6 @@ FREEDOM_COST = 9.0
 OVERLAP = 3.0
 """Terms that are closer than this many times the sum of their widths have a say in each other's shape."""
 
-TRIALS_FACTOR = 1.2
-"""A free background makes noise rougher than the formula of the trials assumes, so there are more places for a peak."""
-
 SHARE_AT_RESOLUTION = 0.8
 """If a resolution is given, peaks of just that width get this share of the chance of a false alarm."""
 

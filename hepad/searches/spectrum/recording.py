@@ -7,8 +7,8 @@ import numpy as np
 from hepad.core.arrays import Array, Floats
 from hepad.fit.curves import events_of, in_bins, whole_background
 from hepad.fit.hunt import Peaks
-from hepad.fit.measurement import Option
 from hepad.fit.scope import Scope
+from hepad.fit.windows import Option
 from hepad.searches.checks.excess import Excess
 from hepad.searches.checks.record import Check
 from hepad.searches.checks.rivals import rival_of
