@@ -6,7 +6,7 @@ bends by a `size` within a `length`, then in a window of half length h the coeff
     size / ρ^k,  with  ρ = length/h + √(1 + (length/h)²).
 
 Each coefficient from degree 2 on is constrained to that much. The data say how likely each size and length is, while
-the peaks are free to take any yield and shape. So a signal cannot make the background more flexible.
+the peaks are free to take any yield and shape. So a signal does not make this choice more flexible.
 """
 
 from collections.abc import Sequence

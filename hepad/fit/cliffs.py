@@ -14,6 +14,7 @@ from hepad.fit.terms import Term
 
 _BLOCK = 4  # bins
 _LEAST_FACTOR = 1.8  # a prescale is at least 2, and the flank of a peak with a shoulder can fall by less
+_LEVEL = 0.25  # the largest change between other blocks, over the jump
 _BLOCKS = 3  # on each side
 
 
@@ -50,7 +51,7 @@ def _cliffs_in(spectrum: MassSpectrum) -> list[Step]:
 
     jump = changes[:, _BLOCKS - 1]
     others = np.delete(np.abs(changes), _BLOCKS - 1, axis=1).max(axis=1, initial=0)
-    is_level = others < np.abs(jump) / thresholds.WIDTH_RATIO
+    is_level = others < np.abs(jump) * _LEVEL
     is_clear = (jump / errors[:, _BLOCKS - 1]) ** 2 > 4 * thresholds.DECISIVE
     is_clear &= np.abs(jump) > np.log(_LEAST_FACTOR)
     is_seen = (in_blocks(spectrum.is_used) == _BLOCK).all(axis=1)

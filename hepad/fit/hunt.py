@@ -87,7 +87,7 @@ class _Hunt:
             # A significant proposal may have led to another peak than itself, so it gets a second turn.
             if any(map(proposal.peak.is_like, tried)) or sum(map(proposal.peak.is_like, self._significant)) > 1:
                 continue
-            if proposal.log_global_p > np.log(_MOST_EXPECTED_MAXIMA):
+            if proposal.log_expected_maxima > np.log(_MOST_EXPECTED_MAXIMA):
                 measured = [*self._terms, *(attempt.measured.peak for attempt in self._attempts)]
                 if sum(map(scope.is_sought, measured)) >= _LEAST_MEASURED:
                     return None
@@ -108,13 +108,8 @@ class _Hunt:
             self._terms = terms
             return
         # A tower that is narrower than a turn-on is always listed, so it must not vanish into an end.
-        stays = is_tower and found.peak.relative_width < thresholds.EDGE_ODDS[0]
-        for _ in () if stays else ("beginning", "end"):
-            terms = with_an_end(Surroundings(scope, found.peak, found.others))
-            if terms is None:
-                break
-            self._terms = terms
-            found = measure(scope, found.peak, terms)
+        if not (is_tower and found.peak.relative_width < thresholds.EDGE_ODDS[0]):
+            found = self._after_adding_ends(found)
             if not _is_significant(found):
                 self._attempts.append(_Attempt(found.peak, found))
                 return
@@ -173,6 +168,18 @@ class _Hunt:
                 weak.append(excess)
         breaks = [term for term in self._terms if isinstance(term, Break)]
         return Peaks(modelled, weak, replaced, breaks, is_complete)
+
+    def _after_adding_ends(self, found: Measurement) -> Measurement:
+        """Add up to two ends that the data ask for, and measure the excess again beside them."""
+        for _ in range(2):
+            terms = with_an_end(Surroundings(self._scope, found.peak, found.others))
+            if terms is None:
+                break
+            self._terms = terms
+            found = measure(self._scope, found.peak, terms)
+            if not _is_significant(found):
+                break
+        return found
 
     def _forget_attempts_near(self, peak: Peak) -> None:
         """A peak that was not in the model may have hidden an excess beside it, which so deserves another attempt."""

@@ -19,10 +19,10 @@ _TILES = ((24, 3), (64, 4))  # the cells of half a width in a tile, and the degr
 
 
 class Proposal(NamedTuple):
-    """A peak, and the logarithm of its global p-value on a rough background."""
+    """A peak, and the logarithm of the number of places at which noise would be as significant."""
 
     peak: Peak
-    log_global_p: float
+    log_expected_maxima: float
     is_tower: bool = False
 
 
@@ -56,7 +56,7 @@ def propose(scope: Scope, known: Sequence[Term]) -> list[Proposal]:
                 peak = Peak(mass=mass, width=mass * relative_width, events=events[k], line_shape=scope.line_shape)
                 proposals.append(Proposal(peak, scope.log_expected_maxima(z[k], peak)))
     towers = [Proposal(tower, -np.inf, is_tower=True) for tower in towers_in(scope, signal)]
-    return towers + sorted(proposals, key=lambda proposal: proposal.log_global_p)
+    return towers + sorted(proposals, key=lambda proposal: proposal.log_expected_maxima)
 
 
 def _widths(scope: Scope) -> Floats:

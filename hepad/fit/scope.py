@@ -97,9 +97,9 @@ class Scope:
         return peak.with_free_shape(widths, Window(self.spectrum.edges[0], self.spectrum.edges[-1]))
 
     def log_expected_maxima(self, local_z: float, peak: Peak) -> float:
-        """Return the logarithm of the chance that noise is as significant at any mass and width.
+        """Return the logarithm of the expected number of masses and widths at which noise is as significant.
 
-        The chance is about the expected number of such places (Gross and Vitells, arXiv:1005.1891). For Gaussian peaks
+        A small such number is the global p-value (Gross and Vitells, arXiv:1005.1891). For Gaussian peaks
         it has a closed form (Siegmund and Worsley, Ann. Statist. 23 (1995) 608). Narrow peaks have many more places
         than wide ones, so each factor in width gets an equal share of the chance, and pays for its own places.
         """

@@ -1,4 +1,7 @@
-"""Every threshold and prior whose change can turn a verdict, each with its reason."""
+"""The thresholds and priors that decide a verdict, each with its reason.
+
+Constants that only steer where a fit starts, or that define a shape such as a cliff, stand beside their code.
+"""
 
 # The peaks
 

@@ -44,7 +44,7 @@ def on_edge(excess: Excess) -> Check:
 
 
 def broad(excess: Excess) -> Check:
-    """The peak must not lose to a more flexible background.
+    """The peak must not lose to a more flexible background. A wide one must beat that, also in the narrowest window.
 
     It must beat every rival decisively if it is far wider than another peak, or if its own background is hardly smooth.
     """

@@ -1,4 +1,7 @@
-"""All checks of a peak in a spectrum, and the sentence of each one's flag."""
+"""All checks of a peak in a spectrum, and the sentence of each one's flag.
+
+A check is a function of an `Excess`. Its name is that of its record and of its flag.
+"""
 
 from collections.abc import Callable, Iterable
 
