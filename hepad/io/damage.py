@@ -30,7 +30,8 @@ def damage_reported(file: str) -> Iterator[None]:
     except (HepadError, MemoryError, Warning):
         raise
     except Exception as error:
-        if isinstance(error.__cause__, HepadError):  # uproot wraps what is raised while it waits for a server
+        # uproot wraps what is raised while it waits for a server.
+        if isinstance(error.__cause__, HepadError) and not isinstance(error, Damaged):
             raise error.__cause__ from None
         if not isinstance(error, Damaged | OSError) and _library_that_raised(error) not in _READERS:
             raise

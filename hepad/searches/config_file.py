@@ -136,6 +136,7 @@ def _written_forms(config: SearchOptions, settings: Settings) -> dict[str, Any]:
     forms["classifier"] = _classifier_entries(config.classifier)
     forms["efficiencies"] = settings.efficiencies
     forms["strengths"] = settings.strengths
+    forms["fit"] = None if config.fit == "auto" else config.fit
     forms["windows"] = settings.windows or None
     if settings.windows:
         forms["sideband"] = settings.sideband

@@ -60,9 +60,13 @@ def joined(inclusive: Sequence[Candidate], in_regions: Sequence[Candidate]) -> l
             continue
         own = joint[k := min(near, key=lambda k: inclusive[k].log_p)]
         is_clear = own.trusted and own.global_z >= _CLEAR_GLOBALLY
-        if own is not inclusive[k] or one.log_p >= own.log_p:
+        # The spectrum counts all of a peak's events, but a pure region may measure it far better.
+        is_more_precise = (own.mass_error or 0) <= (one.mass_error or np.inf)
+        if one.trusted and not own.trusted and one.log_p >= own.log_p:
+            rest.append(one)  # a step of the background, however significant, must not hide it
+        elif own is not inclusive[k] or one.log_p >= own.log_p:
             rest += [one] * (not one.trusted and not is_clear and one.log_p < own.log_p)
-        elif one.trusted and is_clear:  # the spectrum measures such a peak better, and counts all its events
+        elif one.trusted and is_clear and is_more_precise:
             local_z = own.local_z if (own.local_z or 0) >= one.global_z else None
             joint[k] = replace(own, log_p=one.log_p, region=one.region, local_z=local_z)
         elif one.trusted:
