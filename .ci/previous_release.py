@@ -25,6 +25,7 @@ from hepad.cli.main import run
 CHECKPOINTS = "meant break: a checkpoint resumes only with the code that wrote it"
 FLAGS = "meant break: a flag that a command ignored is now refused"
 WINDOWS = "meant break: windows are counted only if they are asked for"
+FIT = "meant break: the spectrum has a new fit, with other numbers, weak peaks and notes"
 
 # These must fail, unless they touch private names and cannot run. A name without brackets stands for all its cases.
 MEANT_BREAKS = {
@@ -34,6 +35,12 @@ MEANT_BREAKS = {
     "test_a_full_disk_leaves_what_was_there[split]": FLAGS,
     "test_a_full_disk_leaves_what_was_there[export]": FLAGS,
     "test_what_is_searched": WINDOWS,
+    "test_a_reference_takes_a_peak_on_a_turn_on_out_of_doubt": FIT,
+    "test_a_peak_has_the_values_and_errors_of_a_fit_of_the_true_shapes": FIT,
+    "test_a_known_resolution_is_kept_and_saves_trials": FIT,
+    "test_masses_that_are_left_out_are_counted": FIT,
+    "test_scaling_a_histogram_changes_no_significance": FIT,
+    "test_what_a_histogram_cannot_do_is_refused[data2-options2-works on features]": "meant break: toys test the bias",
 }
 # These are not run. They depend on private things in a way that their source does not show.
 PRIVATE = {
