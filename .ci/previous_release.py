@@ -26,6 +26,9 @@ CHECKPOINTS = "meant break: a checkpoint resumes only with the code that wrote i
 FLAGS = "meant break: a flag that a command ignored is now refused"
 WINDOWS = "meant break: windows are counted only if they are asked for"
 FIT = "meant break: the spectrum has a new fit, with other numbers, weak peaks and notes"
+TOYS = "meant break: toys without features test the bias"
+BLIND = "meant break: a blind search takes its masses from a stiff fit"
+DIJET = "meant break: the dijet formula is integrated over each bin"
 
 # These must fail, unless they touch private names and cannot run. A name without brackets stands for all its cases.
 MEANT_BREAKS = {
@@ -40,7 +43,15 @@ MEANT_BREAKS = {
     "test_a_known_resolution_is_kept_and_saves_trials": FIT,
     "test_masses_that_are_left_out_are_counted": FIT,
     "test_scaling_a_histogram_changes_no_significance": FIT,
-    "test_what_a_histogram_cannot_do_is_refused[data2-options2-works on features]": "meant break: toys test the bias",
+    "test_what_a_histogram_cannot_do_is_refused[data2-options2-works on features]": TOYS,
+    "test_bad_settings_are_refused[given5-`toys=` works on features]": TOYS,
+    "test_unblinding_keeps_the_prediction": BLIND,
+    "test_results[search_blind]": BLIND,
+    "test_results[search_morph]": DIJET,
+    "test_results[search_sidebands]": DIJET,
+    "test_results[search_table]": DIJET,
+    "test_results[search_toy_sample]": DIJET,
+    "test_results[search_choice]": DIJET,
 }
 # These are not run. They depend on private things in a way that their source does not show.
 PRIVATE = {
