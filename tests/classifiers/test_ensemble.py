@@ -67,5 +67,5 @@ def test_values_that_a_kind_cannot_take_get_one_line(kind, value):
     X, y = two_classes()
     X[:9, 0] = value
     with pytest.raises(HepadError, match=r"NaN or inf|infinity") as refusal:
-        Ensemble(kind, members=1).fit(X, y)
+        Ensemble(kind, members=1, random_state=0).fit(X, y)
     assert "\n" not in str(refusal.value)
