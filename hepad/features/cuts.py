@@ -1,6 +1,6 @@
 """Expressions applied to a table: which of its columns they read, and which of its rows pass."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TypeVar
 
@@ -9,6 +9,7 @@ import numpy as np
 from hepad.core.arrays import Columns, Mask
 from hepad.core.errors import HepadError, naming
 from hepad.core.expressions.expression import Expression
+from hepad.features.collections import Collections, column_for
 from hepad.features.extended import Cut, Extended
 from hepad.features.table import Table
 from hepad.io.luminosity import LuminosityMask
@@ -31,16 +32,15 @@ def recorded_name(cut: Cut) -> str:
     return step_name(cut)
 
 
-def settled(table: Table, cut: AnyCut) -> AnyCut:
-    """Return a cut or a definition in which the table's columns win over constants of their names."""
-    return cut.settled(partial(column_for, table)) if isinstance(cut, Expression) else cut
+def settled(table: Table, cut: AnyCut, is_added: Callable[[str], object] | None = None) -> AnyCut:
+    """Return a cut or a definition as meant for this table, which is still to get the columns that `is_added`.
 
-
-def column_for(table: Table, name: str) -> str | None:
-    """Return the table's column that a name in an expression means. Delphes has `Jet.Tau[5]` for `Jet.Tau`."""
-    if table.has(name):
-        return name
-    return next((column for column in table.source.columns if column.startswith(f"{name}[")), None)
+    The table's columns win over constants of their names, and each collection is tied to its columns.
+    """
+    if not isinstance(cut, Expression):
+        return cut
+    with naming(table.source.name):
+        return cut.settled(partial(column_for, table)).bound(Collections(table, is_added))
 
 
 def columns_for(table: Table, cut: Cut) -> dict[str, str]:

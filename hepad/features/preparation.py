@@ -18,7 +18,7 @@ from hepad.features.extended import Cut, Extended
 from hepad.features.settings import FeatureSettings, needed_definitions
 from hepad.features.table import Table, open_table
 from hepad.io.luminosity import LuminosityMask
-from hepad.io.source import Source
+from hepad.io.source import Source, folded
 
 Cuts = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
 Definitions = str | Iterable[str] | Mapping[str, str]
@@ -58,9 +58,11 @@ class Preparation:
 
     @property
     def inputs(self) -> list[str]:
-        """The names that the expressions read, without those that are defined here."""
-        parts = [*(expression for _, expression in self.definitions), *self.cuts]
-        return list(dict.fromkeys(name for part in parts for name in part.names if name not in self.defined))
+        """The names that the expressions may read, without those that are defined here."""
+        names: list[str] = []
+        for part in [*(expression for _, expression in self.definitions), *self.cuts]:
+            names += part.possible_names if isinstance(part, Expression) else part.names
+        return [name for name in dict.fromkeys(names) if name not in self.defined]
 
     @property
     def files(self) -> list[str]:
@@ -80,18 +82,27 @@ class Preparation:
         first = {name: given.get(name) or parse_recorded(text) for name, text in needed.items()}
         return replace(self, definitions=tuple((first | given).items()))
 
-    def settled(self, table: Table) -> Self:
-        """Return it as meant for this table, whose columns win over constants of their names."""
-        definitions = tuple((name, settled(table, expression)) for name, expression in self.definitions)
-        return replace(self, definitions=definitions, cuts=tuple(settled(table, cut) for cut in self.cuts))
+    def settled(self, table: Table, computed: Table | None = None) -> Self:
+        """Return it as meant for this table, to which hepad will add the columns of `computed`."""
+        defined: set[str] = set()
+
+        def is_added(name: str) -> bool:
+            return folded(name) in defined or (computed is not None and computed.has(name))
+
+        definitions = []
+        for name, expression in self.definitions:
+            definitions.append((name, settled(table, expression, is_added)))
+            defined.add(folded(name))
+        cuts = [settled(table, cut, is_added) for cut in self.cuts]
+        return replace(self, definitions=tuple(definitions), cuts=tuple(cuts))
 
     def apart(self, is_late: Callable[[str], bool]) -> tuple[Self, Self]:
         """Return the part that needs no column that `is_late`, not even through a definition, and then the rest."""
         late: dict[str, Expression] = {}
 
         def must_wait(part: Cut) -> bool:
-            lower = set(map(str.casefold, late))
-            return any(name.casefold() in lower or is_late(name) for name in part.names)
+            waiting = set(map(folded, late))
+            return any(folded(name) in waiting or is_late(name) for name in part.names)
 
         for name, expression in self.definitions:
             if must_wait(expression):

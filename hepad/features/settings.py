@@ -91,10 +91,10 @@ class FeatureSettings:
 
     def for_features(self, features: Iterable[str]) -> Self:
         """Return the settings without the observables and definitions that neither these columns nor a cut needs."""
-        names = [*features, *(name for cut in self.expression_cuts for name in parse_recorded(cut).names)]
+        names = [*features, *(name for cut in self.expression_cuts for name in parse_recorded(cut).possible_names)]
         definitions = needed_definitions(self.definitions, names, ())
         needed = jet_columns_of(
-            [*names, *(name for text in definitions.values() for name in parse_recorded(text).names)]
+            [*names, *(name for text in definitions.values() for name in parse_recorded(text).possible_names)]
         )
         used = {name: o for name, o in self.observables.items() if needed.intersection(map(folded, o["columns"]))}
         return replace(self, observables=used, definitions=definitions)
@@ -125,7 +125,7 @@ def needed_definitions(definitions: Mapping[str, str], names: Iterable[str], sto
     for name, text in reversed(list(definitions.items())):
         if folded(name) in wanted and name not in stored:
             needed[name] = text
-            wanted |= lacking(parse_recorded(text).names)
+            wanted |= lacking(parse_recorded(text).possible_names)
     return dict(reversed(needed.items()))
 
 

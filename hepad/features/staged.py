@@ -6,7 +6,8 @@ Those that read only the input's branches come first, so that no time goes into 
 from hepad.core.arrays import Columns, Mask
 from hepad.core.errors import suggestion
 from hepad.core.expressions.expression import Expression
-from hepad.features.cuts import column_for, cut_masks, lacking_column, recorded_name, user_cuts
+from hepad.features.collections import column_for
+from hepad.features.cuts import cut_masks, lacking_column, recorded_name, user_cuts
 from hepad.features.preparation import Preparation
 from hepad.features.table import Table
 from hepad.io.memory import MemorySource
@@ -25,10 +26,10 @@ class Staged:
     """
 
     def __init__(self, source: Source, preparation: Preparation, computed: Columns, variation: str | None = None):
-        preparation = preparation.settled(Table(source))
+        future = Table(MemorySource(computed, source.name))
+        preparation = preparation.settled(Table(source), future)
         self.definitions = {name: part.recorded or part.text for name, part in preparation.definitions}
         self.cuts = tuple(map(recorded_name, preparation.cuts))
-        future = Table(MemorySource(computed, source.name))
         if taken := [name for name in preparation.defined if future.has(name)]:
             raise source.error(f"hepad gives it a column '{taken[0]}' already; choose another name in `define=`")
         self._check_names(Table(source), future, preparation)

@@ -11,7 +11,7 @@ import vector
 from hepad.core.arrays import Array, Floats, Ints
 from hepad.core.errors import naming, suggestion
 from hepad.core.expressions.expression import Expression
-from hepad.features.cuts import column_for
+from hepad.features.collections import Collections, column_for
 from hepad.features.derived import STORED_RATIO, tau_ratio
 from hepad.features.sentinels import without_sentinels
 from hepad.features.table import Table
@@ -64,7 +64,11 @@ class StoredJets:
         self.source, self.branches = source, JetBranches(source, collection, named)
         self._events, self._variation, self._scale = Table(source, variation), variation, UNITS[unit or "GeV"]
         self.mass = self.require(mass or "mass")
-        self.cut = cut = cut and cut.settled(lambda name: self.find(name) or column_for(self._events, name))
+        if cut:
+            cut = cut.settled(lambda name: self.find(name) or column_for(self._events, name))
+            with naming(source.name):
+                cut = cut.bound(Collections(self._events, self.find))
+        self.cut = cut
         self._cut_fields = {name: field for name in (cut.names if cut else ()) if (field := self.find(name))}
         self._cut_columns = {}
         for name in cut.names if cut else ():

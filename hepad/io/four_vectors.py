@@ -39,6 +39,17 @@ def plain_name(name: str) -> str:
     return name
 
 
+def owner_and_field(name: str) -> tuple[str, str]:
+    """Split a branch's plain name before its last part. A name of one part has no owner.
+
+    >>> [owner_and_field(name) for name in ("jet_pt_NOSYS", "Jets.fCoordinates.fEta", "muonPhi", "run")]
+    [('jet', 'pt'), ('Jets', 'Eta'), ('muon', 'Phi'), ('', 'run')]
+    """
+    plain = plain_name(name)
+    parts = re.fullmatch(r"(.+)[_.](.+)", plain) or re.fullmatch(r"(.*[a-z0-9])([A-Z].*)", plain)
+    return (parts[1], parts[2]) if parts else ("", plain)
+
+
 def twin_of(source: Source, column: str, variation: str) -> str:
     """Return a column's twin under a variation, such as `pt_jesUp` for `pt` or `pt_NOSYS`, or else the column."""
     retagged = _NOMINAL.sub(lambda _: f"_{variation}", column)

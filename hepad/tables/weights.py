@@ -10,7 +10,8 @@ import numpy as np
 from hepad.core.arrays import Floats, Mask
 from hepad.core.errors import HepadError, listing, warn_of
 from hepad.core.expressions.expression import parse
-from hepad.features.cuts import column_for, settled
+from hepad.features.collections import column_for
+from hepad.features.cuts import settled
 from hepad.features.defined import Defined
 from hepad.features.preparation import Preparation
 from hepad.features.table import Table
@@ -76,7 +77,7 @@ def weights_of(table: Table, weighting: Weighting, used: Mask, features: Sequenc
 def columns_in(weight: str) -> list[str]:
     """Return the names of the columns that a weight may read: itself, and those in it as an expression."""
     with suppress(HepadError):  # a column's name need not be an expression
-        return list(dict.fromkeys([weight, *parse(weight).names]))
+        return list(dict.fromkeys([weight, *parse(weight).possible_names]))
     return [weight]
 
 
@@ -85,7 +86,7 @@ def _unused_weights(table: Table, used: Sequence[str]) -> list[str]:
     read = {folded(name) for text in used for name in columns_in(text)}
     for name, definition in reversed(table.settings.definitions.items()):
         if folded(name) in read:
-            read.update(map(folded, parse(definition).names))
+            read.update(map(folded, parse(definition).possible_names))
     return [name for name in weight_columns(table.source) if folded(name) not in read]
 
 
@@ -101,9 +102,12 @@ def _has_no_weights_for(table: Table, weight: str) -> bool:
     """Tell whether the table lacks what the weight reads. One that lacks only some of its factors is faulty instead."""
     if table.has(weight):
         return False
-    names = parse(weight).names
+    expression = parse(weight)
+    with suppress(HepadError):  # then it lacks a collection, which counts as a column that it lacks
+        expression = settled(table, expression)
+    names = expression.names
     present = {folded(name) for name in names if column_for(table, name)}
-    is_complete = all(folded(name) in present or not parse(weight).needs(name) for name in names)
+    is_complete = all(folded(name) in present or not expression.needs(name) for name in names)
     return not is_complete and present.isdisjoint(map(folded, weight_columns(table.source)))
 
 

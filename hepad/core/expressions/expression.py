@@ -10,8 +10,10 @@ import numpy as np
 
 from hepad.core.arrays import Mask
 from hepad.core.errors import HepadError
+from hepad.core.expressions.binding import Layout, bound, possible_members
 from hepad.core.expressions.functions import FUNCTIONS
 from hepad.core.expressions.operators import OPERATORS, chained
+from hepad.core.expressions.steps import Step
 from hepad.core.expressions.values import Value, aligned, as_condition, column_of, is_true, value_of
 
 MAX_CHARACTERS = 10_000
@@ -27,20 +29,30 @@ class Expression:
     """
 
     text: str = field(compare=False)
-    steps: tuple[Any, ...] = field(repr=False)
+    steps: tuple[Step, ...] = field(repr=False)
     recorded: str | None = field(default=None, compare=False, repr=False)  # see `settled`
+    bound_steps: tuple[Step, ...] | None = field(default=None, compare=False, repr=False)  # see `bound`
 
     def __str__(self) -> str:
         return _quoted(self.text)
 
     @property
     def names(self) -> list[str]:
-        """The columns that it reads."""
-        return list(dict.fromkeys(step.what for step in self.steps if step.kind.endswith("column")))
+        """The columns that it reads. Until it is `bound`, a collection stands in place of its columns."""
+        return list(dict.fromkeys(step.what for step in self._program if step.kind.endswith("column")))
+
+    @property
+    def possible_names(self) -> list[str]:
+        """Its `names`, and until it is `bound`, all columns that it would read if some of those were collections."""
+        return self.names if self.bound_steps else [*self.names, *possible_members(self.steps)]
+
+    @property
+    def _program(self) -> tuple[Step, ...]:
+        return self.bound_steps or self.steps
 
     def needs(self, name: str) -> bool:
         """Tell whether a table must have this column. One that is only the first argument of `Alt$` may be missing."""
-        return ("column", name, 0) in self.steps
+        return ("column", name, 0) in self._program
 
     def settled(self, is_column: Callable[[str], object]) -> "Expression":
         """Return it as meant for one table, in which a column wins over a constant of its name.
@@ -54,6 +66,13 @@ class Expression:
             return self
         recorded = with_backticks(self.text, is_column)
         return replace(parse(recorded), text=self.text, recorded=recorded)
+
+    def bound(self, layout: Layout) -> "Expression":
+        """Return it tied to the columns of one table's collections. One that is tied already stays as it is."""
+        if self.bound_steps:
+            return self
+        with _naming(self.text):
+            return replace(self, bound_steps=bound(self.steps, layout))
 
     def values(self, columns: Mapping[str, Any], rows: int) -> Any:
         """Return the value in each of the `rows` of `columns`: a NumPy array, or an awkward one if it is a list."""
@@ -78,12 +97,14 @@ class Expression:
         known = {name: value_of(columns[name]) for name in self.names if name in columns}
         results: list[Value] = []
         with np.errstate(all="ignore"):
-            for kind, what, count in self.steps:
+            for kind, what, count in self._program:
                 arguments = [results.pop() for _ in range(count)][::-1]
                 if kind == "constant":
                     results.append(Value(np.asarray(what)))
                 elif kind.endswith("column"):
                     results.append(known[what] if kind == "column" else known.get(what, _LACKING))
+                elif kind == "call":
+                    results.append(what(*arguments))
                 elif kind == "chain":
                     results.append(chained(what, *arguments))
                 else:

@@ -22,9 +22,13 @@ from hepad.core.expressions.values import (
     picked,
     taken,
 )
+from hepad.core.expressions.vectors import POLAR, Objects, field_of, objects_of
 
 _LIBRARIES = re.compile(r"^((tmath|std|tvector2|root::vecops|vecops|root::math)::|(np|numpy|ak|awkward|math)\.)")
 _MANY = 100
+
+SEPARATIONS = {"delta_phi": ("phi",), "delta_eta": ("eta",), "delta_r": ("eta", "phi")}
+"""The functions of two objects, and the fields that each one needs."""
 
 CONSTANTS = {"pi": np.pi, "m_pi": np.pi, "nan": np.nan, "inf": np.inf}
 CONSTANTS |= {"true": True, "ktrue": True, "false": False, "kfalse": False}
@@ -33,7 +37,7 @@ CONSTANTS |= {"true": True, "ktrue": True, "false": False, "kfalse": False}
 class Function(NamedTuple):
     """What a function does, and the fewest and the most arguments that it takes."""
 
-    compute: Callable[..., Value]
+    compute: Callable[..., Any]
     fewest: int = 1
     most: int = 1
 
@@ -109,6 +113,20 @@ def _wrapped(angle: Array) -> Array:
     return (angle + np.pi) % (2 * np.pi) - np.pi
 
 
+def _delta_phi(first: Array, second: Array) -> Array:
+    return _wrapped(first - second)
+
+
+def _delta_r(first_eta: Array, first_phi: Array, second_eta: Array, second_phi: Array) -> Array:
+    return np.hypot(first_eta - second_eta, _delta_phi(first_phi, second_phi))
+
+
+def separation(name: str, *pair: Objects) -> Value:
+    """Return one of the `SEPARATIONS` between two objects."""
+    angles = [field_of(angle, objects) for objects in pair for angle in SEPARATIONS[name]]
+    return FUNCTIONS[name].compute(*angles)
+
+
 _OF_ONE: dict[str, Any] = {
     **{name: getattr(np, name) for name in ("sqrt", "cbrt", "exp", "expm1", "log", "log2", "log10", "log1p")},
     **{name: getattr(np, name) for name in ("floor", "ceil", "trunc", "rint", "isnan", "isinf", "isfinite")},
@@ -130,12 +148,15 @@ _OF_TWO: dict[str, Any] = {
     **dict.fromkeys(("pow", "power"), np.power),
     **dict.fromkeys(("atan2", "arctan2"), np.arctan2),
     **{name: getattr(np, name) for name in ("hypot", "fmod", "minimum", "maximum", "fmin", "fmax")},
-    "delta_phi": lambda first, second: _wrapped(first - second),
+    "delta_phi": _delta_phi,
+    "delta_eta": np.subtract,
 }
 
 FUNCTIONS = {
     **{name: Function(of_floats(function)) for name, function in _OF_ONE.items()},
     **{name: Function(of_floats(function), 2, 2) for name, function in _OF_TWO.items()},
+    "delta_r": Function(of_floats(_delta_r), 2, 2),
+    "p4": Function(partial(objects_of, POLAR), 4, 4),
     "pi": Function(lambda: Value(np.asarray(np.pi)), 0, 0),
     "twopi": Function(lambda: Value(np.asarray(2 * np.pi)), 0, 0),
     "sign": Function(of_floats(_sign), 1, 2),

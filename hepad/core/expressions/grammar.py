@@ -8,9 +8,11 @@ import numpy as np
 from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken, v_args
 
 from hepad.core.errors import HepadError, suggestion
-from hepad.core.expressions.functions import CONSTANTS, FUNCTIONS, plain_name
+from hepad.core.expressions.functions import CONSTANTS, FUNCTIONS, SEPARATIONS, plain_name
 from hepad.core.expressions.operators import LARGEST_EXACT
+from hepad.core.expressions.steps import Step
 from hepad.core.expressions.values import disagreement
+from hepad.core.expressions.vectors import DIMENSIONS, meaning_of
 
 # From the loosest binding to the tightest. A rule that starts with ! hands its signs to `_Steps` too.
 _GRAMMAR = r"""
@@ -30,6 +32,8 @@ _GRAMMAR = r"""
 ?item: atom
     | item "[" (":" ",")? choice "]" -> picked
     | item "[" "]" "[" choice "]" -> picked_from_each
+    | item FIELD -> field
+    | item FIELD "(" choice? ")" -> method
 ?atom: NUMBER -> number
     | NAME -> name
     | QUOTED -> quoted
@@ -37,25 +41,20 @@ _GRAMMAR = r"""
     | "(" choice ")" -> enclosed
 
 NAME: /[^\W\d]\w*((::|\.)[^\W\d]\w*)*\$?/
+FIELD: /\.[^\W\d]\w*/
 QUOTED: /`[^`]+`/
 NUMBER: /0x[0-9a-f]+[ul]*|0b[01]+|([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?(f|[ul]*)/i
 AXIS: /,\s*axis\s*=\s*-?1(?![0-9])/
 %ignore /\s+/
 """
+_METHODS = {"size": "len", "sum": "sum"}  # the function that each one means
+_METHODS |= {spelling: name for name in SEPARATIONS for spelling in (name, name.replace("_", ""))}
 _HINTS = {
     "=": "to compare, write ==",
     '"': "expressions hold numbers only; a column's name with blanks goes in backticks",
     "'": "expressions hold numbers only; a column's name with blanks goes in backticks",
     ",": "a number takes a decimal point, and conditions are joined by &&",
 }
-
-
-class Step(NamedTuple):
-    """One step of a computation. It takes the last `arguments` results of earlier steps, and leaves one of its own."""
-
-    kind: str  # "constant", "column", "optional column", "operator", "chain" or "function"
-    what: Any
-    arguments: int = 0
 
 
 class _Part(NamedTuple):
@@ -111,10 +110,12 @@ class _Steps(Transformer[Token, _Part]):
     def enclosed(self, part: _Part) -> _Part:
         return part._replace(outermost="")
 
-    def call(self, token: Token, *given: Any) -> _Part:
+    def call(self, token: str, *given: Any) -> _Part:
         name, parts = plain_name(token), [part for part in given if isinstance(part, _Part)]
-        if name.endswith(".size") and not parts:
-            return _joined("function", "len", _joined("column", token[: -len(".size")]))
+        owner, _, method = token.rpartition(".")
+        is_method = method.lower() in _METHODS or meaning_of(method) in DIMENSIONS
+        if "." in name and is_method:
+            return self.method(_joined("column", owner), method, *parts)
         if (function := FUNCTIONS.get(name)) is None:
             raise HepadError(f"there is no function '{token}'; {suggestion(name, FUNCTIONS)}")
         if not function.fewest <= len(parts) <= function.most:
@@ -130,6 +131,18 @@ class _Steps(Transformer[Token, _Part]):
         if name == "alt$" and parts[0].name:
             parts[0] = _joined("optional column", parts[0].name)
         return _joined("function", name, *parts, is_condition=name in ("any", "all"))
+
+    def field(self, owner: _Part, token: str) -> _Part:
+        return _joined("field", token.removeprefix("."), owner)
+
+    def method(self, owner: _Part, token: str, *others: _Part) -> _Part:
+        """`a.DeltaR(b)` is `delta_r(a, b)`, and ROOT's `a.Pt()` is `a.pt`."""
+        name = token.removeprefix(".")
+        if name.lower() in _METHODS:
+            return self.call(_METHODS[name.lower()], owner, *others)
+        if others:
+            raise HepadError(f"there is no method '{name}' with an argument; {suggestion(name, SEPARATIONS)}")
+        return self.field(owner, name)
 
     def picked(self, lists: _Part, index: _Part) -> _Part:
         return _joined("operator", "[i]", lists, index)
