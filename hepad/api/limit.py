@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from hepad.api.results import LimitResult
+from hepad.core.progress import Progress, reporter
 from hepad.limits.config import config_of
 from hepad.limits.run import run_limit
 from hepad.searches.config import SearchConfig
-from hepad.searches.workers import Progress
 
 
 def limit(
@@ -24,7 +24,7 @@ def limit(
     output: str | os.PathLike[str] | None = None,
     jobs: int | None = None,
     scheduler: Any = None,
-    progress: Progress | None = None,
+    progress: Progress | bool | None = None,
 ) -> LimitResult:
     """Set 95% CLs limits on the cross-sections of simulated signals, from a search's data and settings.
 
@@ -61,7 +61,8 @@ def limit(
     scheduler
         A Dask scheduler's address or a `dask.distributed.Client`, on which the injections run.
     progress
-        A function that is called with the number of finished steps and their total so far.
+        True shows a bar in a notebook or on a terminal. A function is called with the number of finished steps and
+        their total so far.
 
     Returns
     -------
@@ -82,5 +83,6 @@ def limit(
     True
     """
     keywords = {name: value for name, value in locals().items() if name not in ("config", "progress")}
-    record = run_limit(*config_of(config, keywords), progress)
+    with reporter(progress, "steps") as report:
+        record = run_limit(*config_of(config, keywords), report)
     return LimitResult(**vars(record))

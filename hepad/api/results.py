@@ -7,6 +7,7 @@ from typing import Any
 
 from hepad.io.outputs import claimed
 from hepad.limits.result import LimitRecord
+from hepad.report.notebook import limit_html, search_html
 from hepad.searches.result import SearchRecord
 
 
@@ -98,6 +99,9 @@ class SearchResult(SearchRecord, _Writable):
         The settings, the inputs and the libraries' versions.
     """
 
+    def _repr_html_(self) -> str:
+        return search_html(self)
+
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class LimitResult(LimitRecord, _Writable):
@@ -129,6 +133,9 @@ class LimitResult(LimitRecord, _Writable):
     provenance
         The settings, the inputs and the libraries' versions.
     """
+
+    def _repr_html_(self) -> str:
+        return limit_html(self)
 
 
 def search_result(record: SearchRecord) -> SearchResult:

@@ -4,15 +4,15 @@ import inspect
 from typing import Any
 
 from hepad.api.results import SearchResult, search_result
+from hepad.core.progress import Progress, reporter
 from hepad.searches.config import SearchConfig
 from hepad.searches.control_check import checked
 from hepad.searches.option_types import numpydoc_of
 from hepad.searches.options import given_keywords
 from hepad.searches.run import run_search
-from hepad.searches.workers import Progress
 
 
-def search(table: Any, *, progress: Progress | None = None, **keywords: Any) -> SearchResult:
+def search(table: Any, *, progress: Progress | bool | None = None, **keywords: Any) -> SearchResult:
     """Search a table for a resonance: a peak in `mass` whose events may differ from the background in `features`.
 
     A table is a path, a glob, a list of those, awkward records, a dict of arrays or a DataFrame. In place of the data
@@ -23,7 +23,8 @@ def search(table: Any, *, progress: Progress | None = None, **keywords: Any) -> 
     ----------
     {settings}
     progress
-        A function that is called with the number of finished steps and their total so far.
+        True shows a bar in a notebook or on a terminal. A function is called with the number of finished steps and
+        their total so far.
 
     Returns
     -------
@@ -45,9 +46,10 @@ def search(table: Any, *, progress: Progress | None = None, **keywords: Any) -> 
         config = table.changed(**given_keywords(keywords))
     else:
         config = SearchConfig(table=table, **keywords)
-    result = run_search(config, progress)
-    if config.control_check:
-        result = checked(result, config, lambda control: run_search(control, progress))
+    with reporter(progress, "steps") as report:
+        result = run_search(config, report)
+        if config.control_check:
+            result = checked(result, config, lambda control: run_search(control, report))
     return search_result(result)
 
 

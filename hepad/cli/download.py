@@ -2,7 +2,8 @@
 
 from argparse import Namespace
 
-from hepad.cli.report import Report, progress_bar
+from hepad.cli.report import Report
+from hepad.core.progress import progress_bar
 from hepad.io.download import cache_folder, fetch, public_file
 
 

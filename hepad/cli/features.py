@@ -5,8 +5,9 @@ from argparse import Namespace
 from pathlib import Path
 
 from hepad.cli.options import keywords_for, listed
-from hepad.cli.report import Report, progress_bar
+from hepad.cli.report import Report
 from hepad.core.errors import HepadError, listing
+from hepad.core.progress import progress_bar
 from hepad.io.inputs import is_url, without_tree
 from hepad.pipelines.features import write_features
 

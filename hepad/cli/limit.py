@@ -2,8 +2,9 @@
 
 from argparse import Namespace
 
-from hepad.cli.report import Report, aligned, progress_bar
+from hepad.cli.report import Report, aligned
 from hepad.core.errors import HepadError, warn_of
+from hepad.core.progress import progress_bar
 from hepad.io.outputs import check_free, claimed
 from hepad.limits.config import config_of, files_read
 from hepad.limits.run import run_limit

@@ -1,8 +1,6 @@
-"""Results go to stdout, and progress to stderr."""
+"""What a command prints."""
 
-import sys
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from typing import Any, NamedTuple, Self
 
 
@@ -15,21 +13,6 @@ class Report(NamedTuple):
     @classmethod
     def of(cls, result: Any, *lines: object) -> Self:
         return cls(result, "\n".join(map(str, lines)))
-
-
-@contextmanager
-def progress_bar(unit: str) -> Iterator[Callable[[int, int | None], None]]:
-    """A function to call with the count done and the total. The bar shows only on a terminal, to keep logs clean."""
-    if not sys.stderr.isatty():
-        yield lambda done, total: None
-        return
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
-
-    columns = BarColumn(), MofNCompleteColumn(), "{task.description}", TimeRemainingColumn()
-    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(unit, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
 def aligned(table: Iterable[list[str]]) -> list[str]:

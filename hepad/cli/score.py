@@ -3,7 +3,8 @@
 from argparse import Namespace
 
 from hepad.cli.options import keywords_for
-from hepad.cli.report import Report, progress_bar
+from hepad.cli.report import Report
+from hepad.core.progress import progress_bar
 from hepad.pipelines.scores import write_scores
 
 

@@ -4,8 +4,9 @@ from argparse import Namespace
 
 from hepad.api.search import search
 from hepad.cli.demo_note import NOTE, is_the_demos
-from hepad.cli.report import Report, aligned, progress_bar
+from hepad.cli.report import Report, aligned
 from hepad.core.errors import HepadError, warn_of
+from hepad.core.progress import progress_bar
 from hepad.io.outputs import check_free, claimed
 from hepad.report.candidates import candidate_doubts, candidate_rows, masses_text, verdict
 from hepad.report.folder import possible_files, write_search

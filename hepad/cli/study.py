@@ -5,9 +5,10 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from hepad.cli.report import Report, progress_bar
+from hepad.cli.report import Report
 from hepad.core import provenance
 from hepad.core.errors import HepadError
+from hepad.core.progress import progress_bar
 from hepad.io.outputs import atomic, check_free
 from hepad.report.studies import study_figure
 from hepad.report.style import save

@@ -9,9 +9,10 @@ from typing import Any
 from hepad.classifiers.base import reporting_members, with_explicit_settings
 from hepad.classifiers.kinds import classifier_of
 from hepad.cli.options import window
-from hepad.cli.report import Report, cut_text, progress_bar
+from hepad.cli.report import Report, cut_text
 from hepad.core.cutflow import CutFlow
 from hepad.core.errors import HepadError, warn_of
+from hepad.core.progress import progress_bar
 from hepad.features.preparation import Preparation
 from hepad.io.inputs import expand_apart
 from hepad.io.outputs import atomic, check_free

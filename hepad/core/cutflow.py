@@ -1,11 +1,12 @@
 """How many events, and how much weight, remain after each cut."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from hepad.core import html
 from hepad.core.arrays import Array, Mask
 
 
@@ -94,6 +95,9 @@ class CutFlow:
         """Whether the sum of weights differs from the number of events at any step."""
         return any(count.sum_weights != count.events for count in self.steps.values())
 
+    def _repr_html_(self) -> str:
+        return html.table(cutflow_rows(self))
+
     def __str__(self) -> str:
         total, width = self.steps["all"].events or 1, max(map(len, self.steps))
         lines = []
@@ -101,3 +105,13 @@ class CutFlow:
             weight = f"  sum of weights {count.sum_weights:.6g}" if self.is_weighted else ""
             lines.append(f"  {name:<{width}}  {count.events:>11,}  {count.events / total:>6.1%}{weight}")
         return "\n".join(lines)
+
+
+def cutflow_rows(cutflow: CutFlow) -> Iterator[list[str]]:
+    """Yield a header, and a row for each step. Weighted events get a column for the sum of their weights."""
+    total = max(next(iter(cutflow.steps.values())).events, 1)
+    weight_header = ["Sum of weights"] if cutflow.is_weighted else []
+    yield ["Step", "Events", "Share", *weight_header]
+    for step, count in cutflow.steps.items():
+        weight = [f"{count.sum_weights:.6g}"] if cutflow.is_weighted else []
+        yield [step, f"{count.events:,}", f"{count.events / total:.1%}", *weight]

@@ -8,20 +8,19 @@ the resuming is done here, with requests for the transfer and urllib3's `Retry` 
 import hashlib
 import os
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 import platformdirs
 
 from hepad.core.errors import HepadError, suggestion
+from hepad.core.progress import Progress
 from hepad.io.inputs import USER_AGENT
 from hepad.io.outputs import reserved
 from hepad.io.retries import Attempts, is_temporary
 
 HOST = "https://zenodo.org"
 
-Progress = Callable[[int, int | None], object]
 
 _BLOCK = 1 << 16
 

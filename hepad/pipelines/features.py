@@ -71,7 +71,7 @@ def write_features(
     force: bool = False,
     jobs: int | None = None,
     scheduler: Any = None,
-    progress: Progress | None = None,
+    progress: Progress | bool | None = None,
 ) -> Written:
     """Write one row of dijet features for each event, from files of particles or of an experiment's own jets.
 
@@ -145,8 +145,9 @@ def write_features(
         The number of cores to use; all by default. The result does not depend on it.
     scheduler : str or dask.distributed.Client, optional
         Run on the workers of this Dask scheduler.
-    progress : callable, optional
-        It is called from time to time with the number of rows that are done and the number of all rows.
+    progress : bool or callable, optional
+        True shows a bar in a notebook or on a terminal. A function is called from time to time with
+        the number of rows that are done and the number of all rows.
 
     Returns
     -------

@@ -17,11 +17,12 @@ from operator import add
 from pathlib import Path
 from typing import Any
 
-from hepad.core import provenance
+from hepad.core import html, provenance
 from hepad.core.cache import CachedMap
-from hepad.core.cutflow import CutFlow
+from hepad.core.cutflow import CutFlow, cutflow_rows
 from hepad.core.errors import HepadError, HepadWarning, listing
 from hepad.core.parallel import Mapper, cluster, processes, worker_count
+from hepad.core.progress import reporter
 from hepad.core.provenance import Record
 from hepad.features.settings import agreed_settings, check_alike
 from hepad.io.inputs import Input
@@ -63,6 +64,10 @@ class Written:
     def __repr__(self) -> str:
         return f"Written(output={str(self.output)!r}, rows={self.rows}, skipped={len(self.skipped)})"
 
+    def _repr_html_(self) -> str:
+        sentences = [f"Wrote {self.rows:,} rows to {self.output}", *(f"Skipped {fault}" for fault in self.skipped)]
+        return html.paragraphs(sentences) + html.table(cutflow_rows(self.cutflow))
+
     @property
     def skipped(self) -> list[str]:
         """The error message of each bad input that was left out because of `skip_bad=True`."""
@@ -87,7 +92,7 @@ class Run:
     jobs: int | None = None
     scheduler: Any = None
     skip_bad: bool = False
-    progress: Progress | None = None
+    progress: Progress | bool | None = None
     last_cut: str | None = None
 
     def __call__(self, inputs: Sequence[Input], *, force: bool, also_read: Iterable[str]) -> Written:
@@ -105,6 +110,7 @@ class Run:
         with ExitStack() as stack:
             (draft,) = stack.enter_context(atomic([self.output], force=force))
             stack.callback(release_file)
+            self._report = stack.enter_context(reporter(self.progress, "rows"))
             self._cluster = None if self.scheduler is None else stack.enter_context(cluster(self.scheduler))
             plans = self._plan([file.absolute() for file in inputs] if self._cluster else inputs)
             if len(inputs) == 1:
@@ -164,7 +170,7 @@ class Run:
 
     def _reported(self, tasks: list[Task], results: Iterator[Chunk | HepadError]) -> Iterator[Chunk | HepadError]:
         """Pass the results on and report the progress. A bad input that may not be skipped stops the run at once."""
-        report = self.progress or (lambda done, total: None)
+        report = self._report or (lambda done, total: None)
         total = sum(task.stop - task.start for task in tasks)
         done = 0
         report(done, total)

@@ -17,6 +17,7 @@ from matplotlib.transforms import ScaledTranslation
 from scipy.special import ndtr
 
 from hepad.core.arrays import Array, Floats
+from hepad.core.errors import HepadError
 from hepad.report.labels import stamp
 from hepad.report.style import StyledFigure
 from hepad.searches.labels import Labels
@@ -51,6 +52,13 @@ def frame(width: float, height: float, *, right: float = 0.6, top: float = 0.5) 
     """Return an empty figure, and the margins for its grid of panels. All sizes are in inches."""
     margins = {"left": 1.35 / width, "right": 1 - right / width, "bottom": 0.95 / height, "top": 1 - top / height}
     return StyledFigure(figsize=(width, height)), margins
+
+
+def figure_of(axes: Axes) -> Figure:
+    """Return the figure of a user's `ax=`, or refuse what is no single axes."""
+    if not isinstance(axes, Axes):
+        raise HepadError(f"`ax=` takes one matplotlib Axes, not a {type(axes).__name__}; pick one, as in axes[0]")
+    return axes.figure.figure
 
 
 def linear_scale(axis: Axis, ticks: int = 6, *, minor: int = 2, **options: Any) -> None:

@@ -34,6 +34,13 @@ def with_error(value: float, error: float | None) -> str:
     return f"{value:.{decimals}f} +- {error:.{decimals}f}"
 
 
+def with_signs(text: str) -> str:
+    """Return a sentence for the terminal with its mathematical signs."""
+    for plain, sign in ((" +- ", " ± "), (" <= ", " ≤ "), ("S/sqrt(B)", "S/√B"), (" sigma", "σ")):
+        text = text.replace(plain, sign)
+    return text
+
+
 def masses_text(result: ResultRecord, *masses: float) -> str:
     """Write a mass or a range of masses, with its unit."""
     span = " to ".join(dict.fromkeys(digits(mass, 4) for mass in masses))

@@ -48,8 +48,9 @@ def axis_label(labels: Labels, column: str) -> str:
     return literal(column if len(column) <= _MOST_LETTERS else f"{column[:half]}…{column[-half:]}")
 
 
-def name_axis(axis: Axis, labels: Labels, column: str, *, before: str = "", size: float = 19) -> None:
-    """Label an axis with a column, in letters that are small enough to fit along it."""
+def name_axis(axis: Axis, labels: Labels, column: str, *, before: str = "", size: float | None = None) -> None:
+    """Label an axis with a column, in letters that are small enough to fit along it, and at most the style's."""
+    size = size or float(axis.label.get_fontsize())
     box, figure = axis.axes.get_position(), axis.axes.figure.figure
     width, height = figure.get_size_inches() * box.size
     room, write = (width, axis.axes.set_xlabel) if axis is axis.axes.xaxis else (height, axis.axes.set_ylabel)

@@ -1,7 +1,5 @@
 """A search or a limit as one HTML page. Jinja fills the files in `html_pages`, and escapes all but `Markup`."""
 
-import base64
-import io
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -10,14 +8,15 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from hepad.core.cutflow import CutFlow
+from hepad.core.cutflow import cutflow_rows
 from hepad.core.provenance import Record, to_json
 from hepad.features.kinematics import JET_MASSES
 from hepad.limits.result import title_of
 from hepad.report import candidates, limit_text, peak_fits, sentences
-from hepad.report.candidates import digits
+from hepad.report.candidates import digits, with_signs
 from hepad.report.distributions import MOST_PAGES, PANELS, agreement
 from hepad.report.labels import html_label, html_text
+from hepad.report.style import png_text, shown_width
 from hepad.searches.candidate import Region, boxes_of
 from hepad.searches.labels import Labels
 from hepad.searches.result import ResultRecord, SearchRecord
@@ -25,7 +24,6 @@ from hepad.searches.views.comparison import Distribution
 from hepad.searches.views.regions import MOST_REGIONS
 
 _MOST_COLUMNS = 12  # of features, in a table of events
-_PIXELS_AN_INCH = 60  # all figures are shown with letters of one size, unless the page is too narrow
 
 
 def page(result: ResultRecord, figures: Mapping[str, Figure]) -> str:
@@ -35,39 +33,16 @@ def page(result: ResultRecord, figures: Mapping[str, Figure]) -> str:
     jinja.globals.update(candidates=candidates, sentences=sentences, limit_text=limit_text, html_label=html_label)
     jinja.globals.update(peak_fits=peak_fits)
     jinja.globals.update(MOST_COLUMNS=_MOST_COLUMNS, MOST_DRAWN=PANELS * MOST_PAGES, MOST_REGIONS=MOST_REGIONS)
-    tables = _cutflow_rows, _candidate_rows, _agreement_rows, _importance_rows, _argos_rows, _event_rows
-    for function in (digits, html_text, title_of, to_json, _png, _pixels, _with_signs, *tables):
+    jinja.filters.update(png=png_text, pixels=shown_width, cutflow_rows=cutflow_rows)
+    tables = _candidate_rows, _agreement_rows, _importance_rows, _argos_rows, _event_rows
+    for function in (digits, html_text, title_of, to_json, with_signs, *tables):
         jinja.filters[function.__name__.lstrip("_")] = function
     return jinja.get_template(f"{result.provenance['kind']}.html").render(result=result, figures=figures)
 
 
-def _pixels(figure: Figure) -> int:
-    return round(figure.get_figwidth() * _PIXELS_AN_INCH)
-
-
-def _png(figure: Figure) -> str:
-    stream = io.BytesIO()
-    figure.savefig(stream, format="png")
-    return base64.b64encode(stream.getvalue()).decode()
-
-
-def _with_signs(text: str) -> str:
-    """Return a sentence for the terminal with its mathematical signs."""
-    for plain, sign in ((" +- ", " ± "), (" <= ", " ≤ "), ("S/sqrt(B)", "S/√B"), (" sigma", "σ")):
-        text = text.replace(plain, sign)
-    return text
-
-
-def _cutflow_rows(cutflow: CutFlow) -> Iterator[list[str]]:
-    total = max(next(iter(cutflow.steps.values())).events, 1)
-    yield ["Step", "Events", "Share"]
-    for step, count in cutflow.steps.items():
-        yield [step, f"{count.events:,}", f"{count.events / total:.1%}"]
-
-
 def _candidate_rows(result: SearchRecord) -> Iterator[list[str]]:
     """Yield the terminal's table, with the labels and the units of the columns."""
-    header, *rows = (list(map(_with_signs, row)) for row in candidates.candidate_rows(result))
+    header, *rows = (list(map(with_signs, row)) for row in candidates.candidate_rows(result))
     yield [html_label(result.labels, result.mass), *header[1:]]
     for row, candidate in zip(rows, result.candidates, strict=True):
         boxes = (Markup("<br>").join(_ranges(result.labels, box)) for box in boxes_of(candidate))

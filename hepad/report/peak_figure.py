@@ -34,32 +34,59 @@ def peak_figure(result: SearchRecord, spectrum: SpectrumFit, candidate: Candidat
     panels = figure.subplots(3, sharex=True, height_ratios=(2.6, 1.7, 1), gridspec_kw=margins | {"hspace": 0.06})
     top, middle, bottom = map(prepared, panels)
     fit = _around_peak(spectrum, candidate, fit)
-    low, high = spectrum.edges[[fit.expected.bins.start, fit.expected.bins.stop]]
-    events = np.sum(np.abs(spectrum.counts / spectrum.dispersion)[fit.expected.bins])
-    points = np.clip(2 * np.sqrt(events), _FEWEST_POINTS, _MOST_POINTS)
-    peaks = [(candidate.mass, candidate.width), *((one.mass, one.width) for one in spectrum.peaks if one.local_z > 4)]
-    shown = ShownBins.of(spectrum, fit.expected, points, peaks)
+    shown = _shown_bins(spectrum, candidate, fit)
+    _draw_events(top, result, spectrum, fit, shown, room=0.08)
 
-    density_scale(top, result, shown, line_of(spectrum, fit.expected)[1], room=0.08)
-    draw_data(top, shown, label="Data")
     draw_data(middle, shown, less=shown.joined(fit.background.counts))
-    curves = [(fit.expected, FIT | {"label": "Fit"}), (fit.background, BACKGROUND | {"label": "Background"})]
-    for (name, rival), look in zip(fit.rivals.items(), cycle(_RIVALS)):
-        curves.append((rival, look | {"label": literal(f"Rival: {name}"), "zorder": 3}))
-    for curve, look in curves:
-        draw_curve(top, spectrum, curve, **look)
+    for curve, look in _curves(fit):
         draw_curve(middle, spectrum, _less_background(curve, fit.background), **look | {"label": None})
     _excess_scale(middle, spectrum, shown, candidate, fit)
     pull_panel(bottom, shown.edges, shown.pulls)
-    mass_scale(bottom, low, high)
-    name_axis(bottom.xaxis, result.labels, result.mass)
+    _mass_axis(bottom, result, spectrum, fit)
 
-    shade_unused(top, shown, "Not fitted")
     shade_unused(middle, shown)
     shade_unused(bottom, shown)
     figure.legend(loc="upper center", ncols=3 if fit.rivals else 4, columnspacing=1.2, labelspacing=0.25, fontsize=14)
     stamp(top, result.labels)
     return figure
+
+
+def draw_peak(axes: Axes, result: SearchRecord, spectrum: SpectrumFit, candidate: Candidate, fit: PeakFit) -> None:
+    """Draw the first panel of `peak_figure` alone, with its legend inside."""
+    fit = _around_peak(spectrum, candidate, fit)
+    _draw_events(axes, result, spectrum, fit, _shown_bins(spectrum, candidate, fit), room=0.2)
+    _mass_axis(axes, result, spectrum, fit)
+    axes.legend()
+
+
+def _shown_bins(spectrum: SpectrumFit, candidate: Candidate, fit: PeakFit) -> ShownBins:
+    events = np.sum(np.abs(spectrum.counts / spectrum.dispersion)[fit.expected.bins])
+    points = np.clip(2 * np.sqrt(events), _FEWEST_POINTS, _MOST_POINTS)
+    peaks = [(candidate.mass, candidate.width), *((one.mass, one.width) for one in spectrum.peaks if one.local_z > 4)]
+    return ShownBins.of(spectrum, fit.expected, points, peaks)
+
+
+def _curves(fit: PeakFit) -> list[tuple[Curve, dict[str, Any]]]:
+    """Return the fit, its background and its rivals, each with its look."""
+    curves = [(fit.expected, FIT | {"label": "Fit"}), (fit.background, BACKGROUND | {"label": "Background"})]
+    for (name, rival), look in zip(fit.rivals.items(), cycle(_RIVALS)):
+        curves.append((rival, look | {"label": literal(f"Rival: {name}"), "zorder": 3}))
+    return curves
+
+
+def _draw_events(
+    axes: Axes, result: SearchRecord, spectrum: SpectrumFit, fit: PeakFit, shown: ShownBins, room: float
+) -> None:
+    density_scale(axes, result, shown, line_of(spectrum, fit.expected)[1], room)
+    draw_data(axes, shown, label="Data")
+    for curve, look in _curves(fit):
+        draw_curve(axes, spectrum, curve, **look)
+    shade_unused(axes, shown, "Not fitted")
+
+
+def _mass_axis(axes: Axes, result: SearchRecord, spectrum: SpectrumFit, fit: PeakFit) -> None:
+    mass_scale(axes, *spectrum.edges[[fit.expected.bins.start, fit.expected.bins.stop]])
+    name_axis(axes.xaxis, result.labels, result.mass)
 
 
 def _around_peak(spectrum: SpectrumFit, candidate: Candidate, fit: PeakFit) -> PeakFit:

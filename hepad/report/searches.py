@@ -6,7 +6,7 @@ from hepad.report import distributions, evidence, windows
 from hepad.report.peak_figure import peak_figure
 from hepad.report.peak_fits import MOST_FITS, shown_fits
 from hepad.report.spectrum import spectrum_figure
-from hepad.report.style import style
+from hepad.report.style import Figures, style
 from hepad.searches.result import SearchRecord
 from hepad.searches.views.regions import MOST_REGIONS
 
@@ -62,4 +62,4 @@ def search(result: SearchRecord) -> dict[str, Figure]:
             figures["toys"] = windows.toys(result, result.toys)
         if result.injection:
             figures["injection"] = windows.injection(result, result.injection)
-    return figures
+    return Figures(figures)

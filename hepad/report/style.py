@@ -1,5 +1,7 @@
 """The look that all plots share."""
 
+import base64
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +19,7 @@ _COLOURS = ["#3f90da", "#bd1f01", "#ffa90e", "#832db6", "#a96b59", "#e76300", "#
 MARKERS = "osD^v<>P"
 SIC_LABEL = r"SIC $= \epsilon_S\,/\,\sqrt{\epsilon_B}$"
 SIGNAL_EFFICIENCY_LABEL = r"Signal efficiency $\epsilon_S$"
+_PIXELS_AN_INCH = 60  # all figures are shown with letters of one size, unless the page is too narrow
 _CHANGES = {
     "axes.formatter.use_mathtext": False,  # a formula for each tick is slow
     "axes.prop_cycle": cycler(color=_COLOURS),
@@ -45,6 +48,36 @@ class StyledFigure(Figure):
     def savefig(self, *arguments: Any, **options: Any) -> None:
         with style():
             super().savefig(*arguments, **options)
+
+    def _ipython_display_(self) -> None:
+        """A notebook's own way to show a figure needs pyplot to be in use, and would draw without the style."""
+        from IPython.display import display
+
+        output = {"image/png": png_text(self), "text/plain": repr(self)}
+        display(output, metadata={"image/png": {"width": shown_width(self)}}, raw=True)
+
+
+class Figures(dict[str, Figure]):
+    """Figures by name. A notebook shows each under its name."""
+
+    def _ipython_display_(self) -> None:
+        from IPython.display import display
+
+        for name, figure in self.items():
+            display({"text/plain": name}, raw=True)
+            display(figure)
+
+
+def png_text(figure: Figure) -> str:
+    """Return a figure as a PNG in base 64, as a page or a notebook holds it."""
+    stream = io.BytesIO()
+    figure.savefig(stream, format="png")
+    return base64.b64encode(stream.getvalue()).decode()
+
+
+def shown_width(figure: Figure) -> int:
+    """Return a figure's width on a page, in pixels."""
+    return round(figure.get_figwidth() * _PIXELS_AN_INCH)
 
 
 def literal(text: str) -> str:

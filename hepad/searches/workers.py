@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 from hepad.core.cache import CachedMap
 from hepad.core.errors import HepadWarning
 from hepad.core.parallel import map_on_workers, threads, worker_count
+from hepad.core.progress import Progress
 from hepad.io.checkpoints import Checkpoints
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-Progress = Callable[[int, int | None], object]
 
 
 class Workers:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from hepad.core import html
 from hepad.core.arrays import Floats
 from hepad.core.provenance import Record, plain
 from hepad.studies.config import Point
@@ -204,6 +205,9 @@ class StudyResult:
 
     def __repr__(self) -> str:
         return f"StudyResult({self.title!r}, points={len(self.points)})"
+
+    def _repr_html_(self) -> str:
+        return html.table([["Point", "Result"], *([point.name, point.headline] for point in self.points)])
 
     def __str__(self) -> str:
         width = max(len(point.name) for point in self.points)

@@ -1,7 +1,7 @@
 """Run a study: every fit that is not yet stored, on all cores or on Dask."""
 
 import os
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Generator, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from hepad.core import provenance
 from hepad.core.cache import CachedMap
 from hepad.core.errors import HepadError
 from hepad.core.parallel import map_on_workers, worker_count
+from hepad.core.progress import Progress, reporter
 from hepad.core.provenance import Record
 from hepad.io.checkpoints import Checkpoints
 from hepad.io.inputs import Paths
@@ -20,8 +21,6 @@ from hepad.studies.fits import Fit
 from hepad.studies.plan import Plan
 from hepad.studies.result import PointResult, StudyPlan, StudyResult
 from hepad.studies.toy import ToyFit
-
-Progress = Callable[[int, int | None], object]
 
 
 def study(
@@ -32,7 +31,7 @@ def study(
     settings: Mapping[str, Any] | None = None,
     jobs: int | None = None,
     scheduler: Any = None,
-    progress: Progress | None = None,
+    progress: Progress | bool | None = None,
 ) -> StudyResult:
     """Run an experiment on labelled simulation, as a TOML file describes it. `hepad.plot.sic` draws the result.
 
@@ -50,8 +49,9 @@ def study(
         The number of cores to use; all by default. The result does not depend on it.
     scheduler : str or dask.distributed.Client, optional
         Run the fits on the workers of this Dask scheduler.
-    progress : callable, optional
-        It is called after each fit, with the number of fits that are done and the number of all fits.
+    progress : bool or callable, optional
+        True shows a bar in a notebook or on a terminal. A function is called after each fit, with
+        the number of fits that are done and the number of all fits.
 
     Returns
     -------
@@ -72,7 +72,8 @@ def study(
     >>> result.points[1].max_sic > 3
     True
     """
-    return Study(config, output, tables, settings).run(jobs, scheduler, progress)
+    with reporter(progress, "fits") as report:
+        return Study(config, output, tables, settings).run(jobs, scheduler, report)
 
 
 class Study:

@@ -1,8 +1,5 @@
 """Four-vectors in expressions, against coffea, closed forms and the awkward arrays of the library vector."""
 
-import json
-from pathlib import Path
-
 import awkward as ak
 import numpy as np
 import pytest
@@ -172,9 +169,7 @@ def test_events_with_too_few_objects_are_in_the_cut_flow(cli):
     pairs = int(ak.sum(ak.num(MUONS) >= 2))
     flow = cli.json("inspect", "muons.root", "--cut", f"{PAIR_MASS} > 0")["cutflow"]
     assert [count["events"] for count in flow.values()] == [ROWS, pairs]
-    options = ["--features", "none", "--mass", "m", "--define", f"m = {PAIR_MASS}"]
-    cli("search", "--input", "muons.root", *options, "--output", "out")
-    flow = json.loads(Path("out", "result.json").read_text())["cutflow"]
+    flow = hepad.search("muons.root", features="none", mass="m", define={"m": PAIR_MASS}).cutflow.to_json()
     assert (flow["all"]["events"], flow["with a finite m"]["events"]) == (ROWS, pairs)
 
 

@@ -1,0 +1,68 @@
+"""One candidate's fit alone: in a figure of its own, or in the user's axes."""
+
+from numbers import Integral
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from hepad.core.errors import HepadError
+from hepad.report.axes import figure_of
+from hepad.report.peak_figure import draw_peak, peak_figure
+from hepad.report.style import style
+from hepad.searches.candidate import Candidate
+from hepad.searches.result import SearchRecord
+
+
+def candidate(result: SearchRecord, which: int | Candidate = 0, *, ax: Axes | None = None) -> Figure:
+    """Draw the fit from which a candidate's numbers come.
+
+    Parameters
+    ----------
+    result
+        What `hepad.search` or `hepad.load_result` returned.
+    which
+        One of `result.candidates`, or its index there. By default it is the most significant.
+    ax
+        Matplotlib axes of your own. They get the events, the fit, its background and a legend, in your style.
+
+    Returns
+    -------
+    The figure that holds `ax`. Without `ax` it is the report's figure of that fit, which also has the pulls.
+
+    Examples
+    --------
+    >>> import hepad, numpy as np
+    >>> from matplotlib.figure import Figure
+    >>> rng = np.random.default_rng(0)
+    >>> masses = np.r_[100 + rng.exponential(30, 5000), rng.normal(125, 2, 300)]
+    >>> result = hepad.search(np.histogram(masses, 60, (100, 160)))
+    >>> ax = Figure().subplots()
+    >>> hepad.plot.candidate(result, ax=ax).savefig("fit.pdf")
+    >>> sorted(text.get_text() for text in ax.get_legend().get_texts())
+    ['Background', 'Data', 'Fit']
+    """
+    chosen = result.candidates[_index_of(result, which)]
+    spectrum = result.spectrum_fit
+    fits = [own for own in spectrum.fits if own.mass == chosen.mass] if spectrum else []
+    if spectrum is None or not fits:
+        raise HepadError("the result holds no fit of this candidate; `hepad.plot.search` draws all that it has")
+    if ax is None:
+        with style():
+            return peak_figure(result, spectrum, chosen, fits[0])
+    figure = figure_of(ax)
+    draw_peak(ax, result, spectrum, chosen, fits[0])
+    return figure
+
+
+def _index_of(result: SearchRecord, which: int | Candidate) -> int:
+    if not isinstance(result, SearchRecord):
+        raise HepadError(f"a fit is drawn from the result of a search, not from a {type(result).__name__}")
+    count = len(result.candidates)
+    if not count:
+        cause = "a blind search shows no candidates" if result.blind else "the search found no candidate"
+        raise HepadError(f"{cause}, so there is no fit to draw; `hepad.plot.search` draws all that it has")
+    if isinstance(which, Integral) and -count <= int(which) < count:
+        return int(which) % count
+    if isinstance(which, Candidate) and which in result.candidates:
+        return result.candidates.index(which)
+    raise HepadError(f"the result has no candidate {which!r:.60}; give one of its own, or 0 to {count - 1}")
