@@ -2,8 +2,9 @@
 
     python analysis/manual_figures.py [NAME ...]
 
-All use the bundled simulation or formulas. Only `dimuons` needs a file, cms_dimuons.parquet in the working folder, and
-so it is drawn only if it is named.
+All use the bundled simulation or formulas. Only two need a file in the working folder, and so are drawn only if they
+are named: `dimuons` needs cms_dimuons.parquet, and `pentaquarks` needs pentaquarks.csv, which is HEPData's CSV of
+doi:10.17182/hepdata.89271.v1/t3.
 """
 
 import argparse
@@ -137,11 +138,26 @@ def dimuons():
     return hepad.plot.search(hepad.search("cms_dimuons.parquet", mass="M"))["inclusive"]
 
 
+def pentaquarks():
+    """The fits of a default search of LHCb's weighted J/ψ p spectrum, and the masses of arXiv:1904.03947."""
+    result = hepad.search("pentaquarks.csv")
+    figure, row = panels("P$_c$(4312)", "P$_c$(4440), beside P$_c$(4457)")
+    for axes, published in zip(row, ([4311.9], [4440.3, 4457.3]), strict=True):
+        nearest = min(result.candidates, key=lambda candidate: abs(candidate.mass - published[0]))
+        hepad.plot.candidate(result, nearest, ax=axes)
+        axes.set(xlim=(published[0] - 75, published[0] + 75), ylim=(200, 0.85 * axes.get_ylim()[1]))
+        axes.vlines(published, *axes.get_ylim(), color=GREY, linestyle=":", lw=1.5, label="LHCb's masses")
+        axes.get_legend().remove()
+    figure.legend(*row[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
+    return figure
+
+
 def main():
-    pictures = {draw.__name__: draw for draw in (found, weak_supervision, templates, e_values, limit, dimuons)}
+    bundled = (found, weak_supervision, templates, e_values, limit)
+    pictures = {draw.__name__: draw for draw in (*bundled, dimuons, pentaquarks)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(pictures))
-    for name in parser.parse_args().names or [name for name in pictures if name != "dimuons"]:
+    for name in parser.parse_args().names or [draw.__name__ for draw in bundled]:
         with style():
             pictures[name]().savefig(PROJECT / "docs" / "figures" / f"{name}.png", dpi=100)
 

@@ -201,12 +201,33 @@ def test_from_nanoaod_to_a_limit(reader):
     assert all(Path("limits", name).exists() for name in ("hepdata.zip", "fits/3500/datacard.txt", "report.html"))
 
 
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:Missing cross-reference", "ignore::hepad.HepadWarning")
+def test_the_readmes_examples(reader, demo, rows, events):
+    commands, in_coffea, search = (code for _, code in BLOCK.findall(README))
+    assert search.split() in [
+        line.split() for line in PAGES[TUTORIALS[0]].replace("\\\n", "").splitlines()
+    ]  # run there
+    shutil.copytree(demo, "hepad-demo")
+    Path("data").mkdir()
+    write_rows("data/events.h5", rows)  # the first events of the bundled file
+    reader._block("bash", commands)
+    written = hepad.read_table("scores.root").score.to_numpy()
+    assert len(written) == len(rows)
+
+    optional_module("coffea")
+    write_pfnano("pfnano.root", events)
+    Path("example.py").write_text(in_coffea, encoding="utf-8")
+    np.testing.assert_allclose(runpy.run_path("example.py")["scores"], written, atol=0.02)
+
+
 def test_every_block_of_the_tutorials_and_the_readme_is_run():
-    """The three tests above follow the tutorials, and .ci/run takes its commands from the README."""
+    """The tests above follow the tutorials and the README's examples, and .ci/run takes the README's other commands."""
     assert len(TUTORIALS) == 3
     for page in TUTORIALS:
         assert set(re.findall(r"^```(.*)", PAGES[page], re.MULTILINE)) <= {"", "bash", "python", "toml", "text"}, page
-    lines = "".join(re.findall(r"^```\w*\n(.*?)^```", README, re.MULTILINE | re.DOTALL)).splitlines()
+    assert set(re.findall(r"^```(.*)", README, re.MULTILINE)) == {"", "sh", "bash", "python"}
+    lines = "".join(re.findall(r"^```sh\n(.*?)^```", README, re.MULTILINE | re.DOTALL)).splitlines()
     patterns = re.findall(r"grep -m 1 '(.*)' README.md", (PROJECT / ".ci" / "run").read_text(encoding="utf-8"))
     assert lines == [re.search(f".*{pattern}.*", README, re.MULTILINE)[0] for pattern in patterns]
 
