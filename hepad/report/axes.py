@@ -179,6 +179,27 @@ def pull_panel(axes: Axes, edges: Floats, pulls: Floats, reach: float = 0) -> No
     axes.yaxis.set(major_locator=FixedLocator([-tick, 0, tick]), minor_locator=FixedLocator([]))
 
 
+def draw_counts(
+    axes: Axes,
+    edges: Floats,
+    counts: Array | None,
+    background: tuple[Floats, Floats, str],
+    signal: tuple[Floats, str] | None = None,
+) -> None:
+    """Draw counts, a background with its errors and a signal on top of it, and leave room for a legend."""
+    expected, errors, name = background
+    heights = [expected]
+    if counts is not None:
+        points(axes, edges, counts, "Data")
+        heights.append(counts + 1 + np.sqrt(counts + 1))
+    band(axes, edges, expected, errors, name)
+    if signal is not None:
+        heights.append(expected + signal[0])
+        steps(axes, edges, heights[-1], color="C1", linestyle="--", label=signal[1])
+    count_scale(axes, expected.min(), np.max(heights), room=0.36)
+    axes.set(ylabel="Events / bin", xlim=edges[[0, -1]])
+
+
 def counts_with_pulls(
     labels: Labels,
     edges: Floats,
@@ -187,27 +208,22 @@ def counts_with_pulls(
     signal: tuple[Floats, str] | None = None,
     pulls: Floats | None = None,
 ) -> tuple[Figure, Axes, Axes]:
-    """Draw counts, a background with its errors and a signal on top of it, with the pulls of both in a panel below.
+    """Do what `draw_counts` does, with the pulls of the counts and of the signal in a panel below.
 
     Without `pulls` the background is taken as exact. The upper panel has room for `legend`.
     """
     figure, margins = frame(8, 7.5)
     top, bottom = map(prepared, figure.subplots(2, height_ratios=(3, 1), gridspec_kw=margins | {"hspace": 0.05}))
-    (expected, errors, name), heights, reach = background, [background[0]], 0.0
-    floor = expected.clip(1e-6)
-    if counts is not None:
-        points(top, edges, counts, "Data")
-        heights.append(counts + 1 + np.sqrt(counts + 1))
-        pulls = asimov_significance(counts - floor, floor) if pulls is None else pulls
-    band(top, edges, expected, errors, name)
+    draw_counts(top, edges, counts, background, signal)
+    floor = background[0].clip(1e-6)
+    if pulls is None:
+        pulls = np.zeros(len(floor)) if counts is None else asimov_significance(counts - floor, floor)
+    reach = 0.0
     if signal is not None:
-        heights.append(expected + signal[0])
-        reach = (own := asimov_significance(signal[0], floor)).max()
-        steps(top, edges, heights[-1], color="C1", linestyle="--", label=signal[1])
-        steps(bottom, edges, own, color="C1", linestyle="--")
-    count_scale(top, expected.min(), np.max(heights), room=0.36)
-    pull_panel(bottom, edges, np.zeros(len(expected)) if pulls is None else pulls, reach)
-    top.set(ylabel="Events / bin", xlim=edges[[0, -1]])
+        signal_pulls = asimov_significance(signal[0], floor)
+        reach = signal_pulls.max()
+        steps(bottom, edges, signal_pulls, color="C1", linestyle="--")
+    pull_panel(bottom, edges, pulls, reach)
     top.tick_params(labelbottom=False)
     stamp(top, labels)
     return figure, top, bottom

@@ -6,15 +6,18 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from hepad.core.errors import HepadError
-from hepad.report.axes import figure_of
+from hepad.report import evidence
+from hepad.report.axes import draw_counts, figure_of
+from hepad.report.labels import name_axis
 from hepad.report.peak_figure import draw_peak, peak_figure
 from hepad.report.style import style
 from hepad.searches.candidate import Candidate
 from hepad.searches.result import SearchRecord
+from hepad.searches.views.regions import RegionSpectrum
 
 
 def candidate(result: SearchRecord, which: int | Candidate = 0, *, ax: Axes | None = None) -> Figure:
-    """Draw the fit from which a candidate's numbers come.
+    """Draw the fit from which a candidate's numbers come: that of all events, or that of its region.
 
     Parameters
     ----------
@@ -41,17 +44,32 @@ def candidate(result: SearchRecord, which: int | Candidate = 0, *, ax: Axes | No
     >>> sorted(text.get_text() for text in ax.get_legend().get_texts())
     ['Background', 'Data', 'Fit']
     """
-    chosen = result.candidates[_index_of(result, which)]
+    index = _index_of(result, which)
+    chosen = result.candidates[index]
     spectrum = result.spectrum_fit
-    fits = [own for own in spectrum.fits if own.mass == chosen.mass] if spectrum else []
-    if spectrum is None or not fits:
+    fits = [fit for fit in spectrum.fits if fit.mass == chosen.mass] if spectrum else []
+    views = [view for view in result.regions if view.candidate == index]
+    if not fits and not views:
         raise HepadError("the result holds no fit of this candidate; `hepad.plot.search` draws all that it has")
+
     if ax is None:
         with style():
-            return peak_figure(result, spectrum, chosen, fits[0])
+            if spectrum and fits:
+                return peak_figure(result, spectrum, chosen, fits[0])
+            return evidence.peak(result, views[0])
     figure = figure_of(ax)
-    draw_peak(ax, result, spectrum, chosen, fits[0])
+    if spectrum and fits:
+        draw_peak(ax, result, spectrum, chosen, fits[0])
+    else:
+        _draw_region(ax, result, views[0].spectrum)
     return figure
+
+
+def _draw_region(axes: Axes, result: SearchRecord, own: RegionSpectrum) -> None:
+    background, signal = (own.background, own.error, "Background fit"), (own.signal, "Plus the peak")
+    draw_counts(axes, own.edges, own.counts, background, signal)
+    name_axis(axes.xaxis, result.labels, result.mass)
+    axes.legend()
 
 
 def _index_of(result: SearchRecord, which: int | Candidate) -> int:

@@ -82,6 +82,14 @@ def test_a_fit_in_the_users_axes(result):
     assert excess == pytest.approx(result.candidates[0].signal_events, rel=0.01)
 
 
+def test_the_fit_of_a_region(found):
+    view = found.regions[0]
+    ax = Figure().subplots()
+    hepad.plot.candidate(replace(found, spectrum_fit=None), view.candidate, ax=ax)
+    (data,) = [line.get_ydata() for line in ax.lines if line.get_label() == "Data"]
+    assert data.sum() == view.spectrum.counts.sum()
+
+
 def test_what_cannot_be_drawn_is_refused(result):
     with pytest.raises(hepad.HepadError, match="no candidate 99; give one of its own, or 0 to"):
         hepad.plot.candidate(result, 99)
