@@ -74,6 +74,16 @@ def test_import_and_help_load_no_heavy_library():
     assert not loaded & {"fastjet", "numba", "matplotlib", "sklearn", "awkward", "uproot", "requests"}
 
 
+def test_the_search_of_a_histogram_loads_no_library_that_it_does_not_need(tmp_path):
+    bins = "".join(f"{100 + k},{101 + k},{round(1000 * 0.95**k)}\n" for k in range(20))
+    (tmp_path / "bins.csv").write_text(f"low,high,count\n{bins}")
+    code = "import sys, hepad.cli.main as m; m.run(sys.argv[1:]); print(*sys.modules)"
+    words = ["search", "--input", tmp_path / "bins.csv", "--bins", "low,high,count", "--output", tmp_path / "out"]
+    printed = subprocess.run([sys.executable, "-c", code, *words], capture_output=True, text=True, check=True).stdout
+    assert (tmp_path / "out" / "report.html").exists()
+    assert not set(printed.split()) & {"fastjet", "numba", "pandas", "scipy.stats", "sklearn"}
+
+
 def test_the_citation_and_the_changelog_have_the_present_version():
     version = tomllib.loads((PROJECT / "pyproject.toml").read_text("utf-8"))["project"]["version"]
     assert f"\nversion: {version}\n" in (PROJECT / "CITATION.cff").read_text("utf-8")

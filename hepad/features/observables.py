@@ -6,7 +6,6 @@ from hepad.core.errors import HepadError
 from hepad.core.provenance import to_json
 from hepad.features.settings import FeatureSettings, jet_columns_of
 from hepad.io.source import folded
-from hepad.jets import built_in
 from hepad.jets.observable import Observable
 
 
@@ -28,6 +27,8 @@ def observables_for(
     file
         The name of the file of particles, for a message.
     """
+    from hepad.jets import built_in  # the compiler and FastJet are slow to load
+
     needed = jet_columns_of(features)
     own = [one for one in given if not built_in.is_built_in(one) and needed.intersection(map(folded, one.columns))]
     needed -= {folded(column) for observable in own for column in observable.columns}

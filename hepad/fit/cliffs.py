@@ -1,9 +1,9 @@
 """Steps within one bin, as a skim or a prescale makes them. No peak looks like that, so they need no test."""
 
 import numpy as np
-from scipy.signal import find_peaks
 
 from hepad.core.arrays import Array, Floats
+from hepad.core.maxima import find_peaks
 from hepad.fit import thresholds
 from hepad.fit.background import first_model, smooth_between, stiffened
 from hepad.fit.breaks import Step

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import stats
+import scipy  # which loads the slow scipy.stats only when that is used
 
 from hepad.core.arrays import Array, Floats, Mask
 from hepad.fit.background import Dijet, first_model
@@ -97,7 +97,7 @@ def fit_dijet(edges: Floats, counts: Array, inside: Mask, sqrt_s: float) -> Dije
         parameters=family.parameters,
         deviance=fit.deviance,
         degrees_of_freedom=_degrees_of_freedom(fit),
-        fit_p=float(stats.chi2.sf(fit.deviance, _degrees_of_freedom(fit))),
+        fit_p=float(scipy.stats.chi2.sf(fit.deviance, _degrees_of_freedom(fit))),
         f_test_p=tuple(f_test_p),
         curve=curve,
         errors=np.sqrt(np.abs(variances)),
@@ -131,4 +131,4 @@ def _f_test(fit: Fit, richer: Fit) -> float:
     degrees_of_freedom = _degrees_of_freedom(richer)
     deviance_per_degree = max(richer.deviance / degrees_of_freedom, 1e-12)
     statistic = (fit.deviance - richer.deviance) / deviance_per_degree
-    return float(stats.f.sf(statistic, 1, degrees_of_freedom))
+    return float(scipy.stats.f.sf(statistic, 1, degrees_of_freedom))

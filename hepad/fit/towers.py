@@ -2,9 +2,9 @@
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
-from scipy.signal import find_peaks, peak_widths
 
 from hepad.core.arrays import Floats
+from hepad.core.maxima import find_peaks, peak_widths
 from hepad.fit import thresholds
 from hepad.fit.peak import Peak
 from hepad.fit.scope import Scope

@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
+from typing import Any
+
 import awkward as ak
 import numpy as np
 import pyarrow as pa
@@ -126,7 +128,7 @@ class CSVSource(Source):
             )
         except pa.ArrowInvalid:
             return None
-        columns = {name: table[name].to_numpy() for name in names}
+        columns = {name: _as_numpy(table[name]) for name in names}
         is_reliable = all(_is_as_written(columns[name], self._types[name]) for name in names)
         return columns if is_reliable and len(table) == len(rows) else None
 
@@ -162,6 +164,14 @@ class CSVSource(Source):
         else:
             fault = "would be rounded, because not all its cells are 64-bit integers; fill in any gaps"
         raise HepadError(f"line {row.number} has {cell[:40]!r} in the column '{name}', which {fault}")
+
+
+def _as_numpy(column: Any) -> Array:
+    """pyarrow's `to_numpy` imports pandas if that is installed, which takes longer than reading a small table."""
+    is_plain = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
+    if is_plain and not column.null_count:
+        return np.from_dlpack(column.combine_chunks())
+    return column.to_numpy()
 
 
 def _is_as_written(values: Array, kind: type) -> bool:

@@ -10,7 +10,6 @@ import numpy as np
 from hepad.core.arrays import Floats
 from hepad.core.errors import HepadError, listing
 from hepad.core.provenance import Record
-from hepad.jets import built_in
 from hepad.jets.particles import Particles
 
 
@@ -74,6 +73,8 @@ class Observable(Protocol):
 
 def checked_observables(given: Iterable[Observable | str] | Observable | str) -> tuple[Observable, ...]:
     """Return a user's `observables=` as a tuple of checked objects. A name stands for one of hepad's own kinds."""
+    from hepad.jets import built_in  # the compiler and FastJet are slow to load
+
     items = given if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     parts = [part for item in items for part in (item.split(",") if isinstance(item, str) else [item])]
     observables = tuple(built_in.from_text(part) if isinstance(part, str) else part for part in parts)
@@ -120,6 +121,8 @@ def _plain_settings(observable: Observable) -> Record:
 
 def record_of(observable: Observable) -> Record:
     """Return what tables and models store about an observable."""
+    from hepad.jets import built_in
+
     return {
         "columns": list(observable.columns),
         "settings": _plain_settings(observable),

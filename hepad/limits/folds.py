@@ -5,11 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hepad.classifiers.base import flat_form_of
 from hepad.core import provenance
 from hepad.core.arrays import Columns, Floats
 from hepad.core.errors import HepadError, listing
@@ -20,7 +19,6 @@ from hepad.features.settings import FeatureSettings, agreed_settings
 from hepad.io.damage import Damaged, damage_reported, damaged_if
 from hepad.models.file import read_archive, write_archive
 from hepad.models.fingerprints import Fingerprints
-from hepad.models.model import Model, load_model, score_matrix, settings_of, write_model
 from hepad.searches import preparation
 from hepad.searches.config import SearchConfig
 from hepad.searches.options import MAX_FOLDS
@@ -28,6 +26,9 @@ from hepad.searches.settings import Settings
 from hepad.searches.tables import load, with_copies_together
 from hepad.searches.windows.crossfit import CrossFit, tail_among
 from hepad.tables.files import tables_of
+
+if TYPE_CHECKING:  # the classifiers are slow to load, so they are imported where they are used
+    from hepad.models.model import Model
 
 INDEX = "folds.zip"
 _READING = ("mass", *preparation.KEYS)  # with the features, the settings of a search that decide how a table is read
@@ -46,7 +47,7 @@ class Folds:
     """
 
     window: Window
-    models: tuple[Model, ...]
+    models: tuple["Model", ...]
     _ranked: tuple[Floats, ...]  # the scores of each fold's template, ascending
     _tails: tuple[Floats, ...]
     _reading: Record
@@ -72,6 +73,8 @@ class Folds:
         The columns `fold`, `score` and `tail`, with a row for each input row. The tail is the share of the template
         that scores higher, so a row passes the cut ε if `tail < ε`. A row that is not selected gets -1 and NaN.
         """
+        from hepad.models.model import score_matrix, settings_of
+
         settings = Settings(SearchConfig(table=table, **self._reading))
         loaded = load(tables_of(table, tree), "table", settings, settings.features, None)
         of_files = [(file.name, file.settings.for_features(self.models[0].features)) for file in loaded.files]
@@ -89,6 +92,9 @@ class Folds:
 
 def folds_of(fit: CrossFit, window: Window, config: SearchConfig, made_with: FeatureSettings) -> Folds:
     """Return the classifiers of a cross-fit, with how their search read its table."""
+    from hepad.classifiers.base import flat_form_of
+    from hepad.models.model import Model
+
     models, no_rows = [], Fingerprints(np.empty(0, np.uint64), 0.0)
     for fold, (classifier, *_) in enumerate(fit.models):
         settings = {name: value for name, value in classifier.get_params(deep=False).items() if name != "n_jobs"}
@@ -105,6 +111,8 @@ def folds_of(fit: CrossFit, window: Window, config: SearchConfig, made_with: Fea
 
 def writers_of(folds: Folds) -> dict[str, Callable[[Path], object]]:
     """Return a function that writes each file of the folds' folder. A classifier that needs pickle has none."""
+    from hepad.models.model import write_model
+
     if not folds._can_be_saved:
         return {}
     header = {"kind": "folds", "window": folds.window, "folds": len(folds.models), "reading": folds._reading}
@@ -126,6 +134,8 @@ def load_folds(folder: str | os.PathLike[str]) -> Folds:
     -------
     The `Folds`, whose method `score` takes any table.
     """
+    from hepad.models.model import load_model
+
     if not (index := Path(folder) / INDEX).is_file():
         raise HepadError(f"{folder}: it holds no {INDEX}; give one of the folders in a limit's models")
     header, arrays = read_archive(str(index))

@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from hist.intervals import poisson_interval
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
@@ -18,6 +17,7 @@ from scipy.special import ndtr
 
 from hepad.core.arrays import Array, Floats
 from hepad.core.errors import HepadError
+from hepad.report.error_bars import poisson_interval
 from hepad.report.labels import stamp
 from hepad.report.style import StyledFigure
 from hepad.searches.labels import Labels

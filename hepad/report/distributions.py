@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.gridspec import SubplotSpec
-from scipy.stats import chi2
+from scipy.special import chdtrc
 
 from hepad.features.kinematics import JET_MASSES
 from hepad.report.axes import (
@@ -32,7 +32,7 @@ _AFTER_THE_CUT = 4
 
 def agreement(feature: Distribution) -> float:
     """Return the p-value of a feature's χ², which is 1 if it has too few events for one."""
-    return float(chi2.sf(feature.chi2, feature.degrees_of_freedom)) if feature.degrees_of_freedom else 1.0
+    return float(chdtrc(feature.degrees_of_freedom, feature.chi2)) if feature.degrees_of_freedom else 1.0
 
 
 def inputs(labels: Labels, features: Sequence[Distribution]) -> dict[str, Figure]:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from hist.intervals import poisson_interval
 
 from hepad.core.arrays import Floats, Ints, Mask
+from hepad.report.error_bars import poisson_interval
 from hepad.searches.spectrum.record import Curve, SpectrumFit
 from hepad.stats.significance import asimov_significance
 

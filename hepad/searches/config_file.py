@@ -6,7 +6,6 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from hepad.classifiers.kinds import KINDS, classifier_of
 from hepad.core.errors import HepadError, suggestion
 from hepad.core.provenance import plain
 from hepad.core.toml import beside, read_toml, toml_text
@@ -100,6 +99,8 @@ def _feature_sets(value: Any) -> list[list[str]]:
 def _classifier(item: str | dict[str, Any]) -> Any:
     if isinstance(item, str):
         return item.lower()
+    from hepad.classifiers.kinds import classifier_of  # scikit-learn is slow to load
+
     settings = dict(item)
     return classifier_of(str(settings.pop("kind", "anomaly")), **settings)
 
@@ -177,6 +178,8 @@ def _classifier_entry(classifier: Any) -> str | dict[str, Any] | None:
     """Return a kind's name, or the kind with the settings that differ from its own. None has no TOML form."""
     if isinstance(classifier, str):
         return classifier
+    from hepad.classifiers.kinds import KINDS, classifier_of
+
     for kind in KINDS:
         usual = classifier_of(kind)
         if type(usual) is type(classifier) and getattr(usual, "estimator", "") == getattr(classifier, "estimator", ""):

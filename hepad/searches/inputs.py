@@ -7,9 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.utils import get_tags
 
-from hepad.classifiers.base import unsigned_weights
 from hepad.core.errors import HepadError, HepadWarning, listing
 from hepad.core.events import Events
 from hepad.features.kinematics import JET_MASSES
@@ -72,6 +70,8 @@ def read_inputs(config: SearchConfig, settings: Settings) -> Inputs:
     _check_independent(tables)
     checks = InputChecks(tables, settings)
     if "template" in tables:
+        from hepad.classifiers.base import unsigned_weights
+
         for policy in dict.fromkeys(scorer.classifier.negative_weights for scorer in settings.scorers):
             unsigned_weights(events[1].weights, policy)  # warns or refuses once, and not in each of the many fits
         template: Template = (ControlRegion if has_control else BackgroundTable)(events[1], settings.sideband)
@@ -129,6 +129,8 @@ def _check_independent(tables: dict[str, Loaded]) -> None:
 
 def _check_values(settings: Settings, tables: list[Loaded]) -> None:
     for scorer in settings.scorers:
+        from sklearn.utils import get_tags  # slow to load, and a search without features has no scorer
+
         if not get_tags(scorer.classifier).input_tags.allow_nan:
             for table in tables:
                 for name in scorer.features:

@@ -10,7 +10,6 @@ from hepad.fit.line_shape import LineShape
 from hepad.io.histogram import Histogram
 from hepad.searches.candidate import with_trials
 from hepad.searches.evidence.inclusive import joined
-from hepad.searches.evidence.statistic import EvidenceSearch
 from hepad.searches.inputs import Inputs
 from hepad.searches.settings import Settings
 from hepad.searches.spectrum.statistic import SpectrumSearch
@@ -38,6 +37,8 @@ def find_peaks(
         spectrum = SpectrumSearch(settings, reference or rows, line_shape)
         inclusive = _with_columns(_run(spectrum, experiment, spectrum_share))
     if settings.features:
+        from hepad.searches.evidence.statistic import EvidenceSearch  # its kernels are slow to load
+
         fit = inclusive.details.get("spectrum_fit")
         evidence = EvidenceSearch(settings, workers, spectrum=fit, share=share, toy_sample=inputs.toy_sample)
         in_regions = _outside_masks(evidence, experiment, share, settings.masks)

@@ -17,7 +17,6 @@ from hepad.searches.candidate import Candidate
 from hepad.searches.config import SearchConfig
 from hepad.searches.config_file import config_text
 from hepad.searches.defaults import check_effects, with_default_features
-from hepad.searches.evidence.statistic import feature_flags
 from hepad.searches.histogram import search_histogram, without_features
 from hepad.searches.inputs import Inputs, read_inputs
 from hepad.searches.labels import labels_of
@@ -58,6 +57,8 @@ def run_search(config: SearchConfig, progress: Progress | None = None) -> Search
     fingerprint = fingerprint_of(record, _contents(inputs, reference))
     flags = inputs.flags
     if settings.blind:
+        from hepad.searches.evidence.statistic import feature_flags  # its kernels are slow to load
+
         flags |= feature_flags(inputs.data, settings)  # the stand-in's features do not tell the mass
         inputs = blinded_inputs(inputs, settings, settings.range, settings.windows)
     experiment = Experiment(with_features(inputs.data, settings.features), inputs.template, (settings.seed,))

@@ -1,17 +1,19 @@
-"""The pairs of a feature set and a classifier that a search may use to score events."""
+"""The pairs of a feature set and a classifier that a search may use to score events.
+
+The classifiers are imported where they are used, so that a search without features does not wait for them.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone
 
-from hepad.classifiers.base import Classifier, revision_of, with_explicit_settings
-from hepad.classifiers.ensemble import Ensemble
-from hepad.classifiers.kinds import classifier_of
 from hepad.core.errors import HepadError
 from hepad.core.provenance import Record
 from hepad.features.sets import FEATURE_SETS, feature_names
+
+if TYPE_CHECKING:
+    from hepad.classifiers.base import Classifier
 
 MAX_SCORERS = 20
 UNKNOWN = "<not recordable>"
@@ -23,14 +25,18 @@ class Scorer(NamedTuple):
 
     name: str
     features: tuple[str, ...]
-    classifier: Classifier
+    classifier: "Classifier"
 
     def parameters(self) -> dict[str, Any]:
         """Return the classifier's settings, and those of any classifier inside it, but for its seed and its cores."""
+        from hepad.classifiers.base import with_explicit_settings
+
         settings = with_explicit_settings(self.classifier).get_params()
         return {name: value for name, value in settings.items() if name not in ("n_jobs", "random_state")}
 
     def to_json(self) -> Record:
+        from hepad.classifiers.base import revision_of
+
         classifier = {"name": type(self.classifier).__name__, "settings": _recorded(self.parameters())}
         return {"name": self.name, "features": self.features, "classifier": classifier | revision_of(self.classifier)}
 
@@ -79,7 +85,13 @@ def feature_sets(features: str | Iterable[Any]) -> dict[str, tuple[str, ...]]:
     return {text: feature_names(text) for text in texts}
 
 
-def _ensemble(given: Any, members: int | None) -> Classifier:
+def _ensemble(given: Any, members: int | None) -> "Classifier":
+    from sklearn.base import clone
+
+    from hepad.classifiers.base import Classifier
+    from hepad.classifiers.ensemble import Ensemble
+    from hepad.classifiers.kinds import classifier_of
+
     if isinstance(given, str):
         classifier = classifier_of(given)
     elif isinstance(given, Classifier):

@@ -14,15 +14,16 @@ from hepad.core.provenance import Record
 from hepad.core.regions import MAX_WINDOWS, Window, scan_windows, span_of
 from hepad.io.source import folded
 from hepad.searches.labels import check_labels
-from hepad.searches.option_types import options_of
+from hepad.searches.option_types import differs_from_default, options_of
 from hepad.searches.options import SearchOptions
 from hepad.searches.preparation import preparation_of
-from hepad.searches.scorers import feature_sets, scorers_of
+from hepad.searches.scorers import Scorer, feature_sets, scorers_of
 from hepad.searches.statistic import Statistic
 from hepad.templates.kinds import TEMPLATES
 from hepad.templates.template import Template
 
 NO_FEATURES = "none"
+_DEFAULT_FEATURES = "baseline"
 DEFAULT_SCAN = scan_windows(3100, 3900, 100, 400)
 _LHC_ENERGY = 13000.0
 
@@ -48,9 +49,14 @@ class Settings:
         self.sqrt_s = _LHC_ENERGY if config.sqrt_s is None else config.sqrt_s
         self._has_signal = config.signal is not None
 
-        features = "baseline" if config.features is None else config.features
-        self.scorers = () if _names_none(features) else scorers_of(features, config.classifier, config.members)
-        self.features = tuple(dict.fromkeys(name for scorer in self.scorers for name in scorer.features))
+        features = _DEFAULT_FEATURES if config.features is None else config.features
+        sets = {} if _names_none(features) else feature_sets(features)
+        self.features = tuple(dict.fromkeys(name for columns in sets.values() for name in columns))
+        self._scorers: tuple[Scorer, ...] | None = None  # the default ones wait, as a histogram will not need them
+        if _names_none(features):
+            self._scorers = ()
+        elif config.features is not None or differs_from_default(config, "classifier"):
+            self._scorers = scorers_of(features, config.classifier, config.members)
         self.preparation = preparation_of(config, self.features)
 
         given = () if config.windows is None else _checked_windows(config.windows)
@@ -69,6 +75,14 @@ class Settings:
         self._check_columns()
         _check_parts(config)
         check_labels(config)
+
+    @property
+    def scorers(self) -> tuple[Scorer, ...]:
+        """Each feature set paired with each classifier."""
+        if self._scorers is None:
+            classifier = SearchOptions.model_fields["classifier"].default
+            self._scorers = scorers_of(_DEFAULT_FEATURES, classifier, self.options.members)
+        return self._scorers
 
     @property
     def sideband(self) -> float:

@@ -11,7 +11,6 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from hepad.core.arrays import Array, Floats
-from hepad.core.jit import helper, kernel
 from hepad.templates.grid import Grid
 from hepad.templates.quantiles import fit_quantiles
 
@@ -62,12 +61,14 @@ class QuantileMap:
 
     def move(self, X: Array, mass: Floats, new_mass: Floats) -> Array:
         """No value leaves the range that the fit has seen. Discrete features and NaN stay."""
+        from hepad.templates.moving import move_values  # the compiler is slow to load
+
         t, new_t, moved = (mass - self.centre) / self.width, (new_mass - self.centre) / self.width, X.copy()
         for feature, (grid, ranges) in self.features.items():
             x = grid.spread(X[:, feature].astype(np.float64), np.random.default_rng(feature))
             for low, high, (least, most), quantiles in ranges:
                 rows = np.flatnonzero((x > low) & (x <= high))
-                _move(values := x[rows], t[rows], new_t[rows], quantiles, least, most)
+                move_values(values := x[rows], t[rows], new_t[rows], quantiles, least, most)
                 moved[rows, feature] = grid.rounded(values)
         return moved
 
@@ -109,31 +110,3 @@ def _fixed_peak(ordered: Floats, halves: Sequence[Floats]) -> float | None:
     if not is_sharp or any(height(np.histogram(half, best)[0], best) < 1.1 for half in halves):
         return None
     return float(np.median(ordered[(ordered >= best[1]) & (ordered <= best[2])]))
-
-
-@helper(inline=True)
-def _quantile(quantiles: Floats, level: int, t: float, least: float, most: float) -> float:
-    """The extremes act as one more level at each end."""
-    if level < 0 or level >= len(quantiles):
-        return least if level < 0 else most
-    value = 0.0
-    for power in range(quantiles.shape[1]):
-        value = value * t + quantiles[level, power]
-    return min(max(value, least), most)
-
-
-@kernel()
-def _move(x: Floats, t: Floats, new_t: Floats, quantiles: Floats, least: float, most: float) -> None:
-    for row in range(len(x)):
-        below, above = -1, len(quantiles)
-        while above - below > 1:
-            middle = (below + above) // 2
-            if _quantile(quantiles, middle, t[row], least, most) <= x[row]:
-                below = middle
-            else:
-                above = middle
-        start, end = _quantile(quantiles, below, t[row], least, most), _quantile(quantiles, above, t[row], least, most)
-        if end > start:
-            share = (x[row] - start) / (end - start)
-            start = _quantile(quantiles, below, new_t[row], least, most)
-            x[row] = start + share * (_quantile(quantiles, above, new_t[row], least, most) - start)

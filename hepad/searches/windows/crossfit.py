@@ -6,12 +6,10 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import clone
 
-from hepad.classifiers.base import Classifier, probability
 from hepad.core.arrays import Array, Floats, Ints, Mask
 from hepad.core.errors import HepadError
 from hepad.core.events import Events, fold_of
@@ -21,19 +19,22 @@ from hepad.searches.scorers import Scorer
 from hepad.searches.settings import Settings
 from hepad.searches.statistic import Experiment, seed_for
 
+if TYPE_CHECKING:  # scikit-learn is slow to load, so it is imported where it is used
+    from hepad.classifiers.base import Classifier
+
 _TIE_BREAK = 1e-9 / 2.0**64
 
 
 class FoldModel(NamedTuple):
     """A classifier that never saw its fold, with that fold's template as the yardstick of its scores."""
 
-    classifier: Classifier
+    classifier: "Classifier"
     ranked: Floats  # the template's scores, ascending
     weights: Floats  # in descending order of score, as shares of their sum
     tails: Floats  # the share of the template in none, one, two, … of its highest events
 
     @classmethod
-    def of(cls, classifier: Classifier, scores: Floats, template: Events) -> Self:
+    def of(cls, classifier: "Classifier", scores: Floats, template: Events) -> Self:
         order = np.argsort(distinct := _distinct(scores, template.keys))
         weights = template.weights[order[::-1]] / template.weights.sum()
         return cls(classifier, distinct[order], weights, np.maximum.accumulate(np.r_[0, weights.cumsum()]))
@@ -64,6 +65,8 @@ class CrossFit:
 
     def score(self, events: Events, jobs: int | None = 1) -> tuple[Floats, Floats]:
         """Return each event's score and tail, from the model that did not see its fold."""
+        from hepad.classifiers.base import probability
+
         folds, scores, tails = fold_of(events, len(self.models)), np.empty(len(events)), np.empty(len(events))
         columns = [events.names.index(name) for name in self.features]
 
@@ -153,6 +156,10 @@ class _TrainedFold(NamedTuple):
 
 def _train_fold(rows: _Rows, scorer: Scorer, fold: int, seed: int, jobs: int) -> _TrainedFold:
     """Train on all folds but one, and score that one."""
+    from sklearn.base import clone
+
+    from hepad.classifiers.base import probability
+
     X, is_data, weights, keys, folds, template = rows
     seen, own = (folds != fold) & (weights > 0), np.flatnonzero(folds == fold)
     classifier = clone(scorer.classifier).set_params(random_state=seed, n_jobs=jobs)

@@ -4,8 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.stats import rankdata
-from sklearn.neighbors import NearestNeighbors
 
 from hepad.core.arrays import Floats
 from hepad.core.events import Events
@@ -49,6 +47,9 @@ def without_negative_weights(events: Events) -> Floats:
     weights = events.weights.copy()
     if weights.min() >= 0:
         return weights
+    from scipy.stats import rankdata  # both are slow to load
+    from sklearn.neighbors import NearestNeighbors
+
     places = rankdata(np.nan_to_num(np.column_stack([events.mass, events.X]), nan=-np.inf), axis=0)
     while len(owing := np.flatnonzero(weights < 0)) and len(giving := np.flatnonzero(weights > 0)):
         nearest = NearestNeighbors(n_neighbors=1).fit(places[giving]).kneighbors(places[owing], return_distance=False)

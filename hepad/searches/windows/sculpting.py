@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 from scipy.spatial.distance import jensenshannon
-from scipy.stats import chi2
+from scipy.special import chdtrc
 
 from hepad.core.arrays import Array, Floats, Mask
 from hepad.core.regions import Window
@@ -69,4 +69,4 @@ def _sculpting(before: Array, after: Array) -> Sculpting | None:
         return None
     statistic = np.sum((after - efficiency * before) ** 2 / (before * efficiency * (1 - efficiency)))
     divergence = np.nan_to_num(jensenshannon(before, after, base=2)) ** 2
-    return Sculpting(float(divergence), float(chi2.sf(statistic, len(before) - 1)))
+    return Sculpting(float(divergence), float(chdtrc(len(before) - 1, statistic)))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.stats import gumbel_r, norm
+from scipy.special import ndtri
 from threadpoolctl import threadpool_limits
 
 from hepad.core import provenance
@@ -105,8 +105,10 @@ class Calibration:
         reached = sum(z >= observed for z in largest_z)
         p, tail = (reached + 1) / (len(largest_z) + 1), None
         if not reached and len(set(largest_z)) >= _TOYS_TO_EXTRAPOLATE:
+            from scipy.stats import gumbel_r  # slow to load
+
             tail = min(p, float(gumbel_r.sf(observed, *gumbel_r.fit(largest_z))))
-        return cls(*about, reached, p, max(0.0, float(norm.isf(p))), not reached, tail)
+        return cls(*about, reached, p, max(0.0, float(-ndtri(p))), not reached, tail)
 
     def __repr__(self) -> str:
         return f"Calibration({self})"
