@@ -4,6 +4,8 @@ Each command's file is imported only then, since together they load libraries fo
 """
 
 from argparse import Namespace
+from collections.abc import Callable
+from functools import partial
 
 from hepad.cli import demo
 from hepad.cli.report import Report
@@ -11,9 +13,14 @@ from hepad.cli.report import Report
 
 def run_command(options: Namespace) -> Report:
     """Run the command of these parsed `options`."""
-    match options.command:
+    return command_named(options.command)(options)
+
+
+def command_named(name: str) -> Callable[[Namespace], Report]:
+    """Load a command, and return the function that runs it."""
+    match name:
         case "demo":
-            return demo.run(options, run_command)
+            return partial(demo.run, run_command=run_command)
         case "download":
             from hepad.cli.download import run
         case "inspect":
@@ -36,4 +43,4 @@ def run_command(options: Namespace) -> Report:
             from hepad.cli.search import run
         case "limit":
             from hepad.cli.limit import run
-    return run(options)
+    return run

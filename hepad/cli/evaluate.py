@@ -3,7 +3,6 @@
 from argparse import Namespace
 from pathlib import Path
 
-from hepad import plot
 from hepad.cli.options import PLOT_ENDINGS, listed, window
 from hepad.cli.report import Report, cut_text
 from hepad.core import provenance
@@ -13,6 +12,7 @@ from hepad.io.inputs import expand
 from hepad.io.outputs import atomic, check_free
 from hepad.io.root import branch_name, create
 from hepad.pipelines.evaluation import Evaluation, evaluate
+from hepad.report.curves import roc, sic
 from hepad.report.models import significance
 from hepad.report.style import save
 
@@ -63,8 +63,8 @@ def _write(
 ) -> None:
     curves = {name if len(results) > 1 else "": result.curve for name, result in results.items()}
     with atomic(outputs, force=force) as (sic_pdf, sic_png, roc_pdf, roc_png, json_file, root_file, *z_files):
-        save(plot.sic(curves, title=title), sic_pdf, sic_png)
-        save(plot.roc(curves, title=title), roc_pdf, roc_png)
+        save(sic(curves, title=title), sic_pdf, sic_png)
+        save(roc(curves, title=title), roc_pdf, roc_png)
         scans = {name: result.scan.points() for name, result in results.items() if result.scan}
         if scans:
             cuts = [result.best.to_json() for result in results.values() if result.best]

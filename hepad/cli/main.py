@@ -8,13 +8,13 @@ import signal
 import sys
 import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from types import FrameType
 from typing import Any, NoReturn
 
 import hepad
-from hepad.cli.commands import run_command
+from hepad.cli.commands import command_named
 from hepad.cli.parser import parser
 from hepad.cli.wording import with_flags
 from hepad.core.errors import HepadError
@@ -23,8 +23,8 @@ from hepad.core.provenance import to_json
 _BAD_INPUT = 2
 
 
-def run(arguments: Sequence[str]) -> int:
-    """Run a command line, and return its exit status."""
+def run(arguments: Sequence[str], when_loaded: Callable[[], object] = lambda: None) -> int:
+    """Run a command line, and return its exit status. `when_loaded` is called once the command's code is imported."""
     log, handler = logging.getLogger("hepad"), logging.StreamHandler()
     log.addHandler(handler)
     log.setLevel(logging.INFO)
@@ -34,7 +34,9 @@ def run(arguments: Sequence[str]) -> int:
             say_once = cache(_say)
             warnings.showwarning = lambda message, *_, **__: say_once(f"warning: {message}")
             options = parser().parse_args(arguments or ["--help"])
-            report = run_command(options)
+            command = command_named(options.command)
+            when_loaded()
+            report = command(options)
     except (HepadError, MemoryError) as error:
         if _signals:
             raise KeyboardInterrupt from error
@@ -54,10 +56,9 @@ def main() -> NoReturn:
     sys.unraisablehook = _interrupt_again
     # BLAS starts a spinning thread for each core in each worker, and hepad has no use for them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    if sys.argv[1:2] == ["demo"]:
-        gc.disable()  # it is short, and looking for garbage among the compiler's objects would take a tenth of its time
+    gc.disable()  # until the libraries are loaded
     try:
-        status = run(sys.argv[1:])
+        status = run(sys.argv[1:], when_loaded=_collect_garbage_again)
         sys.stdout.flush()
     except BrokenPipeError:  # the reader of the results has seen enough
         os._exit(128 + signal.SIGPIPE)
@@ -70,6 +71,13 @@ def main() -> NoReturn:
         os._exit(status)  # do not wait for members that are still training
     gc.freeze()  # spares the last collection
     sys.exit(status)
+
+
+def _collect_garbage_again() -> None:
+    """Let the collector run, but not among the libraries' objects, which are many and are no garbage."""
+    gc.freeze()
+    if sys.argv[1:2] != ["demo"]:  # that is short, and would spend a tenth of its time among the compiler's objects
+        gc.enable()
 
 
 _signals: list[int] = []

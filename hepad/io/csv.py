@@ -9,7 +9,6 @@ import warnings
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
-
 from typing import Any
 
 import awkward as ak

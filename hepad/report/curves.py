@@ -1,6 +1,7 @@
 """SIC and ROC curves."""
 
 from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -8,15 +9,16 @@ from matplotlib.figure import Figure
 
 from hepad.core.arrays import Floats
 from hepad.core.errors import HepadError
-from hepad.report.studies import study_figure
 from hepad.report.style import SIC_LABEL, SIGNAL_EFFICIENCY_LABEL, StyledFigure, literal, style
 from hepad.stats.sic import SICCurve
-from hepad.studies.result import StudyResult
+
+if TYPE_CHECKING:
+    from hepad.studies.result import StudyResult
 
 Curves = SICCurve | Mapping[str, SICCurve]
 
 
-def sic(curves: Curves | StudyResult, *, title: str | None = None) -> Figure:
+def sic(curves: "Curves | StudyResult", *, title: str | None = None) -> Figure:
     """Plot the significance improvement (SIC) against the signal efficiency.
 
     Parameters
@@ -41,8 +43,12 @@ def sic(curves: Curves | StudyResult, *, title: str | None = None) -> Figure:
     'A toy'
     >>> figure.savefig("sic.pdf")
     """
-    if isinstance(curves, StudyResult):
-        return study_figure(curves, title)
+    if not isinstance(curves, SICCurve | Mapping):
+        from hepad.report.studies import study_figure  # a study's classifiers are slow to load
+        from hepad.studies.result import StudyResult
+
+        if isinstance(curves, StudyResult):
+            return study_figure(curves, title)
     with style():
         figure, axes = _draw(curves, title, lambda curve: curve.sic, np.sqrt, lambda c: f"max SIC {c.max_sic:.1f}")
         axes.set_ylabel(SIC_LABEL)
