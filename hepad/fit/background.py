@@ -150,7 +150,7 @@ class Polynomial:
 def smooth_between(spectrum: MassSpectrum, ends: tuple[int, int]) -> Smooth:
     """Return the smooth family in the window between two of a spectrum's edges."""
     low, high = spectrum.log_edges[list(ends)]
-    return Smooth(low, high, spectrum.span, 1.0 if spectrum.reference is None else thresholds.REFERENCE[1])
+    return Smooth(low, high, spectrum.span, spectrum.bends)
 
 
 def first_model(cells: Cells, family: Family, terms: Sequence[Term] = ()) -> Model:

@@ -36,7 +36,7 @@ class Peaks(NamedTuple):
     breaks
         The breaks of the background.
     is_complete
-        False if the search stopped after `MOST_ROUNDS` rounds.
+        False if the search stopped at its most rounds.
     """
 
     modelled: list[Measurement]
@@ -55,10 +55,12 @@ class _Attempt(NamedTuple):
     measured: Measurement
 
 
-def find_peaks(scope: Scope) -> Peaks:
-    """Return a spectrum's peaks, its weaker excesses and its breaks."""
+def find_peaks(scope: Scope, most_rounds: int = MOST_ROUNDS, first: Measurement | None = None) -> Peaks:
+    """Return a spectrum's peaks, its weaker excesses and its breaks. A peak that is known already may go `first`."""
     hunt = _Hunt(scope)
-    for _ in range(MOST_ROUNDS):
+    if first is not None and _is_significant(first):
+        hunt.add(first, is_tower=False)
+    for _ in range(most_rounds):
         if found := hunt.next_peak():
             hunt.add(*found)
             continue

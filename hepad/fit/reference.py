@@ -71,8 +71,8 @@ class Reference:
         if np.average(noise / plain.dispersion, weights=plain.counts) > 1 / thresholds.REFERENCE[0]:
             return f"it is worth under {thresholds.REFERENCE[0]} times the data's events"
 
-        shape = _evened(values, weights, np.diff(plain.log_edges))
-        shaped = replace(plain, dispersion=plain.dispersion + noise, reference=shape)
+        shape = evened(values, weights, np.diff(plain.log_edges))
+        shaped = replace(plain, dispersion=plain.dispersion + noise, reference=shape, bends=thresholds.REFERENCE[1])
         if _score(replace(scope, spectrum=shaped)) > _score(replace(scope, spectrum=plain)) + thresholds.DECISIVE:
             return "a smooth curve fits the data far better"
         return shaped
@@ -118,19 +118,19 @@ def _score(scope: Scope) -> float:
     return score_of(scope, first_model(Cells.around(scope.spectrum, ends, [], _FINE_CELLS), family).fit(), family)
 
 
-def _evened(values: Floats, weights: Floats, widths: Floats) -> Floats:
+def evened(values: Floats, weights: Floats, widths: Floats) -> Floats:
     """Give each bin that has few entries the mean density of as many neighbours as have enough."""
     sums = np.r_[0, np.cumsum(values)]
     lengths = np.r_[0, np.cumsum(widths)]
     index = np.arange(len(values))
-    evened = values.copy()
+    result = values.copy()
     is_sparse = values < _ENTRIES * weights
     reach = 1
     while is_sparse.any() and reach < 2 * len(values):
         first = (index - reach).clip(0)
         last = (index + reach + 1).clip(0, len(values))
         content = sums[last] - sums[first]
-        evened[is_sparse] = (content * widths / (lengths[last] - lengths[first]))[is_sparse]
+        result[is_sparse] = (content * widths / (lengths[last] - lengths[first]))[is_sparse]
         is_sparse &= content < _ENTRIES * weights
         reach = int(1.3 * reach) + 1
-    return evened.clip(1e-12 * values.max())
+    return result.clip(1e-12 * values.max())

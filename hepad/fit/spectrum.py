@@ -26,7 +26,10 @@ class MassSpectrum:
         A smooth curve that was added to data from which a background had been subtracted. It stands for the subtracted
         events, whose fluctuations the data still have. It is 0 for other data.
     reference
-        The counts that a simulation predicts, if the background is to follow their shape.
+        The counts that a simulation predicts, if the background is to follow their shape. For a region of the
+        features, they are the counts outside it.
+    bends
+        The usual size of the background's bends, over that in a spectrum without a reference.
     """
 
     edges: Floats
@@ -35,6 +38,7 @@ class MassSpectrum:
     is_used: Mask
     offset: Floats
     reference: Floats | None = None
+    bends: float = 1.0
 
     @classmethod
     def of_counts(cls, counts: Floats, edges: Floats) -> "MassSpectrum":
@@ -57,7 +61,7 @@ class MassSpectrum:
         """Return the spectrum of a run of bins."""
         reference = None if self.reference is None else self.reference[bins]
         per_bin = (self.counts[bins], self.dispersion[bins], self.is_used[bins], self.offset[bins], reference)
-        return MassSpectrum(self.edges[bins.start : bins.stop + 1], *per_bin)
+        return MassSpectrum(self.edges[bins.start : bins.stop + 1], *per_bin, self.bends)
 
     @property
     def span(self) -> float:

@@ -78,6 +78,46 @@ LEAST_OWN_SHARE = 0.5
 LEAST_PEAK_EVENTS = 3.5
 """Fewer than four events say nothing of a peak's shape, and one stray event would be a third of them."""
 
+# The scan for regions
+
+SPECTRUM_SHARE = 0.1
+"""With features, the peaks among all events get this share of the chance of a false alarm. Regions get the rest."""
+
+KINDS_OF_REGION = (0.8, 0.1, 0.1)
+"""The shares of boxes, of boxes along combinations of features, and of unions. Most signals fit into one box."""
+
+USUAL_FEATURES = 4
+"""The number of features that a region uses under the prior, as two jets' masses and their two shapes do."""
+
+SCANNED_WIDTHS = {0.012: 0.45, 0.033: 0.45, 0.09: 0.1}
+"""The relative widths that are scanned, with their shares: leptons' or photons', jets', and that of a wide particle."""
+
+REGION_HEIGHTS = (0.0625, 365.0)
+"""The least and the largest ratio of signal to background in a region. A lower peak cannot be told from a drift."""
+
+DRIFT_PRIOR = (10.0, 2.0, 0.3, 0.15)
+"""How far a region's log odds drift: level, slope, curvature and third power. The first two are nearly free."""
+
+DRIFT_LENGTH = 0.33
+"""The longest distance in ln m over which they drift by no more than that. It is ten widths of a dijet peak."""
+
+# The fit and the checks of a region
+
+TRANSFER_BENDS = 0.3
+"""The bends of a transfer factor over those of a spectrum. Most of the spectrum's shape cancels in the ratio."""
+
+OWN_SPECTRUM = (0.4, 0.03)
+"""The share of its Z that a peak must keep in its own spectrum, if the other events dip by over 3% of its height."""
+
+ECHO_SHIFTS = (1.5, 25.0)
+"""How far an echo may lie from a region, in standard deviations of the peak's events. Nearer, it is the region."""
+
+ECHO_ODDS = 0.5
+"""The most ln of the odds for an echo. A particle passes it on one side at least, as the odds average 1 without one."""
+
+MOST_REPEATS = 1.3
+"""The factor by which copies of events may raise a yield's variance. A significance is then 14% too high."""
+
 # Binning
 
 LEAST_EVENTS = 10

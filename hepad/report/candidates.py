@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hepad.searches.candidate import Candidate, Region, boxes_of
+from hepad.searches.candidate import Candidate, boxes_of
 from hepad.searches.result import ResultRecord, SearchRecord
+from hepad.searches.selection import Region
 
 _DISCOVERY, _EVIDENCE = 5, 3
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from hepad.report.candidates import digits, masses_text
 from hepad.searches.candidate import Candidate
-from hepad.searches.checks.table import CHECKS
+from hepad.searches.checks.table import SENTENCES
 from hepad.searches.result import SearchRecord
 from hepad.searches.spectrum.record import PeakFit
 
@@ -52,11 +52,10 @@ def p_text(p: float) -> str:
 
 def check_rows(candidate: Candidate) -> Iterator[list[str]]:
     """Yield a header, and a row for each check."""
-    doubts = {check.__name__: sentence for check, sentence in CHECKS.items()}
     yield ["Check", "Value", "Threshold", "Outcome", "If it fails"]
     for check in candidate.checks:
         outcome = "passed" if check.passed else "FAILED"
-        yield [check.name, _number(check.value), _number(check.threshold), outcome, doubts.get(check.name, "")]
+        yield [check.name, _number(check.value), _number(check.threshold), outcome, SENTENCES.get(check.name, "")]
 
 
 def background_rows(result: SearchRecord, fit: PeakFit) -> Iterator[list[str]]:

@@ -8,11 +8,10 @@ from scipy.special import ndtri_exp
 from hepad.core.errors import HepadError
 from hepad.core.regions import Window
 from hepad.searches.checks.record import Check
+from hepad.searches.selection import Region, Selection
 
 PEAK_WIDTHS = 2  # on each side of a candidate's mass
 _LEAST_P = 1e-300
-
-Region = dict[str, tuple[float | None, float | None]]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -26,10 +25,10 @@ class Candidate:
     width, width_error
         The peak's standard deviation and its error, in the same unit.
     signal_events, signal_events_error
-        The fitted number of events in the peak, and its error, which includes the choice of a region's border.
+        The fitted number of events in the peak, and its error. Of a peak in a region, it is the part in that region.
     local_z
         The significance at this mass and width alone, from the same fit. It is never below `global_z`. It is None if
-        the statistic that found the candidate gives none.
+        a statistic of your own gives none.
     global_p
         The chance of so much evidence anywhere in the search, were there no signal. It is never below 1e-300.
     log_p
@@ -92,6 +91,11 @@ class Candidate:
 def boxes_of(candidate: Candidate) -> list[Region]:
     """Return the candidate's region, and its other one if it has two."""
     return [candidate.region, candidate.other_region] if candidate.other_region else [candidate.region]
+
+
+def selection_of(candidate: Candidate) -> Selection:
+    """Return the cuts that choose the candidate's events."""
+    return Selection(tuple(boxes_of(candidate)), candidate.combinations)
 
 
 def nan_features(candidate: Candidate) -> list[list[str]]:

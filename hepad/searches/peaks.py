@@ -6,17 +6,16 @@ from dataclasses import replace
 import numpy as np
 
 from hepad.core.regions import Window
+from hepad.fit import thresholds
 from hepad.fit.line_shape import LineShape
 from hepad.io.histogram import Histogram
 from hepad.searches.candidate import with_trials
-from hepad.searches.evidence.inclusive import joined
 from hepad.searches.inputs import Inputs
+from hepad.searches.regions.joining import joined
 from hepad.searches.settings import Settings
 from hepad.searches.spectrum.statistic import SpectrumSearch
 from hepad.searches.statistic import Experiment, Findings, Statistic
 from hepad.searches.workers import Workers
-
-_SPECTRUM_SHARE = 0.1  # when features are searched too, since those are what a search with features is for
 
 
 def find_peaks(
@@ -29,7 +28,7 @@ def find_peaks(
     line_shape: LineShape | None = None,
 ) -> list[Findings]:
     """Search the spectrum, then the features, then run the user's `own` statistics. A blind search finds nothing."""
-    spectrum_share = _SPECTRUM_SHARE if settings.features else 1 / (1 + len(own))
+    spectrum_share = thresholds.SPECTRUM_SHARE if settings.features else 1 / (1 + len(own))
     share = (1 - spectrum_share) / max(len(own) + bool(settings.features), 1)
     inclusive, in_regions = Findings(), Findings()
     if not settings.blind:
@@ -37,10 +36,10 @@ def find_peaks(
         spectrum = SpectrumSearch(settings, reference or rows, line_shape)
         inclusive = _with_columns(_run(spectrum, experiment, spectrum_share))
     if settings.features:
-        from hepad.searches.evidence.statistic import EvidenceSearch  # its kernels are slow to load
+        from hepad.searches.regions.statistic import RegionSearch  # its kernels are slow to load
 
         fit = inclusive.details.get("spectrum_fit")
-        evidence = EvidenceSearch(settings, workers, spectrum=fit, share=share, toy_sample=inputs.toy_sample)
+        evidence = RegionSearch(settings, workers, spectrum=fit, share=share, toy_sample=inputs.toy_sample)
         in_regions = _outside_masks(evidence, experiment, share, settings.masks)
     return [
         replace(inclusive, candidates=()),

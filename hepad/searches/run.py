@@ -22,6 +22,8 @@ from hepad.searches.inputs import Inputs, read_inputs
 from hepad.searches.labels import labels_of
 from hepad.searches.peaks import find_peaks
 from hepad.searches.preparation import recorded
+from hepad.searches.regions.record import RegionSpectrum
+from hepad.searches.regions.statistic import feature_flags
 from hepad.searches.result import SearchRecord, fingerprint_of
 from hepad.searches.settings import Settings, given_for, template_table
 from hepad.searches.shape import GivenShape, given_shape
@@ -57,7 +59,7 @@ def run_search(config: SearchConfig, progress: Progress | None = None) -> Search
     fingerprint = fingerprint_of(record, _contents(inputs, reference))
     flags = inputs.flags
     if settings.blind:
-        from hepad.searches.evidence.statistic import feature_flags  # its kernels are slow to load
+        from hepad.searches.regions.statistic import feature_flags  # its kernels are slow to load
 
         flags |= feature_flags(inputs.data, settings)  # the stand-in's features do not tell the mass
         inputs = blinded_inputs(inputs, settings, settings.range, settings.windows)
@@ -71,8 +73,10 @@ def run_search(config: SearchConfig, progress: Progress | None = None) -> Search
     flags |= skipped | {name: text for found in findings for name, text in found.flags.items()}
     details = {name: value for found in findings for name, value in found.details.items()}
     candidates.sort(key=lambda candidate: candidate.log_p)
+    spectra = details.pop("region_spectra", [])
     if settings.features:
-        details = _views(experiment, settings, inputs, candidates, findings, compare=not counted.windows) | details
+        views = _views(experiment, settings, inputs, candidates, findings, spectra, compare=not counted.windows)
+        details = views | details
     return SearchRecord(
         mass=settings.mass,
         range=settings.range,
@@ -95,14 +99,16 @@ def _views(
     inputs: Inputs,
     candidates: Sequence[Candidate],
     findings: Sequence[Findings],
+    spectra: Sequence[tuple[Candidate, RegionSpectrum]],
     *,
     compare: bool,
 ) -> dict[str, Any]:
     """Return the histograms of the candidates. If there is no best window to `compare` in, the first one stands in."""
     data, backgrounds = experiment.data, backgrounds_of(experiment, settings)
     columns = {name: values for found in findings for name, values in found.columns.items()}
+    ids = inputs.tables["data"].ids
     return {
-        "regions": region_views(candidates, data, backgrounds, settings.mass, inputs.tables["data"].ids, columns),
+        "regions": region_views(candidates, spectra, data, backgrounds, settings.mass, ids, columns),
         "comparison": comparison_near(candidates, data, backgrounds) if compare else None,
     }
 

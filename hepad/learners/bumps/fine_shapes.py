@@ -4,10 +4,9 @@ A region is a product of one shape for each feature. A shape gives each bin a me
 """
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 from scipy.special import expit, ndtr
 
-from hepad.core.arrays import Floats, Ints
+from hepad.core.arrays import Floats
 
 BINS = 40
 MISSING = BINS  # the bin of NaN
@@ -19,7 +18,6 @@ LEAST_MEMBERSHIP = 2.0 ** (0.5 - SHELLS)
 _OUTERMOST = 3.4  # the last edges lie about this many Gaussian standard deviations out
 _WIDTHS = (0.5, 0.8, 1.25, 2.0, 3.2, 5.0)  # of the peaks, in bins
 _SOFTNESS = (0.5, 1.8, 3.7)  # of the steps, in bins
-_BLUR = 5.0  # in bins, when regions are compared
 _MISSING_SHARE = 0.005  # of the prior
 
 
@@ -50,17 +48,3 @@ SHAPES, PRIOR = _dictionary()
 """By shape and bin: flat, peaks, steps up and down, and NaN alone. `PRIOR` is each one's chance for a used feature."""
 SUPPORT = np.array([np.flatnonzero(shape)[[0, -1]] + [0, 1] for shape in SHAPES])
 """Each shape's first bin above 0, and the one after its last."""
-WIDENED = np.c_[maximum_filter1d(SHAPES[:, :BINS], 3, axis=1), SHAPES[:, MISSING]]
-"""The same shapes, each one bin wider on both sides."""
-_BLURRED = np.c_[gaussian_filter1d(SHAPES[:, :BINS], _BLUR, axis=1), SHAPES[:, MISSING]]
-_BLURRED /= np.linalg.norm(_BLURRED, axis=1, keepdims=True)
-
-
-def shells_of(membership: Floats) -> Ints:
-    """Return the shell of each membership, or SHELLS for a row outside the region."""
-    return np.searchsorted(-(2.0 ** (-0.5 - np.arange(SHELLS))), -membership)
-
-
-def likeness(one: Ints, other: Ints) -> float:
-    """Return a number from 0 to 1 that is large if two regions overlap or lie side by side."""
-    return float(np.prod(np.sum(_BLURRED[one] * _BLURRED[other], axis=1)))

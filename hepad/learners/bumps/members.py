@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from hepad.core.arrays import Array, Bytes, Floats, Ints
+from hepad.core.arrays import Array, Bytes, Floats, Ints, Mask
 from hepad.core.jit import REORDER, helper, kernel
 from hepad.learners.bumps.fine_shapes import BINS, FLAT, LEAST_MEMBERSHIP, SHAPES, SHELLS, SUPPORT
 
@@ -20,8 +20,7 @@ class Framed(NamedTuple):
 
     bins: Bytes  # by frame, feature and row
     at_least: Array  # by frame, feature and bin, a bit for each row that is in this bin or a later one
-    cell: Bytes  # each row's bin in mass; the rows of a template have bins of their own
-    weight: Array
+    cell: Bytes  # each row's bin in mass
 
 
 class Members(NamedTuple):
@@ -33,12 +32,12 @@ class Members(NamedTuple):
     listed: Ints  # how many rows each frame's list holds
 
 
-def framed(bins: Bytes, cell: Array, weight: Array) -> Framed:
-    """Index the rows. One whose weight is 0 is in no region."""
+def framed(bins: Bytes, cell: Array, is_shown: Mask) -> Framed:
+    """Index the rows. One that is not shown is in no region."""
     frames, features, rows = bins.shape
     at_least = np.zeros((frames, features, BINS + 2, -(-rows // 64)), np.uint64)
-    data = Framed(np.ascontiguousarray(bins), at_least, cell.astype(np.uint8), weight.astype(np.float32))
-    _index(data, np.zeros(BINS + 2, np.uint64))
+    data = Framed(np.ascontiguousarray(bins), at_least, cell.astype(np.uint8))
+    _index(data, np.ascontiguousarray(is_shown), np.zeros(BINS + 2, np.uint64))
     return data
 
 
@@ -50,7 +49,7 @@ def members_for(data: Framed) -> Members:
 
 
 @kernel()
-def _index(data: Framed, words: Array) -> None:
+def _index(data: Framed, is_shown: Mask, words: Array) -> None:
     frames, features, rows = data.bins.shape
     for frame in range(frames):
         for feature in range(features):
@@ -58,7 +57,7 @@ def _index(data: Framed, words: Array) -> None:
             for word in range(at_least.shape[1]):
                 words[:] = 0
                 for row in range(64 * word, min(64 * word + 64, rows)):
-                    words[column[row]] |= np.uint64(data.weight[row] != 0) << np.uint64(row % 64)
+                    words[column[row]] |= np.uint64(is_shown[row]) << np.uint64(row % 64)
                 for k in range(BINS, -1, -1):
                     words[k] |= words[k + 1]
                     at_least[k, word] = words[k]
@@ -103,15 +102,15 @@ def narrow(data: Framed, frame: int, feature: int, shape: int, members: Members)
     members.listed[frame] = kept
 
 
-def shell_sums(data: Framed, regions: Ints, cells: int) -> Floats:
-    """Return the sums of the rows' weights and of their squares, each by region, frame, shell and cell."""
-    sums = np.zeros((2, len(regions), len(data.bins), SHELLS, cells))
-    _add_to_shells(data, regions, members_for(data), sums)
-    return sums
+def shell_counts(data: Framed, regions: Ints, cells: int) -> Floats:
+    """Return the number of rows by region, frame, shell and cell."""
+    counts = np.zeros((len(regions), len(data.bins), SHELLS, cells))
+    _add_to_shells(data, regions, members_for(data), counts)
+    return counts
 
 
 @kernel()
-def _add_to_shells(data: Framed, regions: Ints, members: Members, sums: Floats) -> None:
+def _add_to_shells(data: Framed, regions: Ints, members: Members, counts: Floats) -> None:
     for k in range(len(regions)):
         for frame in range(len(data.bins)):
             collect(data, frame, regions[k], -1, members)
@@ -119,5 +118,4 @@ def _add_to_shells(data: Framed, regions: Ints, members: Members, sums: Floats) 
                 row, shell = members.rows[frame, entry], 0
                 for outer in range(1, SHELLS):
                     shell += members.membership[frame, entry] < 2.0 ** (0.5 - outer)
-                sums[0, k, frame, shell, data.cell[row]] += data.weight[row]
-                sums[1, k, frame, shell, data.cell[row]] += data.weight[row] ** 2
+                counts[k, frame, shell, data.cell[row]] += 1

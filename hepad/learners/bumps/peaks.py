@@ -56,7 +56,7 @@ def _weigh(data: Framed, frame: int, peak: Filter, scratch: Scratch) -> None:
     """Work out the terms of each listed row, once for all the features that will be tried on the list."""
     rows, membership, terms = scratch.members.rows[frame], scratch.members.membership[frame], scratch.terms[frame]
     for k in range(np.uint64(scratch.members.listed[frame])):
-        g, cell = membership[k] * data.weight[rows[k]], data.cell[rows[k]]
+        g, cell = membership[k], data.cell[rows[k]]
         terms[k, 0], terms[k, 1] = peak.terms[cell, 0] * g, peak.terms[cell, 1] * g
         terms[k, 2] = peak.terms[cell, 2] * g * g
 

@@ -10,6 +10,7 @@ from hepad.fit.neighbours import overlap
 from hepad.fit.surroundings import Explanation
 from hepad.searches.checks.excess import Excess
 from hepad.searches.checks.record import Check
+from hepad.searches.checks.region_excess import RegionExcess
 
 _NARROWEST_IN_ODDS = 1 / 3  # of a turn-on's width; no narrower peak is given better odds
 
@@ -24,6 +25,8 @@ def edge(excess: Excess) -> Check:
     """The peak must beat the best one or two steps, kinks or thresholds. A wide one must do so by more."""
     contest = excess.contest
     least = _odds_against(excess)
+    if isinstance(excess, RegionExcess):
+        least = min(least, 0)  # a turn-on leaves a bump in a falling spectrum, but only a step in a transfer factor
     if contest.removed or any(overlap(excess.peak, term) for term in contest.peak.added_breaks):
         least = max(least, 0)  # the background has a structure here anyway, so narrowness is no argument
     return Check.at_least("edge", contest.broken.score - contest.peak.score, least)

@@ -1,13 +1,14 @@
-"""All checks of a peak in a spectrum, and the sentence of each one's flag.
+"""All checks of a peak, and the sentence of each one's flag.
 
 A check is a function of an `Excess`. Its name is that of its record and of its flag.
 """
 
 from collections.abc import Callable, Iterable
 
-from hepad.searches.checks import events, rivals, shape
+from hepad.searches.checks import events, moves_with_mass, own_spectrum, region_rows, rivals, shape, tail_of_peak
 from hepad.searches.checks.excess import Excess
 from hepad.searches.checks.record import Check
+from hepad.searches.checks.region_excess import RegionExcess
 
 CHECKS: dict[Callable[[Excess], Check | None], str] = {
     rivals.edge: "a step, kink or threshold in the background fits as well as a peak does",
@@ -23,6 +24,17 @@ CHECKS: dict[Callable[[Excess], Check | None], str] = {
     events.in_reference: "the reference has a narrow structure of its own here, which could account for it",
 }
 
+REGION_CHECKS: dict[Callable[[RegionExcess], Check | None], str] = {
+    own_spectrum.own_spectrum: "the region's own spectrum has no such peak; the other events may have a dip there",
+    moves_with_mass.moves_with_mass: "it is part of a structure that moves through the features as the mass grows",
+    tail_of_peak.tail_of_peak: "a far stronger excess nearby has like features, so this may be its tail or its fringe",
+    region_rows.missing_values: "it lies among the events in which a feature is NaN; find out why that is",
+    region_rows.duplicate_rows: "many of its rows are copies of each other, or share an event id; remove them",
+}
+"""A peak in a region must pass these too."""
+
+SENTENCES = {check.__name__: sentence for table in (CHECKS, REGION_CHECKS) for check, sentence in table.items()}
+
 
 def checks_of(excess: Excess) -> tuple[Check, ...]:
     """Run every check that applies."""
@@ -30,7 +42,12 @@ def checks_of(excess: Excess) -> tuple[Check, ...]:
     return tuple(outcome for outcome in outcomes if outcome is not None)
 
 
+def region_checks_of(excess: RegionExcess) -> tuple[Check, ...]:
+    """Run every check that applies to a peak in a region."""
+    outcomes = (check(excess) for check in REGION_CHECKS)
+    return *checks_of(excess), *(outcome for outcome in outcomes if outcome is not None)
+
+
 def flags_of(checks: Iterable[Check]) -> dict[str, str]:
     """Return the sentences of the checks that failed, by name."""
-    sentences = {check.__name__: sentence for check, sentence in CHECKS.items()}
-    return {check.name: sentences[check.name] for check in checks if not check.passed}
+    return {check.name: SENTENCES[check.name] for check in checks if not check.passed}

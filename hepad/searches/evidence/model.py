@@ -1,36 +1,43 @@
 """The two hypotheses at one site, and the Bayes factor between them for any region.
 
 Without a signal, the share of the events that lie in a shell of a region may drift smoothly with the mass. With a
-signal, that share also has a peak. If the background is a table, the same holds of the ratio of data to table.
+signal, that share also has a peak.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp
 
 from hepad.core.arrays import Floats
+from hepad.fit import thresholds
 from hepad.learners.bumps.fine_shapes import SHELLS
 from hepad.learners.bumps.peaks import Filter
 from hepad.searches.evidence.cells import Cells
 from hepad.searches.evidence.sites import REACH
-from hepad.stats.peak_odds import fitted, log_bayes_factors
+from hepad.stats.peak_odds import log_bayes_factors
 
-KnownPeak = Callable[[Floats], Floats]
-"""A peak that is already found. For positions on the mass axis, it gives curves that describe it, one in each row."""
-
-HEIGHTS = 0.0625 * 2.2 ** np.arange(12)
-"""Signal over background, at the top of the peak and in the innermost shell."""
-MEMBERSHIPS = 0.5 ** np.arange(SHELLS)
-
-# The priors' standard deviations, for the powers 0, 1, 2, … of the distance over REACH, in the log of the odds.
-_DRIFT = (10.0, 2.0, 0.3, 0.15)
-_MISMATCH = (1.0, 1.0, 0.3, 0.15)  # of a table
-_MISMATCH_WITHOUT_SIDEBANDS = (0.1, 0.3)
-_KNOWN_PEAK = 3.0
-_SIDEBANDS_FROM = 3.0  # units
+_HEIGHTS = np.geomspace(*thresholds.REGION_HEIGHTS, 12)
+_MEMBERSHIPS = 0.5 ** np.arange(SHELLS)
 _TYPICAL_BACKGROUND = 100.0  # events under the peak, for which the quick estimate is best
+
+
+class KnownPeak(NamedTuple):
+    """A peak that is already found. Its events differ from the others, so any region's share changes with `purity`."""
+
+    position: float
+    width: float
+    bins: Floats  # their positions on the mass axis
+    purity: Floats  # the peak's share of the events in each
+
+    def curves(self, position: Floats) -> Floats:
+        """Return the ways in which the peak can change a region's log odds, one in each row."""
+        highest = np.clip(self.purity.max(), 1e-9, 0.9999)
+        purity = np.interp(position, self.bins, self.purity.clip(0, highest), left=0, right=0)
+        log_ratio = np.log1p(-purity) / np.log1p(-highest)
+        return np.array([purity / highest, log_ratio, np.sqrt(log_ratio)])
 
 
 class PeakModel:
@@ -38,79 +45,51 @@ class PeakModel:
 
     def __init__(self, cells: Cells, known: Sequence[KnownPeak] = ()) -> None:
         self.cells, self.known = cells, known
-        self.centres = cells.averaged(cells.grid)
-        self.has_sidebands = np.abs(self.centres).max() > _SIDEBANDS_FROM and np.ptp(self.centres) > 2 * _SIDEBANDS_FROM
-        of_table = _MISMATCH if self.has_sidebands else _MISMATCH_WITHOUT_SIDEBANDS
-        self.curves = self.drift(of_table if cells.has_table else _DRIFT)
+        site = cells.site
+        # A site for wide peaks sees a longer stretch of masses, over which the share drifts further.
+        distance = cells.grid * max(1 / REACH, site.unit / thresholds.DRIFT_LENGTH)
+        curves = [size * distance**power for power, size in enumerate(thresholds.DRIFT_PRIOR)]
+        for peak in known:
+            shapes = thresholds.STEP_PRIOR * peak.curves(site.position + site.unit * cells.grid)
+            curves += [shape for shape in shapes if np.ptp(shape) > 1e-3]
+        self._curves = cells.averaged(np.array(curves))
 
-    def drift(self, sizes: Sequence[float]) -> Floats:
-        """Return the background's curves by cell: the powers of the distance with these sizes, and the known peaks."""
-        cells, site = self.cells, self.cells.site
-        powers = [size * (cells.grid / REACH) ** power for power, size in enumerate(sizes)]
-        peaks = [_KNOWN_PEAK * curve for peak in self.known for curve in peak(site.position + site.unit * cells.grid)]
-        return cells.averaged(np.array(powers + [curve for curve in peaks if np.ptp(curve) > 1e-3]))
-
-    def trials(self, sums: Floats) -> tuple[Floats, Floats, Floats]:
-        """Turn the sums of `shell_sums` into the hits, trials and offsets of `peak_odds`."""
-        count, (data, table) = self.cells.count, self.cells.totals
-        hits = sums[0, ..., :count]
-        if not self.cells.has_table:
-            share = (hits.sum(axis=-1, keepdims=True) + 0.5) / (data.sum() + 1)
-            return hits, np.broadcast_to(data, hits.shape), np.broadcast_to(np.log(share / (1 - share)), hits.shape)
-        # Weighted rows count as fewer rows of one weight, which have the same relative error. One row of the table's
-        # own typical weight is added to the sums, since a small shell may lack the heavy rows by chance.
-        weights, squares = sums[..., count:]
-        scale = (squares.sum(axis=-1, keepdims=True) + self._typical_weight**2) / (
-            weights.sum(axis=-1, keepdims=True).clip(0) + self._typical_weight
-        )
-        scale *= self.cells.repeats
-        return hits, hits + weights.clip(0) / scale, np.log(scale * data / table)
-
-    def shells(self, sums: Floats) -> list[tuple[Floats, Floats, Floats]]:
-        """Return the hits, trials and offsets of each shell of one region."""
-        hits, trials, offset = self.trials(sums)
-        return list(zip(hits[0, 0], trials[0, 0], offset[0, 0], strict=True))
-
-    def log_likelihood(self, sums: Floats, curves: Floats) -> float:
-        """Return ln of the likelihood of one region's sums without a peak, if the background has these curves."""
-        return sum(fitted(hits, trials, offset, curves)[0] for hits, trials, offset in self.shells(sums))
-
-    def log_factors(self, sums: Floats, curves: Floats | None = None, *, is_quick: bool = False) -> Floats:
+    def log_factors(self, counts: Floats, *, is_quick: bool = False) -> Floats:
         """Return ln of the Bayes factor by region and peak, averaged over heights, in the frame where it is least.
 
-        A quick answer has only the peak of the usual width at the site's own mass.
+        `counts` holds the rows by region, frame, shell and cell. A quick answer has only the peak of the usual width at
+        the site's own mass.
         """
         boosts = self._boosts[[len(self._boosts) // 2]] if is_quick else self._boosts
-        regions, frames = sums.shape[1:3]
-        hits, trials, offset = (values.reshape(regions * frames, SHELLS, -1) for values in self.trials(sums))
-        factors = log_bayes_factors(hits, trials, offset, self.curves if curves is None else curves, boosts)
-        return (logsumexp(factors, axis=2) - np.log(len(HEIGHTS))).reshape(regions, frames, -1).min(axis=1)
+        regions, frames = counts.shape[:2]
+        hits = counts.reshape(regions * frames, SHELLS, -1)
+        trials = np.broadcast_to(self.cells.totals, hits.shape)
+        share = (hits.sum(axis=-1, keepdims=True) + 0.5) / (self.cells.totals.sum() + 1)
+        offset = np.broadcast_to(np.log(share / (1 - share)), hits.shape)
+        factors = log_bayes_factors(hits, trials, offset, self._curves, boosts)
+        return (logsumexp(factors, axis=2) - np.log(len(_HEIGHTS))).reshape(regions, frames, -1).min(axis=1)
 
     def filter(self) -> Filter:
         """Return the weights of the quick estimate, whose background is the best linear one for a typical region."""
-        data, table = self.cells.totals
-        peak = self.cells.gaussian(0, 1.1)
-        expected = data / (data @ peak)  # in each cell, for one event under the peak
-        scale = data / table if self.cells.has_table else np.zeros(len(data))
-        covariance = expected[:, None] * (self.curves.T @ self.curves) * expected
-        outside, weights = np.abs(self.centres) > 2, np.zeros(len(data))
-        errors = covariance + np.diag(expected * (1 + scale)) / _TYPICAL_BACKGROUND
+        cells = self.cells
+        peak = cells.gaussian(0, 1.1)
+        under_peak = cells.totals @ peak
+        expected = cells.totals / under_peak  # in each cell, for one event under the peak
+        covariance = expected[:, None] * (self._curves.T @ self._curves) * expected
+        errors = covariance + np.diag(expected) / _TYPICAL_BACKGROUND
+        outside = np.abs(cells.averaged(cells.grid)) > 2
+        weights = np.zeros(cells.count)
         weights[outside] = np.linalg.solve(errors[np.ix_(outside, outside)], (covariance @ peak)[outside])
-        rest = peak - weights  # a table supplies the part of the background that the sidebands do not
-        count_variance = expected @ peak**2
-        noise = expected @ (weights**2 + scale * rest**2) / count_variance
-        terms = np.zeros((2, len(data), 4), np.float32)
-        terms[0, :, 0], terms[0, :, 1], terms[1, :, 1] = peak, weights, scale * rest
-        spread = np.abs(terms[..., 1]) / max(np.sum(np.abs(terms[..., 1]) * self.cells.totals) / (data @ peak), 1e-9)
-        terms[..., 2] = count_variance * (terms[..., 0] + spread)
-        return Filter(terms.reshape(-1, 4), float(max(noise, 1e-3)), float(rest @ covariance @ rest))
 
-    @cached_property
-    def _typical_weight(self) -> float:
-        weights = self.cells.weight[len(self.cells.rows) :]
-        return float(np.square(weights).sum() / weights.sum())
+        count_variance = expected @ peak**2
+        noise = expected @ weights**2 / count_variance
+        spread = np.abs(weights) / max(np.abs(weights) @ expected, 1e-9)
+        terms = np.zeros((cells.count, 4), np.float32)
+        terms[:, :3] = np.column_stack([peak, weights, count_variance * (peak + spread)])
+        missed = peak - weights
+        return Filter(terms, float(max(noise, 1e-3)), float(missed @ covariance @ missed))
 
     @cached_property
     def _boosts(self) -> Floats:
         shapes = np.array([self.cells.gaussian(*peak) for peak in self.cells.site.peaks])
-        return np.log1p(shapes[:, None, None, :] * HEIGHTS[:, None, None] * MEMBERSHIPS[:, None])
+        return np.log1p(shapes[:, None, None, :] * _HEIGHTS[:, None, None] * _MEMBERSHIPS[:, None])

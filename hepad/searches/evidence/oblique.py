@@ -16,7 +16,7 @@ from hepad.learners.oblique.contrast import Contrast, Scale
 from hepad.learners.oblique.fits import Seed, ellipsoid, slope
 from hepad.searches.combined import name_of, sum_of
 from hepad.searches.evidence.sites import Site
-from hepad.searches.evidence.survey import Best, Sample
+from hepad.searches.evidence.survey import Sample, Survey
 from hepad.templates.drift import Drift
 
 _PEAK, _SIDEBANDS = 1.5, (2.2, 8.0)  # in units from the site
@@ -36,7 +36,7 @@ class Proposal(NamedTuple):
     promise: float
 
 
-def proposed_views(sample: Sample, scale: Scale, site: Site, best: Best, log_share: float) -> dict[bool, Proposal]:
+def proposed_views(sample: Sample, scale: Scale, site: Site, best: Survey, log_share: float) -> dict[bool, Proposal]:
     """Return the views that promise more than the `best` box at this site gave, by whether they follow a slope.
 
     `log_share` is ln of the prior of all views over that of the boxes.
@@ -69,27 +69,23 @@ def sample_in(view: View, sample: Sample, scale: Scale) -> Sample:
                 X[:, feature] = sum_of(events, weights)
         return replace(events, X=X, names=tuple(names))
 
-    data, table = combined(sample.data), sample.table and combined(sample.table)
+    data = combined(sample.data)
     log_share = sample.log_share + view.log_prior(len(names))
-    drift = Drift(table or data, sample.drift.axis)
-    return Sample(data, table, drift, shares, log_share, {names[k]: weights for k, weights in sums.items()})
+    combinations = {names[k]: weights for k, weights in sums.items()}
+    return Sample(data, Drift(data, sample.drift.axis), shares, log_share, combinations)
 
 
 def _contrast(sample: Sample, scale: Scale, site: Site) -> Contrast | None:
-    """Set the events at the site against the table's, or against the sidebands', which count equally on both sides."""
+    """Set the events at the site against those of the sidebands, which count equally on both sides."""
 
     def between(events: Events, low: float, high: float) -> Events:
         ends = site.axis.mass(site.position + site.unit * np.array([low, high])).clip(*site.used)
         return events.between(*ends)
 
     peak = between(sample.data, -_PEAK, _PEAK)
-    if sample.table:
-        parts = [between(sample.table, -_PEAK, _PEAK)]
-    else:  # the nearest rows on each side, which have drifted least
-        below, above = between(sample.data, -_SIDEBANDS[1], -_SIDEBANDS[0]), between(sample.data, *_SIDEBANDS)
-        parts = [below[-_MOST_BACKGROUND * len(peak) // 2 :], above[: _MOST_BACKGROUND * len(peak) // 2]]
-    parts = [part[:: 1 + len(part) // (2 * _MOST_BACKGROUND * len(peak) + 1)] for part in parts]
-    parts = [part if part.weights.min(initial=1) > 0 else part[part.weights > 0] for part in parts]
+    # The nearest rows on each side have drifted least.
+    below, above = between(sample.data, -_SIDEBANDS[1], -_SIDEBANDS[0]), between(sample.data, *_SIDEBANDS)
+    parts = [below[-_MOST_BACKGROUND * len(peak) // 2 :], above[: _MOST_BACKGROUND * len(peak) // 2]]
     if min(map(len, [peak, *parts])) < _LEAST_ROWS:
         return None
     weights = np.concatenate([peak.weights, *(part.weights / part.weights.sum() for part in parts)])

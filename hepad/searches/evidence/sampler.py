@@ -11,13 +11,13 @@ from scipy.special import logsumexp, softmax
 from scipy.stats import rankdata
 
 from hepad.core.arrays import Array, Floats, Ints
+from hepad.fit import thresholds
 from hepad.learners.bumps.fine_shapes import BINS, FLAT, PRIOR, SHAPES, SUPPORT
 from hepad.learners.bumps.island import resampled
-from hepad.learners.bumps.members import Framed, shell_sums
+from hepad.learners.bumps.members import Framed, shell_counts
 from hepad.learners.bumps.peaks import Rules, scratch_for, sweep
 from hepad.searches.evidence.model import PeakModel
 
-_USUAL_FEATURES = 4  # that a region uses, under the prior
 _MOST_CHANCE = 0.75  # of any one feature to be used
 _FEW_FEATURES, _FEW_ROWS = 8, 3000
 _FEW_WALKERS, _MANY_WALKERS = (2, 24, 7), (3, 32, 14)  # islands that search apart, regions on each, and sweeps
@@ -59,9 +59,9 @@ class Walk:
     def __init__(self, model: PeakModel, data: Framed, shares: Floats, rng: np.random.Generator) -> None:
         self.model, self.data, self.rng, self.features = model, data, rng, data.bins.shape[1]
         self._filter, self._scratch = model.filter(), scratch_for(data)
-        self._shares, used = shares, np.minimum(_MOST_CHANCE, _USUAL_FEATURES * shares)[:, None]
+        self._shares, used = shares, np.minimum(_MOST_CHANCE, thresholds.USUAL_FEATURES * shares)[:, None]
         self._log_prior = np.log(np.hstack([1 - used, used * PRIOR[1:]]))
-        self._broad_penalty = _BROAD_PENALTY / float(model.cells.totals[0] @ model.cells.gaussian(0, 1.5) + 1) ** 0.5
+        self._broad_penalty = _BROAD_PENALTY / float(model.cells.totals @ model.cells.gaussian(0, 1.5) + 1) ** 0.5
 
     def log_prior(self, regions: Ints) -> Floats:
         """Return ln of each region's prior chance."""
@@ -139,11 +139,11 @@ def _sampled(walk: Walk, whole: Walk, centres: Ints, draws: int, *, is_pilot: bo
 def _log_terms(walk: Walk, regions: Ints, log_counts: Floats, *, is_pilot: bool) -> Floats:
     """Return ln of each region's prior times its Bayes factor, or of a lower bound where the region matters little."""
     model, cells = walk.model, walk.model.cells
-    sums, log_prior = shell_sums(walk.data, regions, 2 * cells.count), walk.log_prior(regions)
-    log_prior[sums[0, :, -1, :, : cells.count].sum(axis=-1).max(axis=-1) > _NEARLY_ALL * len(cells.rows)] = _NOTHING
-    terms = model.log_factors(sums, is_quick=True)[:, 0] + log_prior
+    counts, log_prior = shell_counts(walk.data, regions, cells.count), walk.log_prior(regions)
+    log_prior[counts[:, 0].sum(axis=-1).max(axis=-1) > _NEARLY_ALL * len(cells.cell)] = _NOTHING
+    terms = model.log_factors(counts, is_quick=True)[:, 0] + log_prior
     if is_pilot:
         return terms
     leading = np.argsort(-terms - log_counts, kind="stable")[:_IN_FULL]
-    terms[leading] = logsumexp(model.log_factors(sums[:, leading]), axis=1) + log_prior[leading]
+    terms[leading] = logsumexp(model.log_factors(counts[leading]), axis=1) + log_prior[leading]
     return terms - np.log(len(cells.site.peaks))

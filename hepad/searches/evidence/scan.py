@@ -1,178 +1,201 @@
-"""The search at all sites, for all feature sets, and the peaks that it finds, from the strongest to the weakest."""
+"""The scan of all sites and feature sets. It proposes its best region, and is then told what became of it."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp
 
 from hepad.core import provenance
-from hepad.searches.evidence.frames import Frame
-from hepad.searches.evidence.inclusive import InclusivePeak
-from hepad.searches.evidence.neighbours import doubts_from_neighbours, is_same_peak
-from hepad.searches.evidence.portfolio import (
-    Further,
-    Mapper,
-    Place,
-    Ridge,
-    excesses_of,
-    further_samples,
-    sites_around,
-    stands_alone,
-)
+from hepad.core.arrays import Ints, Mask
+from hepad.fit import thresholds
+from hepad.searches.evidence.boxes import best_box
+from hepad.searches.evidence.model import KnownPeak
+from hepad.searches.evidence.portfolio import Mapper, Place, further_samples, sites_around
 from hepad.searches.evidence.sites import REACH, Site
-from hepad.searches.evidence.survey import MOVES, Excess, Sample, Survey, survey
-from hepad.searches.evidence.unions import Surveyor, survey_of_union
+from hepad.searches.evidence.survey import Sample, Survey, survey
+from hepad.searches.evidence.unions import sides_of
+from hepad.searches.selection import Region, Selection, within
 
-MOST_PEAKS = 30
-_SUMMED, _TAKEN = 2.0, 1.1  # in a peak's widths: the sites that give it evidence, and those that can show no other
-_BESIDE = 3.0  # in units: two sites on each side
+_SUMMED, _TAKEN, _SET_ASIDE = 2.0, 1.1, 4.0  # in a peak's widths: the sites that give it evidence, that can show no
+# other peak, and that go on without its region if it is flagged
+_MOST_SET_ASIDE = 3  # regions at one site
 
 
-class Found(NamedTuple):
-    """An excess, and ln of its part of the whole search's e-value."""
+class Proposal(NamedTuple):
+    """A region with an excess at a site. `log_e` is that place's part of the whole scan's e-value."""
 
-    excess: Excess
+    place: Place
+    site: Site
+    selection: Selection
     log_e: float
 
 
 class Scan:
-    """Making it searches every site. `mapper` runs a function on a list of tasks, and may use threads."""
+    """Making it scans every site.
+
+    Parameters
+    ----------
+    samples, sites
+        The feature sets, and the places along the mass.
+    inclusive
+        The clear peaks among all events.
+    seed
+        Whole numbers from which all random choices derive.
+    mapper
+        Runs a function on a list of tasks, and may use threads.
+
+    Attributes
+    ----------
+    first_log_e
+        Each place's part of the e-value, before any peak was found.
+    followed
+        The features in which the scan has followed the background as it moves.
+    abandoned
+        The sites that still had an excess after several of their regions were flagged.
+    """
 
     def __init__(
         self,
         samples: Sequence[Sample],
         sites: Sequence[Site],
-        inclusive: Sequence[InclusivePeak],
+        inclusive: Sequence[KnownPeak],
         seed: tuple[int, ...],
         mapper: Mapper,
     ) -> None:
-        self.sites, self._inclusive, self._seed, self._mapper = sites, inclusive, seed, mapper
-        self.samples, self.sets = list(samples), len(samples)  # views and unions will follow the feature sets
-        self._found: list[Found] = []
-        self._ridges: dict[Place, list[Frame]] = {}
-        self.first = self._first_look([(own, site) for site in range(len(sites)) for own in range(len(samples))])
-        further = further_samples(samples, sites, self.first, partial(self._surveyor, purpose="union"), mapper)
-        self.samples += [one.sample for one in further]
-        self._oblique_ridges: list[Ridge] = []
-        self.first |= self._kept(further)
-        self._open = dict(self.first)  # the places that no peak has taken yet, with their latest surveys
+        self.samples, self.sites = list(samples), sites
+        self._inclusive, self._seed, self._mapper = inclusive, seed, mapper
+        self._peaks: list[KnownPeak] = []
+        self._set_aside: dict[int, list[Selection]] = defaultdict(list)
+        self._round = 0
+        self.followed: set[str] = set()
+        self.abandoned: list[Site] = []
+        # The places that may still propose a region. A union has a survey for each of its sides.
+        self._open: dict[Place, list[Survey]] = {}
+        self._outdated: set[Place] = set()
 
-    def log_e(self, place: Place, own: float) -> float:
-        """Return ln of a place's part of the whole e-value, given its own ln E."""
-        return own + float(np.log(self.sites[place[1]].share) + self.samples[place[0]].log_share)
+        self._scan([(sample, site) for site in range(len(sites)) for sample in range(len(samples))])
+        boxes = {place: surveys[0] for place, surveys in self._open.items()}
+        places = []
+        for further in further_samples(samples, sites, boxes, self._survey, mapper):
+            places += [(len(self.samples), site) for site in sorted(further.sites)]
+            self.samples.append(further.sample)
+        self._scan(places)
+        self.first_log_e = {place: self._log_e(place) for place in self._open}
 
-    def peaks(self) -> list[Found]:
-        """Return the best excess however weak it is, any others with E above 1, and those that failed a check."""
-        while self._open and len(self._found) < MOST_PEAKS:
-            best = max(self._open, key=lambda place: self.log_e(place, self._open[place].log_e))
-            log_e, excess = self.log_e(best, self._open[best].log_e), self._open[best].excess
-            if log_e == -np.inf or (self._found and (log_e < 0 or excess is None)):
-                break
-            if excess is None:  # the same seed gives the same search, now with a fit of its weak excess
-                excess = self._surveyed([best], described_from=-np.inf)[best].excess
-                assert excess is not None
-            self._take(*self._refined(best, excess))
-        return self._found + self._flagged()
+    def best(self) -> Proposal | None:
+        """Propose the region with the most evidence, however weak that is. Return None if no place is left."""
+        while self._open:
+            place = max(self._open, key=self._log_e)
+            site = self.sites[place[1]]
+            if len(self._set_aside[place[1]]) >= _MOST_SET_ASIDE:
+                if self._log_e(place) > 0 and self._excess_remains(place):
+                    self.abandoned.append(site)
+                self._close([place])
+            elif place in self._outdated:
+                self._scan([other for other in self._outdated if other == place or self._log_e(other) > 0])
+            elif all((selection := self._selection(place)).boxes):
+                return Proposal(place, site, selection, self._log_e(place))
+            else:  # a peak among all events is for the search of the spectrum to find
+                self._close([place])
+        return None
 
-    def _kept(self, further: Sequence[Further]) -> dict[Place, Survey]:
-        """Search the views and unions. Return the surveys of those whose best excess has E above 1 and stands alone."""
-        parents = [*range(self.sets), *(one.parent for one in further)]
-        tried = self._first_look([(self.sets + k, site) for k, one in enumerate(further) for site in sorted(one.sites)])
-        ranked = ((place, tried[place].excess) for place in sorted(tried, key=lambda place: tried[place].log_e))
-        leading = {place[0]: (place[1], one) for place, one in ranked if one and self.log_e(place, one.log_e) > 0}
-        # A view is searched further out, for rivals. The boxes of a union have been searched there already.
-        views = {number: site for number, (site, _) in leading.items() if not self.samples[number].split}
-        wider = [(number, site) for number, best in views.items() for site in sites_around(self.sites, best, REACH)]
-        tried |= self._first_look([place for place in wider if place not in tried])
-        self._oblique_ridges += [
-            Ridge(self.sites[site], own.doubt, set().union(*self.samples[number].sums.values()))
-            for (number, site), own in tried.items()
-            if own.ridges
-        ]
-        kept: dict[Place, Survey] = {}
-        for number, (_, excess) in leading.items():
-            own = {place: one for place, one in tried.items() if place[0] == number}
-            family = (self.first | tried).items()
-            others = [(self.sites[site], one) for (other, site), one in family if parents[other] == parents[number]]
-            if not any(one.ridges for one in own.values()) and stands_alone(excess, others):
-                kept |= own
-        return kept
+    def evidence_for(self, proposal: Proposal, position: float, width: float) -> float:
+        """Return ln of the part of the e-value that belongs to a proposal's fitted peak."""
+        if proposal.log_e > 0 and not self.samples[proposal.place[0]].split:
+            # The sites beside it may have missed the region, so they look again from there.
+            beside = [(proposal.place[0], site) for site in sites_around(self.sites, proposal.place[1], _SUMMED)]
+            hint = self._open[proposal.place][0].shapes
+            self._scan([place for place in beside if place in self._open], hint)
+        places = {proposal.place, *self._places_near(position, width, _SUMMED)} - self._outdated
+        return float(logsumexp([self._log_e(place) for place in sorted(places)]))
 
-    def _first_look(self, places: Sequence[Place]) -> dict[Place, Survey]:
-        surveys = self._surveyed(places)
-        # A site can miss the speed of a ridge that its neighbours have found, so it looks again with theirs.
-        self._ridges |= {place: own.ridges for place, own in surveys.items() if own.ridges}
-        return surveys | self._surveyed([place for place, own in surveys.items() if own.excess and self._lent(place)])
+    def add_peak(self, proposal: Proposal, peak: KnownPeak) -> None:
+        """Make a peak a part of the background of the sites around it."""
+        self._round += 1
+        self._peaks.append(peak)
+        self._outdated.update(self._places_near(peak.position, peak.width, REACH))
+        self._close([proposal.place, *self._places_near(peak.position, peak.width, _TAKEN)])
 
-    def _surveyed(self, places: Sequence[Place], **options: Any) -> dict[Place, Survey]:
-        def search(place: Place) -> Survey | None:
-            sample, surveyor = self.samples[place[0]], self._surveyor(place, purpose="hint" in options)
-            return survey_of_union(sample, sample.split, surveyor) if sample.split else surveyor(**options)
+    def set_aside(self, proposal: Proposal, position: float, width: float) -> None:
+        """Go on without a flagged region near its mass, so that its structure cannot hide a peak elsewhere."""
+        self._round += 1
+        places = [proposal.place, *self._places_near(position, width, _SET_ASIDE)]
+        for site in {site for _, site in places}:
+            self._set_aside[site].append(proposal.selection)
+        self._outdated.update(places)
+        # A combination or a union would only show the same structure from another side.
+        self._close([place for place in places if self.samples[place[0]].sums or self.samples[place[0]].split])
 
-        return {place: one for place, one in zip(places, self._mapper(search, places), strict=True) if one}
+    def follow(self, features: set[str]) -> None:
+        """Go on with only those excesses that also show where these features move with their own quantiles."""
+        if not features <= self.followed:
+            self.followed |= features
+            self._outdated.update(self._open)
 
-    def _surveyor(self, place: Place, purpose: object) -> Surveyor:
-        """Return the function that surveys a place. Each place and `purpose` has its own random numbers."""
+    def _log_e(self, place: Place) -> float:
+        log_share = np.log(self.sites[place[1]].share) + self.samples[place[0]].log_share
+        return float(log_share + sum(one.log_e for one in self._open[place]))
+
+    def _excess_remains(self, place: Place) -> bool:
+        if place in self._outdated:
+            self._scan([place])
+        return self._log_e(place) > 0
+
+    def _places_near(self, position: float, width: float, widths: float) -> list[Place]:
+        """Return the open places within so many widths of a peak, but none for peaks that are far narrower."""
+        places = []
+        for place in self._open:
+            site = self.sites[place[1]]
+            is_near = abs(site.position - position) < widths * max(width, site.unit)
+            if is_near and thresholds.WIDTH_RATIO * site.unit > width:
+                places.append(place)
+        return places
+
+    def _close(self, places: Sequence[Place]) -> None:
+        for place in places:
+            self._open.pop(place, None)
+            self._outdated.discard(place)
+
+    def _scan(self, places: Sequence[Place], hint: Ints | None = None) -> None:
+        def surveys_of(place: Place) -> list[Survey | None]:
+            sample = self.samples[place[0]]
+            if sample.split is None:
+                return [self._survey(place, None, hint)]
+            events = sample.data.between(*self.sites[place[1]].used)
+            is_below = within(events.X[:, sample.split.feature], (None, sample.split.cut))
+            below = self._survey(place, is_below, sample.split.below)
+            return [below, self._survey(place, ~is_below, sample.split.above)]
+
+        places = sorted(places)
+        for place, surveys in zip(places, self._mapper(surveys_of, places), strict=True):
+            self._outdated.discard(place)
+            if None not in surveys:
+                self._open[place] = surveys
+
+    def _survey(self, place: Place, is_shown: Mask | None = None, hint: Ints | None = None) -> Survey | None:
+        """Scan one place. It has its own random numbers in each round, whichever thread runs it."""
         sample, site = self.samples[place[0]], self.sites[place[1]]
-        known = [peak.curves for peak in self._inclusive if not peak.is_at(site)]
-        known += [found.excess.peak.curves for found in self._found]
-        key = [self._seed, sample.data.names, place[1], len(self._found), purpose, *(sample.split or ())[:2]]
+        key = [self._seed, sample.data.names, place[1], self._round, hint, is_shown is None]
         rng = np.random.default_rng(int(provenance.digest(key)[:12], 16))
-        return partial(survey, sample, site, known, rng, borrowed=self._lent(place))
+        events = sample.data.between(*site.used)
+        is_shown = np.ones(len(events), bool) if is_shown is None else is_shown.copy()
+        for selection in self._set_aside.get(place[1], []):
+            if selection.features <= set(events.names):
+                is_shown &= ~selection.contains(events)
+        return survey(sample, site, rng, known=self._known(site), is_shown=is_shown, followed=self.followed, hint=hint)
 
-    def _lent(self, place: Place) -> list[Frame]:
-        """Return the frames in which the sites beside this one followed a ridge."""
-        site = self.sites[place[1]]
-        return [
-            frame
-            for (sample, number), frames in self._ridges.items()
-            if sample == place[0]
-            and self.sites[number].unit == site.unit
-            and 0 < abs(self.sites[number].position - site.position) < _BESIDE * site.unit
-            for frame in frames
-        ]
+    def _known(self, site: Site) -> list[KnownPeak]:
+        """A site at a peak among all events seeks that peak's own region, and does not count it as background."""
+        reach = 0.75 * site.unit
+        elsewhere = [peak for peak in self._inclusive if abs(site.position - peak.position) > reach + peak.width / 2]
+        return [*elsewhere, *self._peaks]
 
-    def _refined(self, place: Place, excess: Excess) -> tuple[Place, Excess]:
-        """The site that is nearest to the peak may have missed its region, so it searches again from there."""
-        alike = [
-            other for other in self._open if other[0] == place[0] and self.sites[other[1]].unit == excess.site.unit
-        ]
-        nearest = min(alike, key=lambda other: abs(self.sites[other[1]].position - excess.peak.position))
-        if nearest == place or self.log_e(place, excess.log_e) < 0 or self._open[nearest].set_aside:
-            return place, excess
-        self._open |= self._surveyed([nearest], hint=excess.shapes)
-        again = self._open[nearest].excess
-        return (nearest, again) if again and again.log_e > excess.log_e else (place, excess)
-
-    def _take(self, place: Place, excess: Excess) -> None:
-        """Add up the evidence for this peak, and make it a part of the background of the sites around it."""
-        peak, sites = excess.peak, {other: self.sites[other[1]] for other in self._open}
-        away = {other: abs(site.position - peak.position) / max(peak.width, site.unit) for other, site in sites.items()}
-        away[place] = 0
-        log_e = logsumexp([self.log_e(other, self._open[other].log_e) for other in away if away[other] < _SUMMED])
-        self._open = {other: own for other, own in self._open.items() if away[other] >= _TAKEN}
-        if any(is_same_peak(peak, found.excess.peak) for found in self._found):
-            return
-        others = excesses_of(self.first, place[0])
-        stronger = [found.excess for found in self._found if found.excess.features & excess.features]
-        flags = excess.flags | doubts_from_neighbours(excess, others, stronger)
-        if any(ridge.explains(excess) for ridge in self._oblique_ridges):
-            flags["moves_with_mass"] = MOVES
-        self._found.append(Found(replace(excess, flags=flags), float(log_e)))
-        self._open |= self._surveyed([other for other, own in self._open.items() if away[other] < REACH and own.excess])
-
-    def _flagged(self) -> list[Found]:
-        """Return the strongest excess that failed a check at each mass, unless it is the flank of a peak."""
-        failed = [
-            Found(one, self.log_e(place, one.log_e)) for place, own in self.first.items() for one in own.set_aside
-        ]
-        kept: list[Found] = []
-        for one in sorted(failed, key=lambda found: -found.log_e):
-            stronger = [found for found in self._found + kept if found.log_e > one.log_e]
-            is_flank = any(is_same_peak(one.excess.peak, found.excess.peak, widths=4) for found in stronger)
-            if one.log_e > 0 and not is_flank:
-                kept.append(one)
-        return kept[:MOST_PEAKS]
+    def _selection(self, place: Place) -> Selection:
+        sample, site = self.samples[place[0]], self.sites[place[1]]
+        sides: list[Region] = sides_of(sample) if sample.split else [{}]
+        strongest_first = sorted(zip(self._open[place], sides, strict=True), key=lambda pair: -pair[0].log_e)
+        boxes = tuple(best_box(sample, site, found, self._known(site), side) for found, side in strongest_first)
+        sums = {name: weights for name, weights in sample.sums.items() if any(name in box for box in boxes)}
+        return Selection(boxes, sums)

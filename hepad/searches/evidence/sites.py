@@ -9,16 +9,16 @@ import numpy as np
 from hepad.core.axis import MassAxis
 from hepad.core.errors import HepadError
 from hepad.core.regions import Window
+from hepad.fit import thresholds
 
 REACH = 10.0
 """The events within this many units of a site are used there."""
 MAX_SITES = 2000
 
 _SPACING = 1.35  # between sites, in units
-_BELOW_RANGE = 2.4  # units; a spectrum has a turn-on at its low end, so the events far below the range are not used
+_BELOW_RANGE = 0.08  # on the axis; a spectrum has a turn-on at its low end, so events far below the range are not used
 _WIDTHS = (0.7, 1.0, 1.5)  # in units
 _UNIT_OF_WINDOW = 0.26  # a window of 400 GeV at 3.5 TeV is meant for peaks about 3% wide
-_USUAL_UNITS = (0.012, 0.033)
 
 
 class Site(NamedTuple):
@@ -40,21 +40,29 @@ def sites_for(span: Window, windows: Sequence[Window], resolution: float | None)
     """Cover a range of mass with sites. The resolution sets the peaks' widths, or else the windows do."""
     axis = MassAxis.covering(span)
     low, high = axis.position(np.array(span)).tolist()
-    if resolution is not None:
-        units = [resolution * float(np.abs(span).mean()) / axis.linear_unit if axis.linear_unit else resolution]
-    elif windows:
-        units = [_UNIT_OF_WINDOW * float(np.median(np.diff(axis.position(np.array(windows)))))]
-    else:
-        units = list(_USUAL_UNITS)
-    counts = [math.ceil((high - low) / (_SPACING * unit)) for unit in units]
+    shares = _shares_of_units(axis, span, windows, resolution)
+    counts = [math.ceil((high - low) / (_SPACING * unit)) for unit in shares]
     if sum(counts) > MAX_SITES:
         cause = f"the range {span} is over the limit of {round(MAX_SITES * _SPACING):,} peak widths for features"
         raise HepadError(f"{cause}; give a narrower `range=`, or a coarser `resolution=`")
     sites = []
-    for unit, count in zip(units, counts, strict=True):
+    for unit, count in zip(shares, counts, strict=True):
         step, widths = (high - low) / count, _WIDTHS if resolution is None else (1.0,)
         peaks = tuple((third * step / unit / 3, width) for third in (-1, 0, 1) for width in widths)
         for position in low + step * (np.arange(count) + 0.5):
-            ends = axis.mass([max(position - REACH * unit, low - _BELOW_RANGE * unit), position + REACH * unit])
-            sites.append(Site(axis, float(position), unit, peaks, Window(*ends.tolist()), 1 / count / len(units)))
+            ends = axis.mass([max(position - REACH * unit, low - _BELOW_RANGE), position + REACH * unit])
+            sites.append(Site(axis, float(position), unit, peaks, Window(*ends.tolist()), shares[unit] / count))
     return sites
+
+
+def _shares_of_units(
+    axis: MassAxis, span: Window, windows: Sequence[Window], resolution: float | None
+) -> dict[float, float]:
+    """Return the widths that are scanned on the axis, each with its share of the prior."""
+    if resolution is not None:
+        return {resolution * float(np.abs(span).mean()) / axis.linear_unit if axis.linear_unit else resolution: 1.0}
+    if not windows:
+        return thresholds.SCANNED_WIDTHS
+    unit = _UNIT_OF_WINDOW * float(np.median(np.diff(axis.position(np.array(windows)))))
+    widest, share = max(thresholds.SCANNED_WIDTHS.items())
+    return {unit: 1 - share, widest: share} if unit < widest else {unit: 1.0}

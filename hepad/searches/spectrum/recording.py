@@ -60,13 +60,14 @@ def peak_fit_of(excess: Excess, checks: Sequence[Check]) -> PeakFit:
         mass=excess.peak.mass,
         expected=curve(own.bins, own.expected),
         background=curve(own.bins, own.expected - excess.counts[own.bins]),
-        chosen=_tried(measurement.chosen._replace(fit=measurement.fit)),
-        others_tried=tuple(map(_tried, tried)),
+        chosen=background_tried(measurement.chosen._replace(fit=measurement.fit)),
+        others_tried=tuple(map(background_tried, tried)),
         rivals=rivals,
     )
 
 
-def _tried(option: Option) -> BackgroundTried:
+def background_tried(option: Option) -> BackgroundTried:
+    """Record a window and a family of the background, with the goodness of its fit."""
     fit = option.fit
     return BackgroundTried(
         family=option.family.name,

@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
-from scipy.optimize import least_squares
-from scipy.special import kl_div, ndtr
 
 from hepad.core.arrays import Array, Columns, Floats, Mask
 from hepad.core.events import Events
@@ -14,6 +12,8 @@ from hepad.core.provenance import Record
 from hepad.core.regions import Window
 from hepad.searches.candidate import Candidate, peak_window
 from hepad.searches.combined import with_sums
+from hepad.searches.regions.record import RegionSpectrum
+from hepad.searches.selection import within
 from hepad.searches.settings import Settings
 from hepad.searches.statistic import Experiment
 from hepad.searches.views.comparison import Comparison, clipped, edges_for, feature_distributions, pulls_of
@@ -23,20 +23,8 @@ MOST_REGIONS = 10
 _REACH, _BIN = 8.0, 2 / 3  # in widths of the peak
 _CELLS, _LISTED_EVENTS = 20, 10
 _LEAST_SIDEBAND = 100
-_PRIORS = np.array([100.0, 5.0, 1.0, 1.0])  # the widths of the priors on the terms of a region's log odds
 
 Backgrounds = Callable[[Window], Events | None]
-
-
-@dataclass(frozen=True)
-class RegionSpectrum:
-    """The masses of the events in a region, fitted by a background with its error and by the candidate's peak."""
-
-    edges: Floats
-    counts: Array
-    background: Floats
-    error: Floats
-    signal: Floats
 
 
 @dataclass(frozen=True)
@@ -54,9 +42,7 @@ class Plane:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class RegionView:
-    """The histograms of one candidate. They take its region as a box, without the soft border that the search gives it.
-
-    Of two regions they show the stronger.
+    """The histograms of one candidate. Of two regions, `plane` and `events` show the stronger.
 
     Attributes
     ----------
@@ -65,7 +51,8 @@ class RegionView:
     window
         The masses within two widths of the peak.
     spectrum
-        The events in the box against the mass.
+        The region's events against the mass, with the fit from which the candidate's numbers come. For a peak that
+        all events measure better, it is the fit of the region alone.
     plane
         The window's events in the two features whose ranges reject most background. With only one, the other column is
         the mass. It is None if there is no background to compare with.
@@ -112,27 +99,32 @@ def comparison_near(candidates: Sequence[Candidate], data: Events, backgrounds: 
 
 
 def region_views(
-    candidates: Sequence[Candidate], data: Events, backgrounds: Backgrounds, mass: str, ids: Columns, columns: Columns
+    candidates: Sequence[Candidate],
+    spectra: Sequence[tuple[Candidate, RegionSpectrum]],
+    data: Events,
+    backgrounds: Backgrounds,
+    mass: str,
+    ids: Columns,
+    columns: Columns,
 ) -> tuple[RegionView, ...]:
-    """Describe the first candidates that have a region. The `ids` are by input row, and the `columns` by event."""
+    """Describe the first candidates that have a fitted region. The `ids` are by input row, the `columns` by event."""
     views: list[RegionView] = []
     for k, one in enumerate(candidates):
-        window, needed = peak_window(one), {own for name in one.region for own in one.combinations.get(name, [name])}
-        if len(views) < MOST_REGIONS and needed and needed <= set(data.names):
-            wide = with_sums(data, one.combinations)
-            rows = np.flatnonzero(window.contains(data.mass) & _passes(wide, one))
-            if len(rows) and np.ptp(data.between(*window).mass):
-                chances = columns[one.column][rows] if one.column in columns else np.full(len(rows), np.nan)
-                events = _likeliest(wide[rows], chances, one, ids)
-                views.append(RegionView(k, window, _spectrum(wide, one), _plane(wide, one, backgrounds, mass), events))
+        spectrum = next((spectrum for fitted, spectrum in spectra if fitted.region is one.region), None)
+        if spectrum is None or len(views) == MOST_REGIONS:
+            continue
+        window = peak_window(one)
+        wide = with_sums(data, one.combinations)
+        rows = np.flatnonzero(window.contains(data.mass) & _passes(wide, one))
+        if len(rows) and np.ptp(data.between(*window).mass):
+            chances = columns[one.column][rows] if one.column in columns else np.full(len(rows), np.nan)
+            events = _likeliest(wide[rows], chances, one, ids)
+            views.append(RegionView(k, window, spectrum, _plane(wide, one, backgrounds, mass), events))
     return tuple(views)
 
 
 def _in_range(events: Events, candidate: Candidate, name: str) -> Mask:
-    values, (low, high) = events.X[:, events.names.index(name)], candidate.region[name]
-    if low is not None and np.isnan(low):
-        return np.isnan(values)
-    return (values >= (-np.inf if low is None else low)) & (values <= (np.inf if high is None else high))
+    return within(events.X[:, events.names.index(name)].astype(float), candidate.region[name])
 
 
 def _passes(events: Events, candidate: Candidate, but: Sequence[str] = ()) -> Mask:
@@ -141,7 +133,7 @@ def _passes(events: Events, candidate: Candidate, but: Sequence[str] = ()) -> Ma
 
 
 def _reach(candidate: Candidate) -> float:
-    """Return the widths that are shown on each side. A wide peak has fewer, as no polynomial would hold so far."""
+    """Return the widths that are shown on each side. A wide peak has fewer, to keep the masses near it."""
     return float(np.clip(abs(candidate.mass) / 4 / candidate.width, _REACH / 2, _REACH))
 
 
@@ -149,28 +141,6 @@ def _edges_in_mass(data: Events, candidate: Candidate) -> Floats:
     reach = peak_window(candidate, _reach(candidate))
     low, high = max(reach.low, data.mass[0]), min(reach.high, data.mass[-1])
     return np.linspace(low, high, max(round((high - low) / (_BIN * candidate.width)), 4) + 1)
-
-
-def _spectrum(data: Events, candidate: Candidate) -> RegionSpectrum:
-    """The background is the events outside the box times a ratio whose logarithm is a cubic in the mass."""
-    edges, inside = _edges_in_mass(data, candidate), _passes(data, candidate)
-    counts, others = (np.histogram(data.mass[rows], edges)[0] for rows in (inside, ~inside))
-    others, shape = others + 0.5, np.diff(ndtr((edges - candidate.mass) / candidate.width))
-    distance = ((edges[1:] + edges[:-1]) / 2 - candidate.mass) / (_reach(candidate) * candidate.width)
-    terms = np.vander(distance, len(_PRIORS), increasing=True)
-
-    def background(x: Floats) -> Floats:
-        return others * np.exp((terms @ x[1:]).clip(-40, 40))
-
-    def residuals(x: Floats) -> Floats:
-        expected = background(x) + x[0] * shape
-        return np.r_[np.sign(expected - counts) * np.sqrt(2 * kl_div(counts, expected).clip(0)), x[1:] / _PRIORS]
-
-    start = np.array([1.0, np.log((counts.sum() + 1) / others.sum()), 0, 0, 0])
-    best = least_squares(residuals, start, bounds=([0, *[-np.inf] * len(_PRIORS)], np.inf), x_scale="jac")
-    fitted, covariance = background(best.x), np.linalg.pinv(best.jac.T @ best.jac)[1:, 1:]
-    variance = np.sum(terms @ covariance * terms, axis=1).clip(0) + 1 / others
-    return RegionSpectrum(edges, counts, fitted, fitted * np.sqrt(variance), best.x[0] * shape)
 
 
 def _plane(data: Events, candidate: Candidate, backgrounds: Backgrounds, mass: str) -> Plane | None:

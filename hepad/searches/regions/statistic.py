@@ -1,4 +1,4 @@
-"""The stages of the evidence search, in order: choose the sites, vet the features, scan, and repeat on toys."""
+"""The stages of the search in regions, in order: choose the sites, vet the features, scan, fit, and repeat on toys."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -10,19 +10,24 @@ from threadpoolctl import threadpool_limits
 
 from hepad.core import provenance
 from hepad.core.arrays import Array, Floats
+from hepad.core.axis import MassAxis
 from hepad.core.errors import listing
 from hepad.core.events import Events, digest_of, with_features
 from hepad.core.regions import Window
-from hepad.searches.candidate import Candidate
-from hepad.searches.evidence.inclusive import InclusivePeak, inclusive_peaks
+from hepad.fit import thresholds
+from hepad.searches.checks.table import flags_of
+from hepad.searches.evidence.model import KnownPeak
 from hepad.searches.evidence.portfolio import BOXES, Mapper
 from hepad.searches.evidence.record import Evidence
 from hepad.searches.evidence.sampler import shares_of
-from hepad.searches.evidence.scan import Found, Scan
+from hepad.searches.evidence.scan import Scan
 from hepad.searches.evidence.sensitivity import signal_for_5_sigma
 from hepad.searches.evidence.sites import Site, sites_for
 from hepad.searches.evidence.survey import Sample
-from hepad.searches.evidence.tracking import tracking_of
+from hepad.searches.regions.fit import RegionData
+from hepad.searches.regions.recording import candidate_of, column_name, region_spectrum_of
+from hepad.searches.regions.rounds import Judged, judged_regions
+from hepad.searches.regions.tracking import tracking_of
 from hepad.searches.settings import Settings
 from hepad.searches.spectrum.record import SpectrumFit
 from hepad.searches.statistic import Experiment, Findings, Statistic
@@ -30,8 +35,6 @@ from hepad.searches.workers import Workers
 from hepad.templates.drift import Drift
 from hepad.templates.template import ToyMaker
 from hepad.templates.toys import DrawnFromSample
-
-NAME = "evidence"
 
 
 @dataclass(frozen=True)
@@ -41,14 +44,23 @@ class _Plan:
     sets: Sequence[tuple[str, ...]]
     sites: Sequence[Site]
     windows: Sequence[Window]
+    searched: Window
+    has_resolution: bool
+    masks: Sequence[Window]
 
-    def scan(self, experiment: Experiment, inclusive: Sequence[InclusivePeak], mapper: Mapper) -> Scan:
-        table, samples = experiment.template.table(experiment.data, self.windows), []
+    def scan(self, experiment: Experiment, inclusive: Sequence[KnownPeak], mapper: Mapper) -> Scan:
+        log_share = float(np.log(BOXES / len(self.sets)))
+        samples = []
         for names in self.sets:
-            data, own = with_features(experiment.data, names), table and with_features(table, names)
-            log_share = float(np.log(BOXES / len(self.sets)))
-            samples.append(Sample(data, own, Drift(own or data, self.sites[0].axis), shares_of(data.X), log_share))
+            data = with_features(experiment.data, names)
+            samples.append(Sample(data, Drift(data, self.sites[0].axis), shares_of(data.X), log_share))
         return Scan(samples, self.sites, inclusive, experiment.seed, mapper)
+
+    def data_of(self, experiment: Experiment) -> RegionData:
+        site = self.sites[0]
+        simulation = experiment.template.table(experiment.data, self.windows)
+        resolution = site.unit if self.has_resolution else None
+        return RegionData(experiment.data, site.axis, self.searched, resolution, self.masks, simulation)
 
 
 @dataclass(frozen=True)
@@ -63,11 +75,11 @@ class _Toys:
         seed = (self.seed, 3, index)
         with threadpool_limits(1):
             toy = Experiment(*self.maker.draw(np.random.default_rng(seed)), seed)
-            return _best(self.plan.scan(toy, (), map).peaks())
+            return _best(list(judged_regions(self.plan.scan(toy, (), map), self.plan.data_of(toy))))
 
 
-class EvidenceSearch(Statistic):
-    """Average the likelihood ratio of a peak over masses, widths, regions and feature sets.
+class RegionSearch(Statistic):
+    """Scan masses, widths, regions and feature sets for a peak, and fit and check each region that the scan proposes.
 
     The peaks of `spectrum` join the background. `share` is the part of the chance of a false alarm that this statistic
     may use, and `toy_sample` a sample of background to draw toys from.
@@ -95,23 +107,39 @@ class EvidenceSearch(Statistic):
         sets, flags = _searchable(data, sites, settings)
         if not sets:
             return Findings(flags=flags)
-        plan = _Plan(sets, sites, settings.scan or [settings.range])
+        searched = _covered(settings.range, data.mass)
+        plan = _Plan(
+            sets, sites, settings.scan or [settings.range], searched, bool(settings.resolution), settings.masks
+        )
         record = self._expected(plan, data)
         if settings.blind:
             return Findings(flags=flags, details={"evidence": record})
 
-        scan = plan.scan(experiment, inclusive_peaks(self._spectrum, sites[0].axis), self._on_threads)
-        found = scan.peaks()
-        record = self._observed(record, scan)
+        scan = plan.scan(experiment, _clear_peaks(self._spectrum, sites[0].axis), self._on_threads)
+        region_data = plan.data_of(experiment)
+        found = list(judged_regions(scan, region_data))
+        record = self._observed(record, scan, found, region_data)
         if settings.toys:
             toys = self._toys(plan, experiment)
             reached = sum(log_e >= _best(found) for log_e in toys)
             record = replace(record, toy_log_e=tuple(toys), toy_p=(reached + 1) / (len(toys) + 1))
-        if not scan.first:
+        if not found:
             flags["no_evidence"] = "too few events lie in the range to seek a peak in regions of the features"
+        if scan.abandoned:
+            masses = listing([f"{mass:.4g}" for mass in sorted({site.mass for site in scan.abandoned})], most=6)
+            cause = f"near {masses} the background has so much structure that it could hide a peak in a region"
+            flags["crowded_regions"] = f"{cause}; look at the flagged candidates, and leave out their features"
+
+        candidates, spectra = [], []
         columns: dict[str, Array] = {}
-        candidates = [_candidate(one, len(data), columns) for one in found]
-        return Findings(candidates, flags, columns, {"evidence": record})
+        for judged in found:
+            candidate = candidate_of(judged.excess, judged.checks, region_data, -judged.log_e, self._share)
+            candidate = replace(candidate, column=column_name(candidate.mass, columns))
+            assert candidate.column is not None
+            columns[candidate.column] = judged.excess.chances.astype(np.float32)
+            spectra.append((candidate, region_spectrum_of(judged.excess, region_data)))
+            candidates.append(candidate)
+        return Findings(candidates, flags, columns, {"evidence": record, "region_spectra": spectra})
 
     def _on_threads(self, function: Callable[[Any], Any], tasks: Sequence[Any]) -> list[Any]:
         self._workers.expect(len(tasks))
@@ -125,16 +153,18 @@ class EvidenceSearch(Statistic):
             signal_for_5_sigma=np.array([signal_for_5_sigma(s, data, features, share * s.share) for s in plan.sites]),
         )
 
-    def _observed(self, record: Evidence, scan: Scan) -> Evidence:
+    def _observed(self, record: Evidence, scan: Scan, found: Sequence[Judged], data: RegionData) -> Evidence:
         parts = np.full((len(scan.samples), len(scan.sites)), -np.inf)
-        for place, own in scan.first.items():
-            parts[place] = scan.log_e(place, own.log_e) + np.log(self._share)
-        log_e = logsumexp(parts, axis=0)
+        for place, log_e in scan.first_log_e.items():
+            parts[place] = log_e + np.log(self._share)
+        by_site = logsumexp(parts, axis=0)
+        flagged = [one for one in found if one.log_e > 0 and not one.has_passed]
+        moving = [one for one in flagged if "moves_with_mass" in flags_of(one.checks)]
         return replace(
             record,
-            log_e=np.where(np.isfinite(log_e), log_e, np.nan),
-            unclosed=tuple(sorted({scan.sites[site].mass for (_, site), own in scan.first.items() if own.set_aside})),
-            moving=tuple(sorted({name for (k, _), own in scan.first.items() if k < scan.sets for name in own.moving})),
+            log_e=np.where(np.isfinite(by_site), by_site, np.nan),
+            unclosed=tuple(data.mass_of(np.unique([one.excess.peak.mass for one in flagged])).tolist()),
+            moving=tuple(sorted({name for one in moving for name in one.excess.selection.features})),
         )
 
     def _toys(self, plan: _Plan, experiment: Experiment) -> list[float]:
@@ -196,31 +226,19 @@ def _covered(searched: Window, mass: Floats) -> Window:
     return searched
 
 
-def _best(found: Sequence[Found]) -> float:
-    return max((one.log_e for one in found if not one.excess.flags), default=-100.0)
+def _best(found: Sequence[Judged]) -> float:
+    return max((one.log_e for one in found if one.has_passed), default=-100.0)
 
 
-def _candidate(found: Found, events: int, columns: dict[str, Array]) -> Candidate:
-    """Describe a peak in the mass's own unit, and add its events' weights to the `columns`."""
-    excess, peak, axis = found.excess, found.excess.peak, found.excess.site.axis
-    mass, stretch = float(axis.mass(peak.mean)), float(axis.stretch(peak.mean))
-    texts = (np.format_float_positional(mass, digits, fractional=False, trim="-") for digits in range(4, 18))
-    names = (f"region_weight_{text.replace('.', 'p').replace('-', 'm')}" for text in texts)
-    column = next((name for name in names if name not in columns), f"region_weight_{len(columns)}")
-    columns[column] = np.zeros(events, np.float32)
-    columns[column][peak.rows] = peak.weights
-    return Candidate(
-        mass=mass,
-        mass_error=stretch * float(peak.position_error),
-        width=stretch * float(peak.width),
-        width_error=stretch * float(peak.width_error),
-        signal_events=float(peak.events),
-        signal_events_error=float(peak.events_error),
-        log_p=-found.log_e,
-        region=excess.region,
-        other_region=excess.other_region,
-        combinations={name: dict(weights) for name, weights in excess.sums.items()},
-        flags=excess.flags,
-        statistic=NAME,
-        column=column,
-    )
+def _clear_peaks(fit: SpectrumFit | None, axis: MassAxis) -> list[KnownPeak]:
+    """Return the clear peaks among all events, as the scan takes them."""
+    if fit is None:
+        return []
+    bins = axis.position((fit.edges[1:] + fit.edges[:-1]) / 2)
+    peaks = []
+    for peak in fit.peaks:
+        if peak.local_z**2 > thresholds.DECISIVE:
+            position = float(axis.position(peak.mass))
+            purity = peak.counts / fit.expected.clip(1e-300)
+            peaks.append(KnownPeak(position, peak.width / axis.stretch(position), bins, purity))
+    return peaks

@@ -1,0 +1,121 @@
+"""The check for a cluster, ridge or edge of the background that passes through a region as the mass grows.
+
+That truly makes a peak in the region. But the structure goes on: at a lower and at a higher mass it makes a like peak,
+an echo, in a box beside the region. A particle has no echoes.
+"""
+
+import numpy as np
+from scipy.special import logsumexp, ndtr, xlogy
+
+from hepad.core.arrays import Array, Floats, Mask
+from hepad.fit import thresholds
+from hepad.searches.checks.record import Check
+from hepad.searches.checks.region_excess import RegionExcess
+from hepad.searches.selection import Region
+
+_SLICES = thresholds.OVERLAP * np.arange(-2, 3)  # the middles of five slices of mass, in widths of the peak
+_OWN = 2  # the slice of the peak itself
+_BOXES = 600  # that are drawn
+
+
+def moves_with_mass(excess: RegionExcess) -> Check | None:
+    """The odds for an echo must be low on at least one side. A particle's tail or a second particle lies on one alone.
+
+    The value is the logarithm of the lower odds. Each is averaged over shifted and stretched copies of the region.
+    """
+    peak = excess.peak
+    distance = (np.log(excess.events.mass.clip(1e-300)) - np.log(peak.mass)) / peak.relative_width
+    ends = np.searchsorted(distance, [_SLICES - 1, _SLICES + 1]).T
+    slices = [np.arange(start, stop) for start, stop in ends]
+    share_of_peak = excess.counts.sum() * (ndtr(1) - ndtr(-1)) / max(len(slices[_OWN]), 1)
+    sides = [side for side in (-1, 1) if len(slices[_OWN + side])]
+    outside = [rows[~excess.is_inside[rows]] for rows in slices]
+
+    log_odds = []
+    for box in excess.selection.boxes:
+        hits = _hits_in_other_boxes(excess, box, distance, outside)
+        if hits is not None and sides:
+            totals = np.array([len(rows) for rows in slices], float)
+            log_odds.append(min(_log_odds_of_echo(hits, totals, side, share_of_peak) for side in sides))
+    return Check.at_most("moves_with_mass", max(log_odds), thresholds.ECHO_ODDS) if log_odds else None
+
+
+def _hits_in_other_boxes(excess: RegionExcess, box: Region, distance: Floats, slices: list[Array]) -> Floats | None:
+    """Count the rows of each slice in random copies of a box. Return None if it has no column that can move."""
+    columns = {name: excess.selection.column(excess.events, name) for name in box}
+    in_peak = excess.selection.in_box(excess.events, box) & (np.abs(distance) < 2)
+    names = [name for name, values in columns.items() if _has_spread(values[in_peak])]
+    if not names:
+        return None
+    fixed = excess.selection.in_box(excess.events, {name: box[name] for name in box if name not in names})
+
+    # From here on, each column is measured from the middle of the peak's events, in their standard deviations.
+    X = np.column_stack([columns[name] for name in names])
+    in_peak &= np.isfinite(X).all(axis=1)
+    middle, spread = X[in_peak].mean(axis=0), X[in_peak].std(axis=0) + 1e-30
+    X = (X - middle) / spread
+    limits = np.array([box[name] for name in names], float).T
+    low, high = (np.where(np.isnan(limits), [[-np.inf], [np.inf]], limits) - middle) / spread
+    slopes = (distance[in_peak] - distance[in_peak].mean()) @ X[in_peak]
+    shifts, stretches = _drawn_boxes(slopes)
+
+    hits = np.zeros((len(slices), len(shifts)))
+    for k, rows in enumerate(slices):
+        values = np.ascontiguousarray(X[rows[fixed[rows]]].T, np.float32)
+        hits[k] = _counted(values, shifts + low * stretches, shifts + high * stretches)
+    return hits
+
+
+def _has_spread(values: Floats) -> bool:
+    finite = values[np.isfinite(values)]
+    return len(finite) > 2 and bool(np.ptp(finite) > 0)
+
+
+def _drawn_boxes(slopes: Floats) -> tuple[Floats, Floats]:
+    """Return each box's shift and stretch by column. Half move along one column, and half along the `slopes`.
+
+    The events of a moving cluster enter the region on one side and leave on the other, so their slopes show its way.
+    """
+    rng = np.random.default_rng(0)
+    shape = (_BOXES // 2, len(slopes))
+    along_one = np.eye(len(slopes))[rng.integers(len(slopes), size=shape[0])]
+    along_slopes = slopes / (np.linalg.norm(slopes) + 1e-30) + rng.normal(0, 0.3 / np.sqrt(len(slopes)), shape)
+    directions = np.r_[along_one, along_slopes] * rng.choice([-1, 1], (_BOXES, 1))
+    lengths = np.exp(rng.uniform(*np.log(thresholds.ECHO_SHIFTS), (_BOXES, 1)))
+    shifts = lengths * directions
+    # A structure that speeds up is smeared along its way.
+    stretches = 1 + rng.choice([0, 0.25], (_BOXES, 1)) * np.abs(shifts)
+    return shifts, stretches
+
+
+def _counted(values: Array, lows: Floats, highs: Floats) -> list[int]:
+    """Count the rows in each box. `values` has a row for each column."""
+    counts = []
+    for low, high in zip(lows.astype(np.float32), highs.astype(np.float32), strict=True):
+        is_inside: Mask = ((values >= low[:, None]) & (values <= high[:, None])).all(axis=0)
+        counts.append(np.count_nonzero(is_inside))
+    return counts
+
+
+def _log_odds_of_echo(hits: Floats, totals: Floats, side: int, share_of_peak: float) -> float:
+    """Return ln of the likelihood ratio for an echo in the next slice on one side, averaged over the boxes.
+
+    The background is the mean share of the two slices around that one. With `off` events as precise as that mean and
+    τ times the background, this is a count against a control region (Li and Ma, ApJ 272 (1983) 317).
+    """
+    echo = _OWN + side
+    flanks = [k for k in (_OWN, _OWN + 2 * side) if totals[k] > thresholds.LEAST_EVENTS]
+    if not flanks:
+        return 0.0
+    factors = totals[echo] / totals[flanks] / len(flanks)
+    tau = totals[echo] / (factors**2 @ totals[flanks])
+    on, off = hits[echo], tau * (factors @ hits[flanks])
+
+    def log_likelihood(signal: float) -> Floats:
+        half = (on + off) / (1 + tau) - signal
+        background = (half + np.sqrt(half**2 + 4 * off * signal / (1 + tau))) / 2
+        return xlogy(on, background + signal) + xlogy(off, background) - (1 + tau) * background - signal
+
+    signals = share_of_peak * totals[echo] * np.array([thresholds.LEAST_OWN_SHARE, 1])
+    log_ratios = np.array([log_likelihood(signal) - log_likelihood(0) for signal in signals])
+    return float(logsumexp(log_ratios) - np.log(log_ratios.size))

@@ -1,0 +1,132 @@
+"""The fit of a region: its spectrum, on the shape of the other events times a smooth transfer factor."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from hepad.core.arrays import Floats, Mask
+from hepad.core.axis import MassAxis
+from hepad.core.events import Events
+from hepad.core.regions import Window
+from hepad.fit import thresholds
+from hepad.fit.binning import bin_masses, fitted_window
+from hepad.fit.cells import window_ends
+from hepad.fit.hunt import find_peaks
+from hepad.fit.measurement import Measurement, measure, outlined
+from hepad.fit.peak import Peak
+from hepad.fit.reference import Reference
+from hepad.fit.region import region_spectrum, with_bends_of
+from hepad.fit.scope import Scope
+from hepad.fit.spectrum import MassSpectrum
+from hepad.searches.checks.region_excess import RegionExcess
+from hepad.searches.selection import Selection
+
+_MOST_TERMS = 5  # the peaks and breaks that are sought in one region's spectrum
+
+
+@dataclass(frozen=True, eq=False)
+class RegionData:
+    """The events in which regions are fitted.
+
+    The fit needs masses above 0. So every mass in a fit is exp(position on the `axis`), which for a range above 0 is
+    the mass itself.
+
+    Attributes
+    ----------
+    events
+        The data.
+    axis, searched
+        The axis of the mass, and the range that is searched.
+    resolution, masks
+        As in the search's settings.
+    simulation
+        A table of the background, if there is one.
+    """
+
+    events: Events
+    axis: MassAxis
+    searched: Window
+    resolution: float | None = None
+    masks: Sequence[Window] = ()
+    simulation: Events | None = None
+
+    def for_fit(self, mass: Floats) -> Floats:
+        """Return masses as the fit takes them."""
+        return np.exp(self.axis.position(mass).clip(-100, 100)) if self.axis.linear_unit else mass
+
+    def mass_of(self, fitted: Floats) -> Floats:
+        """The inverse of `for_fit`."""
+        return self.axis.mass(np.log(fitted)) if self.axis.linear_unit else fitted
+
+    def stretch(self, fitted: float) -> float:
+        """Return the factor that turns a width in the fit, at this mass of it, into one in the mass's own unit."""
+        return self.axis.linear_unit / fitted if self.axis.linear_unit else 1.0
+
+    @cached_property
+    def mass(self) -> Floats:
+        """The events' masses, as the fit takes them."""
+        return self.for_fit(self.events.mass)
+
+    @cached_property
+    def spectrum(self) -> MassSpectrum | None:
+        """The spectrum of all events, whose bins every region shares. It is None if there are too few."""
+        searched, *masks = (Window(*self.for_fit(np.array(window))) for window in (self.searched, *self.masks))
+        return bin_masses(self.mass, fitted_window(searched, self.resolution), self.resolution, masks).spectrum
+
+    def scope_of(self, selection: Selection, is_inside: Mask, peak: Peak) -> Scope | None:
+        """Return what the fit knows of a region around a peak, or None if there is too little to fit."""
+        if self.spectrum is None:
+            return None
+        whole = self.spectrum.between(slice(*window_ends(self.spectrum, peak, thresholds.REACHES[1])))
+        if whole.is_used.sum() < thresholds.LEAST_BINS:
+            return None
+        inside, outside = (np.histogram(self.mass[rows], whole.edges)[0] for rows in (is_inside, ~is_inside))
+        if not (inside[whole.is_used].any() and outside[whole.is_used].any()):
+            return None
+        searched = Window(*self.for_fit(np.array(self.searched)))
+        scope = Scope(region_spectrum(whole, inside, outside), searched, self.resolution)
+        if self.simulation is None:
+            return scope
+        return with_bends_of(scope, peak, *self._simulated(selection, whole.edges))
+
+    def excess_of(
+        self,
+        selection: Selection,
+        is_inside: Mask,
+        scope: Scope,
+        measurement: Measurement,
+        earlier: Sequence[RegionExcess] = (),
+    ) -> RegionExcess:
+        """Return what the checks need to know of a measured peak in a region."""
+        assert self.spectrum is not None
+        edges = scope.spectrum.edges
+        return RegionExcess(
+            scope,
+            measurement,
+            self.mass[is_inside],
+            None if self.simulation is None else self._simulated(selection, edges)[0],
+            events=replace(self.events, mass=self.mass),
+            selection=selection,
+            is_inside=is_inside,
+            plain_dispersion=np.interp(scope.spectrum.centres, self.spectrum.centres, self.spectrum.dispersion),
+            earlier=earlier,
+        )
+
+    def _simulated(self, selection: Selection, edges: Floats) -> tuple[Reference, Reference]:
+        """Return the simulation's events inside a region, and those outside it."""
+        assert self.simulation is not None
+        events = replace(self.simulation, mass=self.for_fit(self.simulation.mass))
+        is_inside = selection.contains(events)
+        return Reference.of(events[is_inside], edges), Reference.of(events[~is_inside], edges)
+
+
+def measure_proposed(scope: Scope, start: Peak, *, is_notable: bool) -> Measurement:
+    """Measure the peak near a proposed one. A notable one is then fitted together with any peaks and breaks nearby."""
+    alone = measure(scope, outlined(scope, start, []), [])
+    if not is_notable:
+        return alone
+    found = find_peaks(scope, _MOST_TERMS, first=alone)
+    near = [one for one in found.all if one.peak.separation(start) < 1 and one.peak.is_about_as_wide_as(start)]
+    return max(near, key=lambda one: one.local_z, default=alone)

@@ -1,0 +1,96 @@
+"""Turn a region's fit into the plain records that a result holds, in the mass's own unit."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import log_ndtr
+
+from hepad.core.arrays import Floats
+from hepad.fit.cells import Cells, nearest_edges
+from hepad.searches.candidate import Candidate
+from hepad.searches.checks.excess import Excess
+from hepad.searches.checks.record import Check
+from hepad.searches.checks.region_excess import RegionExcess
+from hepad.searches.checks.table import flags_of
+from hepad.searches.regions.fit import RegionData
+from hepad.searches.regions.record import RegionSpectrum
+from hepad.searches.spectrum.recording import background_tried
+
+NAME = "evidence"
+_SHOWN_BINS = 2 * np.arange(-12, 12.5) / 3  # their edges, in widths from the peak
+
+
+def candidate_of(
+    excess: RegionExcess, checks: Sequence[Check], data: RegionData, log_p: float, share: float
+) -> Candidate:
+    """Describe a peak. `log_p` is the scan's, which may use this `share` of the search's chance of a false alarm.
+
+    The scan can see more in its own model than the fit does, so the global significance is held to the local one.
+    """
+    measurement, peak = excess.measurement, excess.peak
+    stretch = data.stretch(peak.mass)
+
+    def error_of(name: str) -> float | None:
+        error = measurement.error_of(name)
+        return None if error is None else stretch * error
+
+    boxes = excess.selection.boxes
+    return Candidate(
+        mass=float(data.mass_of(np.array(peak.mass))),
+        mass_error=error_of("mass"),
+        width=stretch * peak.width,
+        width_error=error_of("width"),
+        signal_events=float(excess.counts.sum()),
+        signal_events_error=measurement.error_of_events(excess.scope.spectrum),
+        local_z=measurement.local_z,
+        log_p=max(log_p, float(log_ndtr(-measurement.local_z) + np.log(share)) + 1e-9),
+        region=boxes[0],
+        other_region=boxes[1] if len(boxes) > 1 else {},
+        combinations={name: dict(weights) for name, weights in excess.selection.combinations.items()},
+        checks=tuple(checks),
+        flags=flags_of(checks),
+        statistic=NAME,
+    )
+
+
+def column_name(mass: float, taken: Collection[str]) -> str:
+    """Name a peak's column of weights after its mass, as region_weight_3p094."""
+    texts = (np.format_float_positional(mass, digits, fractional=False, trim="-") for digits in range(4, 18))
+    names = (f"region_weight_{text.replace('.', 'p').replace('-', 'm')}" for text in texts)
+    return next((name for name in names if name not in taken), f"region_weight_{len(taken)}")
+
+
+def region_spectrum_of(excess: Excess, data: RegionData) -> RegionSpectrum:
+    """Evaluate a peak's fit in bins of two thirds of its width. The masses that no fit has seen count as empty."""
+    measurement, spectrum = excess.measurement, excess.scope.spectrum
+    fit, peak = measurement.fit, excess.peak
+    window = fit.start.cells.starts[0], fit.start.cells.stops[-1]
+    width = max(peak.relative_width, spectrum.bin_width_at(peak.mass))
+    ends = np.unique(nearest_edges(spectrum, np.log(peak.mass) + width * _SHOWN_BINS).clip(*window))
+    cells = Cells.between(spectrum, np.arange(ends[0], ends[-1] + 1))
+    shown_bin = np.searchsorted(ends, cells.starts, side="right") - 1
+
+    def joined(per_cell: Floats) -> Floats:
+        return np.bincount(shown_bin, per_cell, len(ends) - 1)
+
+    basis = measurement.chosen.family.basis(cells.mass)
+    model = replace(fit.model, cells=cells, dispersion=cells.dispersion, basis=basis)
+    prediction = model.predict(model.parameters)
+    slopes = np.array([joined(row) for row in prediction.slopes])
+    slopes[model.places[0]] = 0  # those of the peak itself
+    variances = measurement.misfit * np.sum(slopes * (fit.covariance @ slopes), axis=0)
+    signal = joined(cells.events_of(peak))
+    counts = joined(cells.counts)
+    everything = joined(np.histogram(data.mass, spectrum.edges)[0][cells.starts].astype(float))
+    chosen = background_tried(measurement.chosen._replace(fit=fit))
+    low, high = data.mass_of(np.array([chosen.low, chosen.high])).tolist()
+    return RegionSpectrum(
+        edges=data.mass_of(spectrum.edges[ends]),
+        counts=counts.round().astype(np.int64),
+        background=joined(prediction.mean) - signal,
+        error=np.sqrt(variances.clip(0)),
+        signal=signal,
+        outside=(everything - counts).round().astype(np.int64),
+        chosen=replace(chosen, low=low, high=high),
+    )

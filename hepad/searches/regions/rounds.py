@@ -1,0 +1,71 @@
+"""Fit and check the scan's proposals in turn, from the strongest to the weakest."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from hepad.fit.peak import Peak
+from hepad.searches.checks.record import Check
+from hepad.searches.checks.region_excess import RegionExcess
+from hepad.searches.checks.table import flags_of, region_checks_of
+from hepad.searches.evidence.model import KnownPeak
+from hepad.searches.evidence.scan import Proposal, Scan
+from hepad.searches.regions.fit import RegionData, measure_proposed
+
+MOST_REGIONS_FITTED = 60
+_OF_MOVING_EDGES = {"moves_with_mass", "edge"}  # the flags that an edge gives as it passes through a region
+
+
+class Judged(NamedTuple):
+    """A region's fitted peak, its checks, and ln of its part of the scan's e-value."""
+
+    excess: RegionExcess
+    checks: tuple[Check, ...]
+    log_e: float
+
+    @property
+    def has_passed(self) -> bool:
+        return all(check.passed for check in self.checks)
+
+
+def judged_regions(scan: Scan, data: RegionData) -> Iterator[Judged]:
+    """Yield the best region however weak it is, and then any others whose evidence is above 1."""
+    earlier: list[RegionExcess] = []
+    while (proposal := scan.best()) is not None:
+        if earlier and proposal.log_e < 0:
+            return
+        if len(earlier) == MOST_REGIONS_FITTED:
+            scan.abandoned.append(proposal.site)
+            return
+        excess = _fitted(proposal, data, tuple(earlier))
+        if excess is None:
+            scan.set_aside(proposal, proposal.site.position, proposal.site.unit)
+            continue
+        position, width = float(np.log(excess.peak.mass)), excess.peak.relative_width
+        judged = Judged(excess, region_checks_of(excess), scan.evidence_for(proposal, position, width))
+        yield judged
+        if proposal.log_e < 0:
+            return
+        earlier.append(excess)
+        if judged.has_passed:
+            bins = np.log(excess.scope.spectrum.centres)
+            scan.add_peak(proposal, KnownPeak(position, width, bins, excess.purity))
+            continue
+        scan.set_aside(proposal, position, width)
+        if flags_of(judged.checks).keys() & _OF_MOVING_EDGES and not proposal.selection.combinations:
+            scan.follow(proposal.selection.features)
+
+
+def _fitted(proposal: Proposal, data: RegionData, earlier: Sequence[RegionExcess]) -> RegionExcess | None:
+    mass = float(np.exp(proposal.site.position))
+    start = Peak(mass=mass, width=mass * proposal.site.unit)
+    is_inside = proposal.selection.contains(data.events)
+    in_peak = np.abs(data.mass[is_inside] - start.mass) < start.width
+    start = replace(start, events=in_peak.sum() / 2)
+    scope = data.scope_of(proposal.selection, is_inside, start)
+    if scope is None:
+        return None
+    measurement = measure_proposed(scope, start, is_notable=proposal.log_e > 0)
+    return data.excess_of(proposal.selection, is_inside, scope, measurement, earlier)
