@@ -12,6 +12,8 @@ def local_significance(gain: float, signal_events: float) -> float:
     finds the background b on which a plain count of the same signal s has the same gain, and takes the exact Poisson
     chance of s + b or more events.
     """
+    if not signal_events > 0:
+        return 0.0
     asymptotic = float(np.sqrt(gain))
 
     def excess_gain(log_background: float) -> float:

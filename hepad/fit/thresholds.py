@@ -89,8 +89,11 @@ KINDS_OF_REGION = (0.8, 0.1, 0.1)
 USUAL_FEATURES = 4
 """The number of features that a region uses under the prior, as two jets' masses and their two shapes do."""
 
-SCANNED_WIDTHS = {0.012: 0.45, 0.033: 0.45, 0.09: 0.1}
-"""The relative widths that are scanned, with their shares: leptons' or photons', jets', and that of a wide particle."""
+USUAL_WIDTHS = (0.012, 0.033)
+"""The relative widths that are scanned if no resolution is given: that of leptons or photons, and that of jets."""
+
+SHARE_OF_WIDE_PEAKS = 0.1
+"""The share of the prior for all wider peaks. A row of particles also looks like one of those at first."""
 
 REGION_HEIGHTS = (0.0625, 365.0)
 """The least and the largest ratio of signal to background in a region. A lower peak cannot be told from a drift."""

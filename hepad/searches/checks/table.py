@@ -5,7 +5,17 @@ A check is a function of an `Excess`. Its name is that of its record and of its 
 
 from collections.abc import Callable, Iterable
 
-from hepad.searches.checks import events, moves_with_mass, own_spectrum, region_rows, rivals, shape, tail_of_peak
+from hepad.searches.checks import (
+    beside_ridge,
+    events,
+    moves_with_mass,
+    own_spectrum,
+    region_rows,
+    rivals,
+    shape,
+    tail_of_peak,
+    uneven_parts,
+)
 from hepad.searches.checks.excess import Excess
 from hepad.searches.checks.record import Check
 from hepad.searches.checks.region_excess import RegionExcess
@@ -33,7 +43,15 @@ REGION_CHECKS: dict[Callable[[RegionExcess], Check | None], str] = {
 }
 """A peak in a region must pass these too."""
 
-SENTENCES = {check.__name__: sentence for table in (CHECKS, REGION_CHECKS) for check, sentence in table.items()}
+AMONG_CANDIDATES: dict[Callable[..., Check], str] = {
+    beside_ridge.beside_ridge: "a structure nearby moves through the same features, so this may be a part of it",
+    uneven_parts.uneven_parts: "a part of the events has a dip or a turn-on of its own nearby, which could make it",
+}
+"""These need the outcomes of the other candidates' checks, so they come last."""
+
+SENTENCES = {
+    check.__name__: sentence for table in (CHECKS, REGION_CHECKS, AMONG_CANDIDATES) for check, sentence in table.items()
+}
 
 
 def checks_of(excess: Excess) -> tuple[Check, ...]:

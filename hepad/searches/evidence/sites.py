@@ -18,6 +18,7 @@ MAX_SITES = 2000
 _SPACING = 1.35  # between sites, in units
 _BELOW_RANGE = 0.08  # on the axis; a spectrum has a turn-on at its low end, so events far below the range are not used
 _WIDTHS = (0.7, 1.0, 1.5)  # in units
+_WIDER = 2.75  # from one unit to the next
 _UNIT_OF_WINDOW = 0.26  # a window of 400 GeV at 3.5 TeV is meant for peaks about 3% wide
 
 
@@ -42,12 +43,13 @@ def sites_for(span: Window, windows: Sequence[Window], resolution: float | None)
     low, high = axis.position(np.array(span)).tolist()
     shares = _shares_of_units(axis, span, windows, resolution)
     counts = [math.ceil((high - low) / (_SPACING * unit)) for unit in shares]
-    if sum(counts) > MAX_SITES:
+    if counts[0] > MAX_SITES:
         cause = f"the range {span} is over the limit of {round(MAX_SITES * _SPACING):,} peak widths for features"
         raise HepadError(f"{cause}; give a narrower `range=`, or a coarser `resolution=`")
     sites = []
     for unit, count in zip(shares, counts, strict=True):
-        step, widths = (high - low) / count, _WIDTHS if resolution is None else (1.0,)
+        step = (high - low) / count
+        widths = (1.0,) if resolution is not None and unit == min(shares) else _WIDTHS
         peaks = tuple((third * step / unit / 3, width) for third in (-1, 0, 1) for width in widths)
         for position in low + step * (np.arange(count) + 0.5):
             ends = axis.mass([max(position - REACH * unit, low - _BELOW_RANGE), position + REACH * unit])
@@ -60,9 +62,16 @@ def _shares_of_units(
 ) -> dict[float, float]:
     """Return the widths that are scanned on the axis, each with its share of the prior."""
     if resolution is not None:
-        return {resolution * float(np.abs(span).mean()) / axis.linear_unit if axis.linear_unit else resolution: 1.0}
-    if not windows:
-        return thresholds.SCANNED_WIDTHS
-    unit = _UNIT_OF_WINDOW * float(np.median(np.diff(axis.position(np.array(windows)))))
-    widest, share = max(thresholds.SCANNED_WIDTHS.items())
-    return {unit: 1 - share, widest: share} if unit < widest else {unit: 1.0}
+        usual = [resolution * float(np.abs(span).mean()) / axis.linear_unit if axis.linear_unit else resolution]
+    elif windows:
+        usual = [_UNIT_OF_WINDOW * float(np.median(np.diff(axis.position(np.array(windows)))))]
+    else:
+        usual = list(thresholds.USUAL_WIDTHS)
+    wider = []
+    unit = _WIDER * usual[-1]
+    while unit < thresholds.WIDEST_PEAK:
+        wider.append(unit)
+        unit *= _WIDER
+    share_of_wider = thresholds.SHARE_OF_WIDE_PEAKS if wider else 0
+    shares = {unit: (1 - share_of_wider) / len(usual) for unit in usual}
+    return shares | {unit: share_of_wider / len(wider) for unit in wider}

@@ -4,7 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from hepad.fit import thresholds
+from hepad.fit.peak import Peak
 from hepad.searches.candidate import Candidate
+from hepad.searches.checks.table import flags_of
+from hepad.searches.checks.uneven_parts import uneven_parts
 
 _SAME = 1.5  # widths
 _DISCOVERY = 5.0
@@ -27,7 +30,15 @@ def joined(inclusive: Sequence[Candidate], in_regions: Sequence[Candidate]) -> l
         if are_both_trusted and not among_all.region and _is_better_measured(among_all, in_region, listed[same[0]]):
             cuts = {name: getattr(in_region, name) for name in ("region", "other_region", "combinations")}
             listed[same[0]] = replace(among_all, **cuts)
-    return listed
+    dips = [one for one in in_regions if "own_spectrum" in one.flags and one.log_p < 0]
+    return [one if one.region or not in_regions else _beside_dips(one, dips) for one in listed]
+
+
+def _beside_dips(candidate: Candidate, dips: Sequence[Candidate]) -> Candidate:
+    """Add the check of a peak among all events that needs the regions."""
+    places = [(Peak(mass=one.mass, width=one.width), one.local_z or 0) for one in dips]
+    check = uneven_parts(Peak(mass=candidate.mass, width=candidate.width), candidate.local_z or 0, places)
+    return replace(candidate, checks=(*candidate.checks, check), flags=candidate.flags | flags_of([check]))
 
 
 def _hides(stronger: Candidate, weaker: Candidate) -> bool:

@@ -4,7 +4,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import log_ndtr
 
 from hepad.core.arrays import Floats
 from hepad.fit.cells import Cells, nearest_edges
@@ -21,12 +20,11 @@ NAME = "evidence"
 _SHOWN_BINS = 2 * np.arange(-12, 12.5) / 3  # their edges, in widths from the peak
 
 
-def candidate_of(
-    excess: RegionExcess, checks: Sequence[Check], data: RegionData, log_p: float, share: float
-) -> Candidate:
-    """Describe a peak. `log_p` is the scan's, which may use this `share` of the search's chance of a false alarm.
+def candidate_of(excess: RegionExcess, checks: Sequence[Check], data: RegionData, log_p: float) -> Candidate:
+    """Describe a peak. `log_p` is ln of the scan's global p-value.
 
-    The scan can see more in its own model than the fit does, so the global significance is held to the local one.
+    The scan's model of the background is stiffer than the fit's. So the p-value is never smaller than the fit's own,
+    which pays for the masses and widths in this one region.
     """
     measurement, peak = excess.measurement, excess.peak
     stretch = data.stretch(peak.mass)
@@ -44,7 +42,7 @@ def candidate_of(
         signal_events=float(excess.counts.sum()),
         signal_events_error=measurement.error_of_events(excess.scope.spectrum),
         local_z=measurement.local_z,
-        log_p=max(log_p, float(log_ndtr(-measurement.local_z) + np.log(share)) + 1e-9),
+        log_p=max(log_p, measurement.log_global_p),
         region=boxes[0],
         other_region=boxes[1] if len(boxes) > 1 else {},
         combinations={name: dict(weights) for name, weights in excess.selection.combinations.items()},

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hepad.fit.peak import Peak
+from hepad.searches.checks.beside_ridge import beside_ridge
 from hepad.searches.checks.record import Check
 from hepad.searches.checks.region_excess import RegionExcess
 from hepad.searches.checks.table import flags_of, region_checks_of
@@ -30,8 +31,14 @@ class Judged(NamedTuple):
         return all(check.passed for check in self.checks)
 
 
-def judged_regions(scan: Scan, data: RegionData) -> Iterator[Judged]:
-    """Yield the best region however weak it is, and then any others whose evidence is above 1."""
+def judged_regions(scan: Scan, data: RegionData) -> list[Judged]:
+    """Return the best region however weak it is, and then any others whose evidence is above 1."""
+    found = list(_in_turn(scan, data))
+    ridges = [one.excess for one in found if "moves_with_mass" in flags_of(one.checks)]
+    return [one._replace(checks=(*one.checks, beside_ridge(one.excess, ridges))) for one in found]
+
+
+def _in_turn(scan: Scan, data: RegionData) -> Iterator[Judged]:
     earlier: list[RegionExcess] = []
     while (proposal := scan.best()) is not None:
         if earlier and proposal.log_e < 0:

@@ -75,7 +75,7 @@ class _Toys:
         seed = (self.seed, 3, index)
         with threadpool_limits(1):
             toy = Experiment(*self.maker.draw(np.random.default_rng(seed)), seed)
-            return _best(list(judged_regions(self.plan.scan(toy, (), map), self.plan.data_of(toy))))
+            return _best(judged_regions(self.plan.scan(toy, (), map), self.plan.data_of(toy)))
 
 
 class RegionSearch(Statistic):
@@ -117,7 +117,7 @@ class RegionSearch(Statistic):
 
         scan = plan.scan(experiment, _clear_peaks(self._spectrum, sites[0].axis), self._on_threads)
         region_data = plan.data_of(experiment)
-        found = list(judged_regions(scan, region_data))
+        found = judged_regions(scan, region_data)
         record = self._observed(record, scan, found, region_data)
         if settings.toys:
             toys = self._toys(plan, experiment)
@@ -133,7 +133,7 @@ class RegionSearch(Statistic):
         candidates, spectra = [], []
         columns: dict[str, Array] = {}
         for judged in found:
-            candidate = candidate_of(judged.excess, judged.checks, region_data, -judged.log_e, self._share)
+            candidate = candidate_of(judged.excess, judged.checks, region_data, -judged.log_e)
             candidate = replace(candidate, column=column_name(candidate.mass, columns))
             assert candidate.column is not None
             columns[candidate.column] = judged.excess.chances.astype(np.float32)
