@@ -157,8 +157,11 @@ LATER = {kind.__name__: kind for kind in (moving_cluster, edge_over_peak, thresh
 """Those that were made up afterwards, to break it."""
 
 
+FROM_CUTS = {}
+
+
 def background(name: str, rows: int, seed: int) -> dict[str, np.ndarray]:
-    return (KNOWN | LATER)[name](Draw(rows, seed))
+    return (KNOWN | LATER | FROM_CUTS)[name](Draw(rows, seed))
 
 
 def with_peak(table, strength: float, seed: int, mass: float = MIDDLE, ranks=(0.45, 0.9, 0.15, 0.06)):

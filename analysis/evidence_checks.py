@@ -1,165 +1,205 @@
-"""Measure how often the search's candidates are false, and how little signal they need."""
+"""Measure how often the candidates in regions are false, and how surely a true one is trusted.
+
+Each search is kept as it finishes, so an interrupted run goes on where it stopped.
+"""
 
 import argparse
-import resource
-import tempfile
-import time
+import warnings
+from collections import Counter
 from itertools import product
+from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
-from backgrounds import FEATURES, KNOWN, LATER, background, with_peak
+import region_samples
+from backgrounds import FEATURES, FROM_CUTS, KNOWN, LATER, background, with_peak
+from resumable import add_run_options, run_all
 
 import hepad
-from hepad.core.events import with_features
-from hepad.features.sets import feature_names
-from hepad.searches.inputs import read_inputs
-from hepad.searches.peaks import find_peaks
-from hepad.searches.settings import Settings
-from hepad.searches.statistic import Experiment
-from hepad.searches.workers import Workers
 
-WINDOW = (3300, 3700)
+SIGNALS = {"two_prong": ("signal_qq", "baseline"), "three_prong": ("signal_qqq", "extended3")}
+SIGNALS |= {"heavy": ("signal_heavy", "extended3")}
+THRESHOLDS = {"two_prong": 1.01, "three_prong": 1.04, "heavy": 0.64}  # the S/√B at which hepad 0.2.0 reaches 5σ
+_FIELDS = ("mass", "mass_error", "width", "width_error", "signal_events", "signal_events_error", "local_z", "global_z")
 
 
-def candidates(table, features, options, seed=0):
-    """Those of `hepad.search` with its default settings. The window counts, which do not change them, are left out."""
-    config = hepad.SearchConfig(table=table, features=features, seed=seed)
-    settings = Settings(config)
-    inputs = read_inputs(config, settings)
-    data = with_features(inputs.data, settings.features)
-    findings = find_peaks(Experiment(data, inputs.template, (seed,)), settings, inputs, Workers(options.jobs))
-    return sorted((one for found in findings for one in found.candidates), key=lambda one: one.log_p)
+def candidates(table, seed=0, **keywords):
+    """Search on one core, and return the candidates as plain records."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", hepad.HepadWarning)
+        result = hepad.search(table, seed=seed, jobs=1, **keywords)
+    return [
+        {name: getattr(one, name) for name in (*_FIELDS, "global_p")} | {"flags": list(one.flags)}
+        for one in result.candidates
+    ]
 
 
-def first_trusted(found):
-    return next((one for one in found if one.trusted), None)
+def trusted_z(found, at=None, within=0.05):
+    """Return the largest global Z of a trusted candidate, anywhere or near the mass `at`."""
+    near = [one for one in found if at is None or abs(one["mass"] / at - 1) < within]
+    return max((one["global_z"] for one in near if not one["flags"]), default=0.0)
 
 
-def significance(found, at=None):
-    """Of the first trusted candidate, if it is within 5% of the mass `at`."""
-    first = first_trusted(found)
-    return first.global_z if first and (at is None or abs(first.mass / at - 1) < 0.05) else 0.0
+def seeds(options, usual):
+    return range(options.first_seed, options.first_seed + (options.seeds or usual))
 
 
-def seeds(options):
-    return range(options.first_seed, options.first_seed + options.seeds)
+def print_false_alarms(name, searches):
+    z = np.array([trusted_z(found) for found in searches])
+    flagged = sum(any(one["flags"] and one["global_z"] > 3 for one in found) for found in searches)
+    counts = f"{np.sum(z >= 3)} of {len(z)} trusted at 3 sigma, {np.sum(z >= 4)} at 4"
+    print(f"{name}: {counts}; the largest has {z.max():.1f}; {flagged} list a flagged one above 3", flush=True)
 
 
-def null(options):
-    """Data sets whose masses are shuffled, so that the features tell nothing about them."""
-    p = []
-    for seed in seeds(options):
-        table = background(list(KNOWN)[seed % len(KNOWN)], options.rows, seed)
-        table["mjj"] = np.random.default_rng(seed).permutation(table["mjj"])
-        p.append(min((one.global_p for one in candidates(table, FEATURES, options, seed)), default=1))
-    print({level: int(np.sum(np.array(p) <= level)) for level in (0.1, 0.01, 0.001)}, "of", len(p))
+def print_discoveries(name, z):
+    counts = f"{np.sum(np.array(z) > 5)} of {len(z)} trusted above 5 sigma, {np.sum(np.array(z) > 0)} at all"
+    print(f"{name}: {counts}; median {np.median(z):.1f} of", *np.round(z, 1), flush=True)
+
+
+def search_sample(task):
+    name, folder, *arguments = task
+    table, keywords = getattr(region_samples, name)(Path(folder), *arguments)
+    return candidates(table, **keywords)
+
+
+def false_peaks(options):
+    """A veto, two triggers and a wrong simulation. None has a resonance."""
+    for name in options.names or ("z_veto", "two_triggers", "wrong_simulation"):
+        tasks = [(name, options.folder, seed) for seed in seeds(options, 20)]
+        print_false_alarms(name, run_all(search_sample, tasks, options))
+
+
+def resonances(options):
+    """Two particles side by side, and a wide one."""
+    for name, masses in (("two_resonances", (3300, 3700)), ("wide_resonance", (3500,))):
+        searches = run_all(search_sample, [(name, options.folder, seed) for seed in seeds(options, 10)], options)
+        within = 0.05 if len(masses) > 1 else 0.15
+        print_discoveries(name, [min(trusted_z(found, mass, within) for mass in masses) for found in searches])
+
+
+def simulation(options):
+    """The same data with no simulation, with one as large as the data, and with one of 0.3 times their size."""
+    for size in (0, 1, 0.3):
+        tasks = [("with_simulation", options.folder, seed, size) for seed in seeds(options, 5)]
+        z = [trusted_z(found, 3500) for found in run_all(search_sample, tasks, options)]
+        print_discoveries(f"a simulation of {size} times the data", z)
+
+
+def search_signal(task):
+    name, folder, strength, draw, seed, searched = task
+    table, keywords = region_samples.with_signal(Path(folder), *SIGNALS[name], strength, draw)
+    return candidates(table, seed, range=searched, **keywords)
+
+
+def signals(options):
+    """Each simulated signal at 1.5 times its threshold, in a range and with no resolution given."""
+    for name in options.names or SIGNALS:
+        tasks = [(name, options.folder, 1.5 * THRESHOLDS[name], seed, 0, (2900, 4400)) for seed in seeds(options, 10)]
+        searches = run_all(search_signal, tasks, options)
+        print_discoveries(name, [trusted_z(found, 3500) for found in searches])
+        print("  flags at its mass:", Counter(f for found in searches for f in _nearest(found, 3500)["flags"]))
+
+
+def _nearest(found, mass):
+    near = [one for one in found if abs(one["mass"] / mass - 1) < 0.05]
+    return max(near, key=lambda one: one["global_z"], default={"flags": ["absent"]})
+
+
+def stability(options):
+    """One data set near 6σ, with several seeds of the search."""
+    tasks = [("two_prong", options.folder, 1.1, options.draw, seed, None) for seed in seeds(options, 10)]
+    print_discoveries("one data set", [trusted_z(found, 3500) for found in run_all(search_signal, tasks, options)])
+
+
+def search_background(task):
+    name, rows, seed, strength = task
+    table = background(name, rows, seed)
+    return candidates(with_peak(table, strength, seed) if strength else table, seed, features=FEATURES)
 
 
 def backgrounds(options):
-    """Each made-up background, with a peak if there is a strength."""
-    for name in options.names:
-        texts, start = [], time.process_time()
-        for seed in seeds(options):
-            table = background(name, options.rows, seed)
-            table = with_peak(table, options.strength, seed) if options.strength else table
-            found = candidates(table, FEATURES, options, seed)
-            flags = {flag for one in found if one.global_z > 3 for flag in one.flags}
-            texts.append(
-                f"{significance(found, 3500 if options.strength else None):.1f}"
-                + "".join(f"({flag})" for flag in flags)
-            )
-        print(f"{name}: trusted Z (flags above 3)", *texts, f"in {time.process_time() - start:.0f} CPU s", flush=True)
-
-
-def windows(options):
-    """The whole search on each made-up background: its largest local Z, and its flags."""
-    for name in options.names:
-        for seed in seeds(options):
-            table = background(name, options.rows, seed)
-            result = hepad.search(table, features=FEATURES, classifier="anomaly", jobs=options.jobs, seed=seed)
-            print(f"{name}: local Z {result.best.local_z:.1f}, flags {list(result.flags)}", flush=True)
-
-
-def _columns(path, features):
-    names = ("mjj", *feature_names(features))
-    table = hepad.read_table(path, columns=names)
-    return {name: table[name].to_numpy() for name in names}
-
-
-def _inside(mass):
-    return (mass >= WINDOW[0]) & (mass < WINDOW[1])
-
-
-def simulated(options):
-    """Simulated QCD, with random rows of a signal if one is given."""
-    qcd = _columns(options.qcd, options.features)
-    if not options.signal:
-        print(candidates(qcd, options.features, options))
-        return
-    signal, z = _columns(options.signal, options.features), []
-    for seed in seeds(options):
-        order = np.random.default_rng(seed).permutation(len(signal["mjj"]))
-        wanted = round(options.strength * np.sqrt(_inside(qcd["mjj"]).sum()))
-        rows = order[: np.searchsorted(_inside(signal["mjj"][order]).cumsum(), wanted) + 1]
-        found = candidates(
-            {name: np.r_[qcd[name], signal[name][rows]] for name in qcd}, options.features, options, seed
-        )
-        z.append(significance(found, 3500))
-        print(f"  {found[:3]}", flush=True)
-    print(f"S/sqrt(B) = {options.strength}: median Z {np.median(z):.2f} of", np.round(sorted(z), 1))
+    """Each made-up background."""
+    everything = []
+    for name in options.names or (*KNOWN, *LATER, *FROM_CUTS):
+        searches = run_all(search_background, [(name, options.rows, seed, 0) for seed in seeds(options, 5)], options)
+        print_false_alarms(name, searches)
+        everything += searches
+    print_false_alarms("all", everything)
 
 
 def pulls(options):
-    """The errors of a fitted peak near 5σ, whose true mass, width and yield are known."""
-    rows = []
-    for name, seed in product(options.names, seeds(options)):
-        table = with_peak(background(name, options.rows, seed), options.strength, seed)
-        if (one := first_trusted(candidates(table, FEATURES, options, seed))) and one.global_z > 4:
-            fitted = np.array([one.mass, one.width, one.signal_events])
-            miss = fitted - (3500, 140, len(table["mjj"]) - options.rows)
-            rows.append(
-                [one.global_z, miss[0] / 35, *miss / (one.mass_error, one.width_error, one.signal_events_error)]
-            )
-    for name, values in zip(
-        ["Z", "mass error in %", "mass pull", "width pull", "yield pull"], np.transpose(rows), strict=True
-    ):
-        print(
-            f"{name}: mean {values.mean():.2f}, deviation {values.std(ddof=1):.2f}, largest {np.abs(values).max():.2f}"
-        )
-    print(len(rows), "of", len(options.names) * options.seeds, "are above 4 sigma")
+    """The errors of a made-up peak of 4% width, whose true mass and width are known."""
+    tasks = [(name, options.rows, seed, 0.8) for name, seed in product(options.names or KNOWN, seeds(options, 5))]
+    peaks = [_nearest(found, 3500) for found in run_all(search_background, tasks, options)]
+    peaks = [one for one in peaks if not one["flags"] and one["global_z"] > 4]
+    print(len(peaks), "of", len(tasks), "are trusted above 4 sigma")
+    for name, truth in (("mass", 3500), ("width", 140)):
+        values = np.array([(one[name] - truth) / one[f"{name}_error"] for one in peaks])
+        print(f"pull of the {name}: mean {values.mean():.2f}, deviation {values.std(ddof=1):.2f}")
 
 
-def speed(options):
-    """Simulated QCD drawn with replacement and smeared, with shuffled masses, at any number of rows."""
-    qcd, rng = _columns(options.qcd, options.features), np.random.default_rng(0)
-    candidates({name: values[:20_000] for name, values in qcd.items()}, options.features, options)  # compiles
-    rows = rng.integers(len(qcd["mjj"]), size=options.rows)
-    table = {name: (values[rows] * rng.normal(1, 0.01, len(rows))).astype(np.float32) for name, values in qcd.items()}
-    table["mjj"] = rng.permutation(table["mjj"])
-    with tempfile.NamedTemporaryFile(suffix=".parquet") as file:  # so that only the search's own memory counts
-        pq.write_table(pa.table(table), file.name)
-        del table, qcd
-        start, cpu = time.perf_counter(), time.process_time()
-        candidates(file.name, options.features, options)
-    memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
-    print(f"{time.perf_counter() - start:.1f} s, {time.process_time() - cpu:.1f} CPU s, {memory:.2f} GB")
+def search_shuffled(seed):
+    table = background(list(KNOWN)[seed % len(KNOWN)], 2000, seed)
+    table["mjj"] = np.random.default_rng(seed).permutation(table["mjj"])
+    return min((one["global_p"] for one in candidates(table, seed, features=FEATURES)), default=1.0)
+
+
+def null(options):
+    """Small data sets whose masses are shuffled, so that the features tell nothing about them. Flagged ones count."""
+    p = np.array(run_all(search_shuffled, seeds(options, 2000), options))
+    print({level: int(np.sum(p <= level)) for level in (0.1, 0.01, 0.001)}, "of", len(p))
+
+
+def confirm_nothing(task):
+    """Confirm a true peak's candidate on several backgrounds without it."""
+    name, first_seed, draws = task
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", hepad.HepadWarning)
+        table = with_peak(background(name, 10_000, first_seed), 4, first_seed, ranks=(0.5, 0.5, 0.5, 0.5))
+        first = hepad.search(table, features=FEATURES[: 2 + first_seed % 2], jobs=1)
+        number = 1 + next(k for k, one in enumerate(first.candidates) if one.region)
+        tables = (background(name, 10_000, first_seed + 1 + k) for k in range(draws))
+        return [hepad.confirm(first, table, candidate=number).local_z for table in tables]
+
+
+def confirm(options):
+    """The local Z of `hepad confirm` on small made-up backgrounds."""
+    names = ("independent", "scaling", "fixed_peaks", "mixture", "turn_on")
+    draws = (options.seeds or 500) // 10
+    tasks = [(name, options.first_seed + 1001 * k, draws) for k, name in enumerate(2 * names)]
+    z = np.concatenate(run_all(confirm_nothing, tasks, options))
+    print(f"{len(z)} draws: mean {z.mean():.2f}, deviation {z.std(ddof=1):.2f}, largest {z.max():.1f}")
+
+
+def count_windows(task):
+    folder, rows, seed = task
+    table = region_samples.drawn(region_samples.simulated(Path(folder), "qcd"), rows, np.random.default_rng(seed))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", hepad.HepadWarning)
+        result = hepad.search(table, features="baseline", scan=(3100, 3900, 100, 400), seed=seed, jobs=1)
+    return [[point.local_z for point in window.working_points] for window in result.windows]
+
+
+def windows(options):
+    """The local Z of the counts in windows, on random parts of the simulated QCD."""
+    tasks = [(options.folder, options.rows, seed) for seed in seeds(options, 20)]
+    z = np.array(run_all(count_windows, tasks, options))
+    print("mean by working point", z.mean(axis=(0, 1)).round(2), "and by window", z.mean(axis=(0, 2)).round(2))
+    print("deviation by working point", z.std(axis=(0, 1)).round(2), "and by window", z.std(axis=(0, 2)).round(2))
+    print(f"largest of each search's {z[0].size} counts:", np.sort(z.max(axis=(1, 2))).round(1))
 
 
 def main() -> None:
-    checks = {check.__name__: check for check in (null, backgrounds, windows, simulated, pulls, speed)}
+    all_checks = (false_peaks, resonances, simulation, signals, stability, backgrounds, pulls, null, confirm, windows)
+    checks = {check.__name__: check for check in all_checks}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("check", choices=checks)
-    parser.add_argument("--names", nargs="+", default=[*KNOWN, *LATER], help="of the made-up backgrounds")
-    parser.add_argument("--qcd", help="a table of simulated background")
-    parser.add_argument("--signal", help="a table of simulated signal")
-    parser.add_argument("--features", default="baseline", help="for the simulation")
-    parser.add_argument("--strength", type=float, default=0.0, help="S/sqrt(B) from 3300 to 3700 GeV")
-    parser.add_argument("--rows", type=int, default=200_000)
-    parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--folder", help="of the simulated tables")
+    parser.add_argument("--names", nargs="+", help="of the samples, signals or backgrounds")
+    parser.add_argument("--rows", type=int, default=100_000, help="of a made-up background, or of a part of the QCD")
+    parser.add_argument("--seeds", type=int, help="their number")
     parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--jobs", type=int)
+    parser.add_argument("--draw", type=int, default=1, help="stability: the seed of the data set")
+    add_run_options(parser)
     options = parser.parse_args()
     checks[options.check](options)
 

@@ -23,7 +23,6 @@ from hepad.searches.labels import labels_of
 from hepad.searches.peaks import find_peaks
 from hepad.searches.preparation import recorded
 from hepad.searches.regions.record import RegionSpectrum
-from hepad.searches.regions.statistic import feature_flags
 from hepad.searches.result import SearchRecord, fingerprint_of
 from hepad.searches.settings import Settings, given_for, template_table
 from hepad.searches.shape import GivenShape, given_shape

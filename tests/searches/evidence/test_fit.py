@@ -2,12 +2,12 @@
 
 import numpy as np
 import pytest
+from hepad.searches.evidence.fit import fit_peak
 
 from hepad.core.events import Events
 from hepad.core.regions import Window
 from hepad.learners.bumps.fine_shapes import SHELLS
 from hepad.searches.evidence.cells import Cells
-from hepad.searches.evidence.fit import fit_peak
 from hepad.searches.evidence.model import PeakModel
 from hepad.searches.evidence.sites import sites_for
 

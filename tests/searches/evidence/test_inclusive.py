@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
-from hepad import Candidate
 from hepad.searches.evidence.inclusive import joined
+
+from hepad import Candidate
 
 INCLUSIVE = Candidate(mass=3500, mass_error=15, width=120, signal_events=900, local_z=7, log_p=-20)
 IN_REGION = Candidate(mass=3490, mass_error=5, width=110, signal_events=600, log_p=-200, region={"a": (1, None)})

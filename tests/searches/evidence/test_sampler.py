@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from hepad.searches.evidence.frames import FIXED, Binning
 from scipy.special import logsumexp
 
 from hepad.core.events import Events
@@ -7,7 +8,6 @@ from hepad.core.regions import Window
 from hepad.learners.bumps.fine_shapes import SHAPES
 from hepad.learners.bumps.members import framed, shell_sums
 from hepad.searches.evidence.cells import Cells
-from hepad.searches.evidence.frames import FIXED, Binning
 from hepad.searches.evidence.model import PeakModel
 from hepad.searches.evidence.sampler import Walk, estimate, shares_of
 from hepad.searches.evidence.sites import sites_for

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from backgrounds import FEATURES, background, with_peak
 from evidence_checks import candidates
+from hepad.searches.evidence.inclusive import joined
 
 import hepad
-from hepad.searches.evidence.inclusive import joined
 from hepad.searches.windows.flags import unconfirmed_windows
 
 pytestmark = pytest.mark.slow
