@@ -1,7 +1,9 @@
 # The public names. To export another, add a line `from .its.module import name as name`.
 from . import plot as plot
+from .api.confirm import confirm as confirm
 from .api.limit import limit as limit
 from .api.loading import load_result as load_result
+from .api.results import Confirmation as Confirmation
 from .api.results import LimitResult as LimitResult
 from .api.results import SearchResult as SearchResult
 from .api.search import search as search

@@ -16,7 +16,7 @@ import numpy as np
 import uproot
 from pydantic import TypeAdapter, ValidationError
 
-from hepad.api.results import LimitResult, SearchResult
+from hepad.api.results import Confirmation, LimitResult, SearchResult
 from hepad.core import provenance
 from hepad.core.errors import HepadError, warn_of
 from hepad.core.provenance import Record
@@ -28,7 +28,7 @@ from hepad.searches.labels import labels_of
 from hepad.searches.windows.statistic import suffix
 from hepad.stats.fit_inputs import model_in
 
-Result = TypeVar("Result", SearchResult, LimitResult)
+Result = TypeVar("Result", SearchResult, LimitResult, Confirmation)
 
 _NUMBERS = ("result.json", "limit.json")
 _PROVENANCE = ("format", "kind", "settings", "sources", "other_sources", "jets", "versions")
@@ -36,25 +36,27 @@ _PROVENANCE = ("format", "kind", "settings", "sources", "other_sources", "jets",
 _log = logging.getLogger(__name__)
 
 
-def load_result(folder: str | os.PathLike[str]) -> SearchResult | LimitResult:
-    """Read a search or a limit that this or an earlier release wrote. It needs none of the inputs, and runs no code.
+def load_result(folder: str | os.PathLike[str]) -> SearchResult | LimitResult | Confirmation:
+    """Read a result that this or an earlier release wrote. It needs none of the inputs, and runs no code.
 
     Parameters
     ----------
     folder
-        The folder that `hepad search`, `hepad limit` or a result's `write` made, or its `result.json` or `limit.json`.
+        The folder that a command or a result's `write` made, or its `result.json` or `limit.json`.
 
     Returns
     -------
-    The `SearchResult` or the `LimitResult`, which `hepad.plot` can draw and which can `write` itself again. Its
-    `to_json` gives the file as it was stored, with the fields that this release no longer has.
+    The `SearchResult` or the `LimitResult`, which `hepad.plot` can draw, or the `Confirmation`. It can `write` itself
+    again. Its `to_json` gives the file as it was stored, with the fields that this release no longer has.
     """
     path = _file_of_numbers(Path(folder))
     with _reading(path):
         text = path.read_bytes()
         stored = json.loads(text)
-        if provenance.parse(text, str(path)) is None or stored["kind"] not in ("search", "limit"):
+        if provenance.parse(text, str(path)) is None or stored["kind"] not in ("search", "limit", "confirmation"):
             raise HepadError(f"{path}: it is no result of a search or a limit; give the folder that one of them wrote")
+        if stored["kind"] == "confirmation":
+            return _confirmation(stored)
         return _search(stored, path.parent) if stored["kind"] == "search" else _limit(stored, path.parent)
 
 
@@ -90,9 +92,7 @@ def _search(stored: Record, folder: Path, *, is_control: bool = False) -> Search
         fields["mass"] = _old_mass(stored, folder)
         fields["labels"] = _old_labels(folder, fields["mass"], fields["range"][1])
     for index, candidate in enumerate(fields["candidates"]):
-        is_nan = candidate["is_nan"] if "is_nan" in candidate else _old_nan_features(stored, index)
-        for box, names in zip(("region", "other_region"), is_nan, strict=False):
-            candidate[box] |= dict.fromkeys(names, (math.nan, math.nan))
+        _restore_nan(candidate, candidate["is_nan"] if "is_nan" in candidate else _old_nan_features(stored, index))
     if stored.get("control"):
         fields["control"] = _search(stored["control"], folder, is_control=True)
     if not (stored["blind"] or is_control or _is_of_a_histogram(stored)):
@@ -101,6 +101,18 @@ def _search(stored: Record, folder: Path, *, is_control: bool = False) -> Search
     if result.best:  # as in a new result, it is one of the windows and no copy
         object.__setattr__(result, "best", result.windows[stored["windows"].index(stored["best"])])
     return result
+
+
+def _confirmation(stored: Record) -> Confirmation:
+    fields: Record = deepcopy(stored) | {"config": ""}
+    _restore_nan(fields["candidate"], stored["candidate"]["is_nan"])
+    return _built(Confirmation, fields, stored)
+
+
+def _restore_nan(candidate: Record, is_nan: list[list[str]]) -> None:
+    """JSON has no NaN, so it names the features whose range is that of their NaN, for each region."""
+    for box, names in zip(("region", "other_region"), is_nan, strict=False):
+        candidate[box] |= dict.fromkeys(names, (math.nan, math.nan))
 
 
 def _limit(stored: Record, folder: Path) -> LimitResult:

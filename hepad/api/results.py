@@ -8,12 +8,13 @@ from typing import Any
 from hepad.io.outputs import claimed
 from hepad.limits.result import LimitRecord
 from hepad.report.notebook import limit_html, search_html
+from hepad.searches.confirmation.record import ConfirmationRecord
 from hepad.searches.result import SearchRecord
 
 
 class _Writable:
     def write(self, folder: str | os.PathLike[str], *, force: bool = False) -> list[Path]:
-        """Write all that `hepad search` or `hepad limit` writes: the report, its figures, the numbers and the rest.
+        """Write all that the command writes: the report, its figures, the numbers and the rest.
 
         Parameters
         ----------
@@ -26,10 +27,12 @@ class _Writable:
         -------
         The paths of the files.
         """
-        from hepad.report.folder import write_search  # matplotlib is slow to load
+        from hepad.report.confirmation import write_confirmation  # matplotlib is slow to load
+        from hepad.report.folder import write_search
         from hepad.report.limit_folder import write_limit
 
-        write: Any = write_search if isinstance(self, SearchRecord) else write_limit
+        writers: dict[type, Any] = {SearchResult: write_search, Confirmation: write_confirmation}
+        write = writers.get(type(self), write_limit)
         with claimed(Path(folder)):
             return write(self, Path(folder), force=force)
 
@@ -89,6 +92,7 @@ class SearchResult(SearchRecord, _Writable):
         Columns with a row for each input row: the ids, the `fold`, and for each window `score_<low>_<high>` and
         `tail_<low>_<high>`, the share of the template that scores higher. `score` and `tail` are the best window's.
         Each candidate's `column`, `weight_<mass>` or `region_weight_<mass>`, is the event's chance of belonging to it.
+        By `row_hash`, which is 0 for a row that was not used, `confirm` knows the rows that this search has seen.
     cutflow
         How many rows of the data remain after each cut.
     labels
@@ -136,6 +140,43 @@ class LimitResult(LimitRecord, _Writable):
 
     def _repr_html_(self) -> str:
         return limit_html(self)
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Confirmation(ConfirmationRecord, _Writable):
+    """What `confirm` returns.
+
+    Attributes
+    ----------
+    candidate
+        The candidate that was tested, with the numbers of the first search.
+    local_z, local_p
+        The significance of its peak in the new data, and the one-sided p-value. A deficit has a negative significance.
+    signal_events, signal_events_error
+        The peak's fitted events in the new data, and their error.
+    checks
+        The tests for another explanation, as a candidate has them. They are made of an excess above 3σ.
+    flags
+        The reasons not to trust the excess, each as a sentence under a short name.
+    warnings
+        The same, as a list of lines.
+    trusted
+        Whether there are no such flags. It says nothing of the significance.
+    spectrum
+        The new events against the mass, with their fit.
+    mass
+        The name of the column that was searched.
+    blind
+        It is always False.
+    cutflow
+        How many rows of the new data remain after each cut.
+    labels
+        What the figures say about the experiment and the columns.
+    config
+        It is empty, since a test has no TOML file.
+    provenance
+        The settings, the inputs of the test and of the search, and the libraries' versions.
+    """
 
 
 def search_result(record: SearchRecord) -> SearchResult:

@@ -41,6 +41,8 @@ def command_named(name: str) -> Callable[[Namespace], Report]:
             from hepad.cli.study import run
         case "search":
             from hepad.cli.search import run
+        case "confirm":
+            from hepad.cli.confirm import run
         case "limit":
             from hepad.cli.limit import run
     return run

@@ -242,6 +242,18 @@ def search(parser: ArgumentParser) -> None:
     add_model_flags(parser, SearchOptions)
 
 
+def confirm(parser: ArgumentParser) -> None:
+    """Test a search's candidate on other data, with its region, mass and width frozen."""
+    parser.add_argument("search", type=Path, metavar="SEARCH_FOLDER", help="the folder that the search wrote")
+    parser.add_argument("--input", nargs="+", required=True, metavar="TABLE", help="data that the search has not seen")
+    parser.add_argument("--output", type=Path, required=True, metavar="DIR", help="for the report and result.json")
+    parser.add_argument(
+        "--candidate", type=at_least(1), default=1, metavar="N", help="its place in the search's list (default: 1)"
+    )
+    parser.add_argument("--cut", action="append", metavar="EXPR", help="cuts in place of all the search's; may repeat")
+    add_tree(parser)
+
+
 def limit(parser: ArgumentParser) -> None:
     """Set limits on simulated signals against mass, with systematics, and export them."""
     parser.add_argument("config", type=Path, metavar="LIMIT.toml", help="the search, the luminosity and the signals")
@@ -253,4 +265,4 @@ def limit(parser: ArgumentParser) -> None:
     add_jobs(parser)
 
 
-COMMANDS = (demo, download, inspect, features, split, train, score, evaluate, export, study, search, limit)
+COMMANDS = (demo, download, inspect, features, split, train, score, evaluate, export, study, search, confirm, limit)

@@ -110,7 +110,7 @@ def measure(scope: Scope, peak: Peak, others: Sequence[Term] = ()) -> Measuremen
         has_improved = chosen.fit.minus_2_log_l - fit.minus_2_log_l > thresholds.FREEDOM_COST
         if _is_alike(start, peak) and not has_improved:
             break
-    fit = _allowing_for_no_peak(scope, fit, chosen.family)
+    fit = allowing_for_no_peak(scope, fit, chosen.family)
     peak = fit.peaks[0]
     # If no window fits, the errors are enlarged until this one does.
     misfit = fit.deviance / fit.degrees_of_freedom if fit.p_value < thresholds.LEAST_FIT_P else 1.0
@@ -119,7 +119,7 @@ def measure(scope: Scope, peak: Peak, others: Sequence[Term] = ()) -> Measuremen
     return Measurement(fit, without, chosen, options, misfit, local_z, log_global_p, list(others), neighbours)
 
 
-def _allowing_for_no_peak(scope: Scope, fit: Fit, family: Family) -> Fit:
+def allowing_for_no_peak(scope: Scope, fit: Fit, family: Family) -> Fit:
     """Make the background more flexible, as far as it is likely that the peak is only a bend of it."""
     model = fit.model
     without = refitted(replace(model, constraints=family.first_constraints(), terms=without_first_peak(fit)))
@@ -145,7 +145,7 @@ def significance_of(fit: Fit, misfit: float = 1.0) -> tuple[float, Fit]:
 def measure_yield(scope: Scope, peak: Peak, others: Sequence[Term] = ()) -> tuple[float, float]:
     """Return the `events` of a peak whose mass and shape are known, and their error."""
     chosen = best_window(scope, peak, others)
-    fit = _allowing_for_no_peak(scope, chosen.fit, chosen.family)
+    fit = allowing_for_no_peak(scope, chosen.fit, chosen.family)
     place = fit.model.places[0].start
     return fit.peaks[0].events, float(np.sqrt(fit.covariance[place, place]))
 

@@ -36,7 +36,23 @@ def region_spectrum(whole: MassSpectrum, inside: Array, outside: Array) -> MassS
     )
 
 
-def with_bends_of(scope: Scope, peak: Peak, inside: Reference, outside: Reference) -> Scope:
+def simulated_spectrum(whole: MassSpectrum, inside: Reference, outside: Reference) -> MassSpectrum | None:
+    """Return the spectrum of a region in a weighted simulation, or None if it has too few events for a fit."""
+    filled = np.flatnonzero(outside.values > 0)
+    if len(filled) < thresholds.LEAST_BINS:
+        return None
+    # A table that was cut ends within a bin, so its outermost bins are left out.
+    is_used = whole.is_used.copy()
+    is_used[: filled[0] + 1] = False
+    is_used[filled[-1] :] = False
+    counts = inside.values.clip(0), outside.values.clip(0)
+    if is_used.sum() < thresholds.LEAST_BINS or not all(values[is_used].any() for values in counts):
+        return None
+    dispersion = smooth_dispersion(counts[0] + counts[1], inside.variances + outside.variances, is_used)
+    return region_spectrum(replace(whole, dispersion=dispersion, is_used=is_used), *counts)
+
+
+def with_bends_of(scope: Scope, peak: Peak, simulated: MassSpectrum) -> Scope:
     """Start the transfer factor from that of a simulation, if the data around a peak then fit better.
 
     The simulation's factor is fitted with the same constraints as the data's. So a small simulation gives a straight
@@ -44,18 +60,7 @@ def with_bends_of(scope: Scope, peak: Peak, inside: Reference, outside: Referenc
     """
     spectrum = scope.spectrum
     assert spectrum.reference is not None
-    filled = np.flatnonzero(outside.values > 0)
-    if len(filled) < thresholds.LEAST_BINS:
-        return scope
-    is_used = spectrum.is_used.copy()
-    is_used[: filled[0] + 1] = is_used[filled[-1] :] = False
-    counts = inside.values.clip(0), outside.values.clip(0)
-    if is_used.sum() < thresholds.LEAST_BINS or not all(values[is_used].any() for values in counts):
-        return scope
-    dispersion = smooth_dispersion(counts[0] + counts[1], inside.variances + outside.variances, is_used)
-    simulated = region_spectrum(replace(spectrum, dispersion=dispersion, is_used=is_used), *counts)
-
-    ends = (0, len(is_used))
+    ends = (0, len(spectrum.counts))
     family = smooth_between(simulated, ends)
     model = first_model(Cells.around(simulated, ends, []), family)
     coefficients = fit_of_window(replace(scope, spectrum=simulated), model, family).model.coefficients

@@ -104,9 +104,12 @@ DRIFT_PRIOR = (10.0, 2.0, 0.3, 0.15)
 DRIFT_LENGTH = 0.33
 """The longest distance in ln m over which they drift by no more than that. It is ten widths of a dijet peak."""
 
+SHARE_IN_MOVING_FRAME = 0.6
+"""The share of its evidence that a true peak keeps in a region which moves, and so slides off the signal."""
+
 # The fit and the checks of a region
 
-TRANSFER_BENDS = 0.3
+TRANSFER_BENDS = 0.08
 """The bends of a transfer factor over those of a spectrum. Most of the spectrum's shape cancels in the ratio."""
 
 OWN_SPECTRUM = (0.4, 0.03)

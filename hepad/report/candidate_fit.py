@@ -12,8 +12,8 @@ from hepad.report.labels import name_axis
 from hepad.report.peak_figure import draw_peak, peak_figure
 from hepad.report.style import style
 from hepad.searches.candidate import Candidate
+from hepad.searches.regions.record import RegionSpectrum
 from hepad.searches.result import SearchRecord
-from hepad.searches.views.regions import RegionSpectrum
 
 
 def candidate(result: SearchRecord, which: int | Candidate = 0, *, ax: Axes | None = None) -> Figure:
@@ -56,7 +56,7 @@ def candidate(result: SearchRecord, which: int | Candidate = 0, *, ax: Axes | No
         with style():
             if spectrum and fits:
                 return peak_figure(result, spectrum, chosen, fits[0])
-            return evidence.peak(result, views[0])
+            return evidence.peak(result, views[0].spectrum, evidence.region_title(chosen))
     figure = figure_of(ax)
     if spectrum and fits:
         draw_peak(ax, result, spectrum, chosen, fits[0])
@@ -66,8 +66,7 @@ def candidate(result: SearchRecord, which: int | Candidate = 0, *, ax: Axes | No
 
 
 def _draw_region(axes: Axes, result: SearchRecord, own: RegionSpectrum) -> None:
-    background, signal = (own.background, own.error, "Background fit"), (own.signal, "Plus the peak")
-    draw_counts(axes, own.edges, own.counts, background, signal)
+    draw_counts(axes, own.edges, own.counts, *evidence.curves_of(own))
     name_axis(axes.xaxis, result.labels, result.mass)
     axes.legend()
 

@@ -80,9 +80,14 @@ def candidate_rows(result: SearchRecord) -> Iterator[list[str]]:
             digits(one.width),
             with_error(one.signal_events, one.signal_events_error),
             *significances,
-            "; or ".join(", ".join(map("".join, ranges_of(box))) for box in boxes_of(one)) or "all events",
+            region_text(one) or "all events",
             "yes" if one.trusted else "no: " + ", ".join(one.flags),
         ]
+
+
+def region_text(candidate: Candidate) -> str:
+    """Write the cuts of a candidate's region."""
+    return "; or ".join(", ".join(map("".join, ranges_of(box))) for box in boxes_of(candidate))
 
 
 def significance_text(candidate: Candidate) -> str:

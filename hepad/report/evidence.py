@@ -10,9 +10,10 @@ from matplotlib.patches import Rectangle
 from scipy.ndimage import gaussian_filter
 from scipy.special import ndtri_exp
 
-from hepad.core.arrays import Ints
+from hepad.core.arrays import Floats, Ints
 from hepad.report.axes import (
     canvas,
+    count_scale,
     counts_with_pulls,
     frame,
     legend,
@@ -22,9 +23,12 @@ from hepad.report.axes import (
     p_value_scale,
     prepared,
 )
+from hepad.report.error_bars import poisson_interval
 from hepad.report.labels import name_axis, stamp
+from hepad.searches.candidate import Candidate
 from hepad.searches.evidence.record import Evidence
-from hepad.searches.result import SearchRecord
+from hepad.searches.regions.record import RegionSpectrum
+from hepad.searches.result import ResultRecord, SearchRecord
 from hepad.searches.views.regions import Plane, RegionView
 
 _MOST_SIGMAS = 15  # a stronger candidate would squeeze the others into a line
@@ -79,13 +83,51 @@ def reach(result: SearchRecord, evidence: Evidence) -> dict[str, Figure]:
     return {"reach": figure}
 
 
-def peak(result: SearchRecord, view: RegionView) -> Figure:
-    """Draw the masses of the events in a candidate's region."""
-    own, candidate = view.spectrum, result.candidates[view.candidate]
-    background, signal = (own.background, own.error, "Background fit"), (own.signal, "Plus the peak")
-    figure, top, bottom = counts_with_pulls(result.labels, own.edges, own.counts, background, signal)
-    legend(top, f"In the region: {candidate.global_z:.1f}σ global" + ", flagged" * (not candidate.trusted))
+def peak(result: ResultRecord, own: RegionSpectrum, title: str) -> Figure:
+    """Draw the masses of the events in a region, with their fit."""
+    figure, top, bottom = counts_with_pulls(result.labels, own.edges, own.counts, *curves_of(own))
+    legend(top, title)
     name_axis(bottom.xaxis, result.labels, result.mass)
+    return figure
+
+
+def curves_of(own: RegionSpectrum) -> tuple[tuple[Floats, Floats, str], tuple[Floats, str]]:
+    """Return a region's background and its peak, as `draw_counts` takes them."""
+    return (own.background, own.error, "Background fit"), (own.signal, "Plus the peak")
+
+
+def region_title(candidate: Candidate) -> str:
+    """Return what the figure of a candidate's region says of it."""
+    return f"In the region: {candidate.global_z:.1f}σ global" + ("" if candidate.trusted else ", flagged")
+
+
+def outside(result: ResultRecord, own: RegionSpectrum, candidate: Candidate) -> Figure:
+    """Draw the events outside a region, which give its background's shape, and below them the ratio of the two."""
+    assert own.outside is not None
+    figure, margins = frame(8, 7.5)
+    top, bottom = map(prepared, figure.subplots(2, height_ratios=(3, 2), gridspec_kw=margins | {"hspace": 0.05}))
+    centres, widths = (own.edges[1:] + own.edges[:-1]) / 2, np.diff(own.edges)
+    others = np.where(own.outside > 0, own.outside, np.nan)
+    usual_width = np.median(widths)
+    scale = usual_width / widths  # bins of unequal width would look like steps
+    top.errorbar(centres, scale * others, scale * np.sqrt(others), fmt="o", color="black", label="Data")
+    count_scale(top, np.nanmin(scale * others, initial=np.inf), np.nanmax(scale * others, initial=1), room=0.3)
+    top.set_ylabel(f"Events / {usual_width:.3g}")
+    top.tick_params(labelbottom=False)
+    legend(top, "Outside the region")
+
+    low, high = poisson_interval(own.counts)
+    errors = [100 * (own.counts - low) / others, 100 * (high - own.counts) / others]
+    bottom.errorbar(centres, 100 * own.counts / others, errors, fmt="o", color="black")
+    bottom.plot(centres, 100 * own.background / others, color="C0", linewidth=2)
+    bottom.plot(centres, 100 * (own.background + own.signal) / others, color="C1", linestyle="--", linewidth=2)
+    bottom.set(ylabel="In / out [%]", ylim=(0, None))
+    linear_scale(bottom.yaxis, 4)
+    for axes in (top, bottom):
+        axes.axvline(candidate.mass, color="0.6", linewidth=1, zorder=0)
+        axes.set_xlim(own.edges[0], own.edges[-1])
+    name_axis(bottom.xaxis, result.labels, result.mass)
+    stamp(top, result.labels)
     return figure
 
 

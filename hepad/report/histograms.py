@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from hepad.report.peak_fits import shown_fits
 from hepad.report.shown_bins import used_bins
+from hepad.searches.regions.record import RegionSpectrum
 from hepad.searches.result import SearchRecord
 from hepad.searches.spectrum.record import SpectrumFit
 from hepad.searches.windows.sculpting import Spectrum
@@ -19,6 +20,8 @@ def histograms(result: SearchRecord) -> dict[str, Any]:
     found = _of_windows(result, result.spectrum) if result.spectrum else {}
     if result.spectrum_fit:
         found |= _of_all_events(result, result.spectrum_fit)
+    for k, view in enumerate(result.regions):
+        found |= {f"region_{k + 1}/{name}": one for name, one in _of_region(result, view.spectrum).items()}
     if comparison := result.comparison:
         folders = {f"input_{k}": one for k, one in enumerate(comparison.features)}
         for folder, one in (folders | ({"score": comparison.score} if comparison.score else {})).items():
@@ -43,6 +46,15 @@ def _of_all_events(result: SearchRecord, spectrum: SpectrumFit) -> dict[str, Any
             edges = spectrum.edges[curve.bins.start : curve.bins.stop + 1]
             window = hist.axis.Variable(edges, name="mass", label=result.mass)
             found[f"{folder}/{name}"] = _filled(window, curve.counts, 0)
+    return found
+
+
+def _of_region(result: SearchRecord, own: RegionSpectrum) -> dict[str, Any]:
+    mass = hist.axis.Variable(own.edges, name="mass", label=result.mass)
+    found = {"data": _filled(mass, own.counts, own.counts), "background": _filled(mass, own.background, own.error**2)}
+    found["peak"] = _filled(mass, own.signal, 0)
+    if own.outside is not None:
+        found["outside"] = _filled(mass, own.outside, own.outside)
     return found
 
 

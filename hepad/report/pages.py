@@ -17,17 +17,18 @@ from hepad.report.candidates import digits, with_signs
 from hepad.report.distributions import MOST_PAGES, PANELS, agreement
 from hepad.report.labels import html_label, html_text
 from hepad.report.style import png_text, shown_width
-from hepad.searches.candidate import Region, boxes_of
+from hepad.searches.candidate import Candidate, boxes_of
 from hepad.searches.labels import Labels
 from hepad.searches.result import ResultRecord, SearchRecord
+from hepad.searches.selection import Region
 from hepad.searches.views.comparison import Distribution
 from hepad.searches.views.regions import MOST_REGIONS
 
 _MOST_COLUMNS = 12  # of features, in a table of events
 
 
-def page(result: ResultRecord, figures: Mapping[str, Figure]) -> str:
-    """Return the text of a result's `report.html`."""
+def page(result: ResultRecord, figures: Mapping[str, Figure], **more: Any) -> str:
+    """Return the text of a result's `report.html`. Its template may use the `more` values by their names."""
     loader = PackageLoader("hepad.report", "html_pages")
     jinja = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     jinja.globals.update(candidates=candidates, sentences=sentences, limit_text=limit_text, html_label=html_label)
@@ -35,9 +36,9 @@ def page(result: ResultRecord, figures: Mapping[str, Figure]) -> str:
     jinja.globals.update(MOST_COLUMNS=_MOST_COLUMNS, MOST_DRAWN=PANELS * MOST_PAGES, MOST_REGIONS=MOST_REGIONS)
     jinja.filters.update(png=png_text, pixels=shown_width, cutflow_rows=cutflow_rows)
     tables = _candidate_rows, _agreement_rows, _importance_rows, _argos_rows, _event_rows
-    for function in (digits, html_text, title_of, to_json, with_signs, *tables):
+    for function in (digits, html_text, title_of, to_json, with_signs, _cuts_of, *tables):
         jinja.filters[function.__name__.lstrip("_")] = function
-    return jinja.get_template(f"{result.provenance['kind']}.html").render(result=result, figures=figures)
+    return jinja.get_template(f"{result.provenance['kind']}.html").render(result=result, figures=figures, **more)
 
 
 def _candidate_rows(result: SearchRecord) -> Iterator[list[str]]:
@@ -45,9 +46,14 @@ def _candidate_rows(result: SearchRecord) -> Iterator[list[str]]:
     header, *rows = (list(map(with_signs, row)) for row in candidates.candidate_rows(result))
     yield [html_label(result.labels, result.mass), *header[1:]]
     for row, candidate in zip(rows, result.candidates, strict=True):
-        boxes = (Markup("<br>").join(_ranges(result.labels, box)) for box in boxes_of(candidate))
-        row[header.index("Region")] = Markup("<br><b>or</b><br>").join(boxes) or "all events"
+        row[header.index("Region")] = _cuts_of(candidate, result.labels, Markup("<br>")) or "all events"
         yield row
+
+
+def _cuts_of(candidate: Candidate, labels: Labels, separator: str = ", ") -> Markup:
+    """Return a candidate's region with the labels and the units of its columns."""
+    boxes = (Markup.escape(separator).join(_ranges(labels, box)) for box in boxes_of(candidate))
+    return (separator + Markup("<b>or</b> ")).join(boxes)
 
 
 def _ranges(labels: Labels, region: Region) -> Iterator[Markup]:

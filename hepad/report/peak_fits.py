@@ -1,14 +1,15 @@
 """Which candidates' fits the report shows, and the tables of each: its checks, its backgrounds and its bias."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from hepad.report.candidates import digits, masses_text
 from hepad.searches.candidate import Candidate
+from hepad.searches.checks.record import Check
 from hepad.searches.checks.table import SENTENCES
 from hepad.searches.result import SearchRecord
-from hepad.searches.spectrum.record import PeakFit
+from hepad.searches.spectrum.record import BackgroundTried, PeakFit
 
 MOST_FITS = 10
 _LEAST_GLOBAL_Z = 2
@@ -35,9 +36,8 @@ def shown_fits(result: SearchRecord) -> list[ShownFit]:
     return shown[:MOST_FITS]
 
 
-def goodness(fit: PeakFit) -> str:
+def goodness(chosen: BackgroundTried) -> str:
     """Write the deviance of a candidate's fit, with its p-value."""
-    chosen = fit.chosen
     return f"{chosen.deviance:.1f} for {chosen.degrees_of_freedom:.1f} degrees of freedom, {p_text(chosen.p)}"
 
 
@@ -50,10 +50,10 @@ def p_text(p: float) -> str:
     return "p < 1e-99" if p < 1e-99 else f"p = {p:.2g}"
 
 
-def check_rows(candidate: Candidate) -> Iterator[list[str]]:
+def check_rows(checks: Iterable[Check]) -> Iterator[list[str]]:
     """Yield a header, and a row for each check."""
     yield ["Check", "Value", "Threshold", "Outcome", "If it fails"]
-    for check in candidate.checks:
+    for check in checks:
         outcome = "passed" if check.passed else "FAILED"
         yield [check.name, _number(check.value), _number(check.threshold), outcome, SENTENCES.get(check.name, "")]
 

@@ -15,7 +15,7 @@ NAMES = (
     *("closure", "toys", "injection"),
     *(f"fit_{k + 1}" for k in range(MOST_FITS)),
     *(f"inputs_{k + 1}" for k in range(distributions.MOST_PAGES)),
-    *(f"{kind}_{k + 1}" for kind in ("peak", "region") for k in range(MOST_REGIONS)),
+    *(f"{kind}_{k + 1}" for kind in ("peak", "outside", "region") for k in range(MOST_REGIONS)),
 )
 """The names of all figures that a search may have."""
 
@@ -53,7 +53,10 @@ def search(result: SearchRecord) -> dict[str, Figure]:
             if comparison.score:
                 figures["scores"] = distributions.scores(result.labels, comparison.score)
         for k, view in enumerate(result.regions):
-            figures[f"peak_{k + 1}"] = evidence.peak(result, view)
+            candidate = result.candidates[view.candidate]
+            figures[f"peak_{k + 1}"] = evidence.peak(result, view.spectrum, evidence.region_title(candidate))
+            if view.spectrum.outside is not None:
+                figures[f"outside_{k + 1}"] = evidence.outside(result, view.spectrum, candidate)
             if view.plane:
                 figures[f"region_{k + 1}"] = evidence.region(result, view, view.plane)
         if result.best:

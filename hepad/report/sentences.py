@@ -12,17 +12,13 @@ from hepad.searches.evidence.record import Evidence
 from hepad.searches.result import SearchRecord
 from hepad.searches.windows.injection import Injection
 from hepad.searches.windows.sculpting import Spectrum
-from hepad.templates.kinds import TEMPLATES
 
 
 def assumptions(result: SearchRecord) -> Iterator[str]:
     """Yield what the verdict takes for granted."""
-    settings = result.provenance["settings"]
     yield from _spectrum_assumptions(result)
     if result.evidence:
-        is_own = settings["template"] in TEMPLATES
-        share = "share of the events" if is_own else f"ratio of the data to the template ({settings['template']})"
-        yield f"In each region of the features, the {share} changes smoothly with the mass, unless there is a signal"
+        yield "In each region of the features, the share of the events changes smoothly with the mass, but for a signal"
     yield "The events are independent, and this is the only search of them: other cuts that were tried are not paid for"
 
 
@@ -63,7 +59,7 @@ def sentences(result: SearchRecord) -> Iterator[str]:
     if result.spectrum_fit:
         yield from result.spectrum_fit.notes
     for _, candidate, fit in shown_fits(result)[:1]:
-        yield f"The fit at {digits(candidate.mass, 4)} has a deviance of {goodness(fit)}"
+        yield f"The fit at {digits(candidate.mass, 4)} has a deviance of {goodness(fit.chosen)}"
     if result.evidence:
         yield from _of_evidence(result.evidence, blind=result.blind)
     if result.spectrum:
@@ -77,7 +73,7 @@ def _of_evidence(evidence: Evidence, *, blind: bool) -> Iterator[str]:
             f" {needed.max():.0f} events for 5 sigma global, depending on its mass"
         )
     if evidence.moving:
-        yield f"The background has structure in {listing(evidence.moving)} that moves with the mass, and was followed"
+        yield f"The background has structure in {listing(evidence.moving)} that moves with the mass"
     if evidence.unclosed:
         masses = listing([digits(mass, 4) for mass in evidence.unclosed])
         yield f"Near {masses} an excess failed the checks, and the search went on without its region"

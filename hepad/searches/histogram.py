@@ -38,10 +38,22 @@ def _content_of(background: Events | Histogram | None) -> object:
     return None if background is None else [background.edges, background.values]
 
 
-def search_histogram(config: SearchConfig, data: Histogram, reference: Histogram | None) -> SearchRecord:
-    """Search the spectrum in a histogram. The template may be the `reference` histogram, or a table."""
+def refuse_rows_options(config: SearchConfig, data: Histogram) -> None:
+    """Refuse cuts and definitions for a histogram."""
     if given := recorded(config):
         raise HepadError(f"{data.name}: a histogram has no rows, so `{next(iter(given))}=` cannot apply; give a table")
+
+
+def cutflow_of_bins(data: Histogram) -> CutFlow:
+    """Return a histogram's events, as a cut flow of one step."""
+    counted = as_counts(data)
+    total, variance = counted.values.sum(), counted.variances.sum()
+    return CutFlow({"all": Count(round(total**2 / variance), total, variance)})
+
+
+def search_histogram(config: SearchConfig, data: Histogram, reference: Histogram | None) -> SearchRecord:
+    """Search the spectrum in a histogram. The template may be the `reference` histogram, or a table."""
+    refuse_rows_options(config, data)
     settings = Settings(config)
     filled = np.flatnonzero(data.values)
     edges = data.edges[filled[0] : filled[-1] + 2]
@@ -59,9 +71,6 @@ def search_histogram(config: SearchConfig, data: Histogram, reference: Histogram
         found = SpectrumSearch(settings, background, shape.line_shape).find_in(data)
     more = {"range": settings.range, "resolution": settings.resolution, "weight": config.weight}
     more |= settings.of_the_fit()
-    counted = as_counts(data)
-    total, variance = counted.values.sum(), counted.variances.sum()
-    events = Count(round(total**2 / variance), total, variance)
     mass = (data.label or "mass") if config.mass == SearchConfig.model_fields["mass"].default else config.mass
     labelled = {"mass": mass, "labels": with_title_as_label(config.labels, mass)}
     labels = labels_of(config.model_copy(update=labelled), (), float(np.median(edges)))
@@ -79,7 +88,7 @@ def search_histogram(config: SearchConfig, data: Histogram, reference: Histogram
         candidates=tuple(sorted(found.candidates, key=lambda candidate: candidate.log_p)),
         flags=found.flags,
         scores=None,
-        cutflow=CutFlow({"all": events}),
+        cutflow=cutflow_of_bins(data),
         labels=labels,
         config=config_text(config, settings),
         provenance=record,

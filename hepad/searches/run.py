@@ -27,6 +27,7 @@ from hepad.searches.result import SearchRecord, fingerprint_of
 from hepad.searches.settings import Settings, given_for, template_table
 from hepad.searches.shape import GivenShape, given_shape
 from hepad.searches.statistic import Experiment, Findings
+from hepad.searches.tables import ROW_HASH
 from hepad.searches.views.regions import backgrounds_of, comparison_near, region_views
 from hepad.searches.windows.flags import unconfirmed_windows
 from hepad.searches.windows.plan import without_thin_windows
@@ -114,7 +115,10 @@ def _views(
 
 def _in_input_order(inputs: Inputs, findings: Sequence[Findings]) -> Columns:
     """Return the ids and all statistics' columns with a row for each input row. Unused rows get NaN, or -1."""
-    columns = dict(inputs.tables["data"].ids)
+    data = inputs.tables["data"]
+    columns = dict(data.ids)
+    columns[ROW_HASH] = np.zeros(len(columns["entry"]), np.uint64)
+    columns[ROW_HASH][data.events.rows] = data.content_hashes
     for found in findings:
         for name, values in found.columns.items():
             columns[name] = np.full(len(columns["entry"]), np.nan if values.dtype.kind == "f" else -1, values.dtype)

@@ -26,6 +26,8 @@ from hepad.tables.weights import UNWEIGHTED, Weighting
 
 CONTROL = "control region"
 """The role in which the data's files are read for their control region."""
+ROW_HASH = "row_hash"
+"""The column of a search's scores that holds a hash of each used row's mass and features."""
 
 
 class File(NamedTuple):

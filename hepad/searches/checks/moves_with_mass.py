@@ -81,7 +81,8 @@ def _drawn_boxes(slopes: Floats) -> tuple[Floats, Floats]:
     along_one = np.eye(len(slopes))[rng.integers(len(slopes), size=shape[0])]
     along_slopes = slopes / (np.linalg.norm(slopes) + 1e-30) + rng.normal(0, 0.3 / np.sqrt(len(slopes)), shape)
     directions = np.r_[along_one, along_slopes] * rng.choice([-1, 1], (_BOXES, 1))
-    lengths = np.exp(rng.uniform(*np.log(thresholds.ECHO_SHIFTS), (_BOXES, 1)))
+    shortest, longest = thresholds.ECHO_SHIFTS
+    lengths = shortest * (longest / shortest) ** rng.random((_BOXES, 1))
     shifts = lengths * directions
     # A structure that speeds up is smeared along its way.
     stretches = 1 + rng.choice([0, 0.25], (_BOXES, 1)) * np.abs(shifts)
@@ -93,7 +94,7 @@ def _counted(values: Array, lows: Floats, highs: Floats) -> list[int]:
     counts = []
     for low, high in zip(lows.astype(np.float32), highs.astype(np.float32), strict=True):
         is_inside: Mask = ((values >= low[:, None]) & (values <= high[:, None])).all(axis=0)
-        counts.append(np.count_nonzero(is_inside))
+        counts.append(int(np.count_nonzero(is_inside)))
     return counts
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from hepad.core.arrays import Floats, Mask
 from hepad.core.events import Events
+from hepad.fit.spectrum import MassSpectrum
 from hepad.searches.checks.excess import Excess
 from hepad.searches.selection import Selection
 
@@ -24,6 +25,8 @@ class RegionExcess(Excess):
         The region, and which of the events it holds.
     plain_dispersion
         Each count's variance over its mean, without the fluctuations of the events outside.
+    simulated
+        The spectrum of the same region in a simulation or a control sample, if there is one.
     earlier
         The excesses that the search has fitted before this one.
     """
@@ -32,6 +35,7 @@ class RegionExcess(Excess):
     selection: Selection
     is_inside: Mask
     plain_dispersion: Floats
+    simulated: MassSpectrum | None = None
     earlier: Sequence["RegionExcess"] = ()
 
     @cached_property

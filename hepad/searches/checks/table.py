@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from hepad.searches.checks import (
     beside_ridge,
     events,
+    in_simulation,
     moves_with_mass,
     own_spectrum,
     region_rows,
@@ -38,6 +39,7 @@ REGION_CHECKS: dict[Callable[[RegionExcess], Check | None], str] = {
     own_spectrum.own_spectrum: "the region's own spectrum has no such peak; the other events may have a dip there",
     moves_with_mass.moves_with_mass: "it is part of a structure that moves through the features as the mass grows",
     tail_of_peak.tail_of_peak: "a far stronger excess nearby has like features, so this may be its tail or its fringe",
+    in_simulation.in_simulation: "the simulation or the control sample has much of this peak too",
     region_rows.missing_values: "it lies among the events in which a feature is NaN; find out why that is",
     region_rows.duplicate_rows: "many of its rows are copies of each other, or share an event id; remove them",
 }

@@ -31,7 +31,8 @@ def best_box(sample: Sample, site: Site, found: Survey, known: Sequence[KnownPea
 
 
 def _box_at(level: float, found: Survey, names: Sequence[str]) -> Region:
-    box = {names[k]: _limits_of(found.shapes[k], found.edges[k], level) for k in np.flatnonzero(found.shapes)}
+    used = np.flatnonzero(found.shapes).tolist()
+    box = {names[k]: _limits_of(found.shapes[k], found.edges[k], level) for k in used}
     return {name: limits for name, limits in box.items() if limits != (None, None)}
 
 

@@ -55,10 +55,11 @@ class PeakModel:
         self._curves = cells.averaged(np.array(curves))
 
     def log_factors(self, counts: Floats, *, is_quick: bool = False) -> Floats:
-        """Return ln of the Bayes factor by region and peak, averaged over heights, in the frame where it is least.
+        """Return ln of the Bayes factor by region and peak, averaged over heights.
 
-        `counts` holds the rows by region, frame, shell and cell. A quick answer has only the peak of the usual width at
-        the site's own mass.
+        `counts` holds the rows by region, frame, shell and cell. The first frame is that of the features as they are.
+        Its factor counts only as far as a moving frame shows a fair share of it too. A quick answer has only the peak
+        of the usual width at the site's own mass.
         """
         boosts = self._boosts[[len(self._boosts) // 2]] if is_quick else self._boosts
         regions, frames = counts.shape[:2]
@@ -67,7 +68,9 @@ class PeakModel:
         share = (hits.sum(axis=-1, keepdims=True) + 0.5) / (self.cells.totals.sum() + 1)
         offset = np.broadcast_to(np.log(share / (1 - share)), hits.shape)
         factors = log_bayes_factors(hits, trials, offset, self._curves, boosts)
-        return (logsumexp(factors, axis=2) - np.log(len(_HEIGHTS))).reshape(regions, frames, -1).min(axis=1)
+        by_frame = (logsumexp(factors, axis=2) - np.log(len(_HEIGHTS))).reshape(regions, frames, -1)
+        by_frame[:, 1:] = np.maximum(by_frame[:, 1:], by_frame[:, 1:] / thresholds.SHARE_IN_MOVING_FRAME)
+        return by_frame.min(axis=1)
 
     def filter(self) -> Filter:
         """Return the weights of the quick estimate, whose background is the best linear one for a typical region."""
@@ -87,7 +90,7 @@ class PeakModel:
         terms = np.zeros((cells.count, 4), np.float32)
         terms[:, :3] = np.column_stack([peak, weights, count_variance * (peak + spread)])
         missed = peak - weights
-        return Filter(terms, float(max(noise, 1e-3)), float(missed @ covariance @ missed))
+        return Filter(terms, max(float(noise), 1e-3), float(missed @ covariance @ missed))
 
     @cached_property
     def _boosts(self) -> Floats:

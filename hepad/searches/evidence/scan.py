@@ -50,8 +50,6 @@ class Scan:
     ----------
     first_log_e
         Each place's part of the e-value, before any peak was found.
-    followed
-        The features in which the scan has followed the background as it moves.
     abandoned
         The sites that still had an excess after several of their regions were flagged.
     """
@@ -69,14 +67,14 @@ class Scan:
         self._peaks: list[KnownPeak] = []
         self._set_aside: dict[int, list[Selection]] = defaultdict(list)
         self._round = 0
-        self.followed: set[str] = set()
+        self._followed: dict[float, set[str]] = {site.unit: set() for site in sites}
         self.abandoned: list[Site] = []
         # The places that may still propose a region. A union has a survey for each of its sides.
         self._open: dict[Place, list[Survey]] = {}
         self._outdated: set[Place] = set()
 
         self._scan([(sample, site) for site in range(len(sites)) for sample in range(len(samples))])
-        boxes = {place: surveys[0] for place, surveys in self._open.items()}
+        boxes = {place: surveys[0] for place, surveys in self._open.items() if not sites[place[1]].is_wide}
         places = []
         for further in further_samples(samples, sites, boxes, self._survey, mapper):
             places += [(len(self.samples), site) for site in sorted(further.sites)]
@@ -95,10 +93,12 @@ class Scan:
                 self._close([place])
             elif place in self._outdated:
                 self._scan([other for other in self._outdated if other == place or self._log_e(other) > 0])
-            elif all((selection := self._selection(place)).boxes):
-                return Proposal(place, site, selection, self._log_e(place))
-            else:  # a peak among all events is for the search of the spectrum to find
-                self._close([place])
+            else:
+                proposal = Proposal(place, site, self._selection(place), self._log_e(place))
+                if not all(proposal.selection.boxes):  # a peak among all events is for the search of the spectrum
+                    self._close([place])
+                elif not (site.is_wide and self.follow(proposal)):
+                    return proposal
         return None
 
     def evidence_for(self, proposal: Proposal, position: float, width: float) -> float:
@@ -121,18 +121,25 @@ class Scan:
     def set_aside(self, proposal: Proposal, position: float, width: float) -> None:
         """Go on without a flagged region near its mass, so that its structure cannot hide a peak elsewhere."""
         self._round += 1
-        places = [proposal.place, *self._places_near(position, width, _SET_ASIDE)]
+        near = self._places_near(position, width, _SET_ASIDE)
+        places = [proposal.place, *(place for place in near if self.sites[place[1]].unit >= proposal.site.unit)]
         for site in {site for _, site in places}:
             self._set_aside[site].append(proposal.selection)
         self._outdated.update(places)
         # A combination or a union would only show the same structure from another side.
         self._close([place for place in places if self.samples[place[0]].sums or self.samples[place[0]].split])
 
-    def follow(self, features: set[str]) -> None:
-        """Go on with only those excesses that also show where these features move with their own quantiles."""
-        if not features <= self.followed:
-            self.followed |= features
-            self._outdated.update(self._open)
+    def follow(self, proposal: Proposal) -> bool:
+        """Count only those excesses that also show where a region's features move with their own quantiles.
+
+        That holds for peaks as wide as the proposal's, and for wider ones. Tell whether this changes anything.
+        """
+        features = proposal.selection.features
+        units = [unit for unit, names in self._followed.items() if unit >= proposal.site.unit and features - names]
+        for unit in units:
+            self._followed[unit] |= features
+        self._outdated.update(place for place in self._open if self.sites[place[1]].unit in units)
+        return bool(units)
 
     def _log_e(self, place: Place) -> float:
         log_share = np.log(self.sites[place[1]].share) + self.samples[place[0]].log_share
@@ -184,7 +191,8 @@ class Scan:
         for selection in self._set_aside.get(place[1], []):
             if selection.features <= set(events.names):
                 is_shown &= ~selection.contains(events)
-        return survey(sample, site, rng, known=self._known(site), is_shown=is_shown, followed=self.followed, hint=hint)
+        followed = self._followed[site.unit]
+        return survey(sample, site, rng, known=self._known(site), is_shown=is_shown, followed=followed, hint=hint)
 
     def _known(self, site: Site) -> list[KnownPeak]:
         """A site at a peak among all events seeks that peak's own region, and does not count it as background."""

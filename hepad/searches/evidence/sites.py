@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hepad.core.arrays import Floats
 from hepad.core.axis import MassAxis
 from hepad.core.errors import HepadError
 from hepad.core.regions import Window
@@ -16,7 +17,7 @@ REACH = 10.0
 MAX_SITES = 2000
 
 _SPACING = 1.35  # between sites, in units
-_BELOW_RANGE = 0.08  # on the axis; a spectrum has a turn-on at its low end, so events far below the range are not used
+_BELOW_RANGE = 2.4  # units; a spectrum has a turn-on at its low end, so the events far below the range are not used
 _WIDTHS = (0.7, 1.0, 1.5)  # in units
 _WIDER = 2.75  # from one unit to the next
 _UNIT_OF_WINDOW = 0.26  # a window of 400 GeV at 3.5 TeV is meant for peaks about 3% wide
@@ -36,6 +37,25 @@ class Site(NamedTuple):
     def mass(self) -> float:
         return float(self.axis.mass(self.position))
 
+    @property
+    def is_wide(self) -> bool:
+        """Whether its peaks are so wide that features which grow with the mass, as jet masses do, can make one."""
+        return self.unit > thresholds.EDGE_ODDS[0]
+
+
+def covered(searched: Window, mass: Floats) -> Window:
+    """Return the range, but start one that starts at 0 with the data, as it has no end on a logarithmic axis."""
+    positive = mass[mass > 0]
+    if searched.low == 0 and len(positive) and positive[0] < searched.high and mass[0] >= 0:
+        return Window(float(positive[0]), searched.high)
+    return searched
+
+
+def unit_for(resolution: float, span: Window) -> float:
+    """Return the width on the axis of a peak with this relative width."""
+    axis = MassAxis.covering(span)
+    return resolution * float(np.abs(span).mean()) / axis.linear_unit if axis.linear_unit else resolution
+
 
 def sites_for(span: Window, windows: Sequence[Window], resolution: float | None) -> list[Site]:
     """Cover a range of mass with sites. The resolution sets the peaks' widths, or else the windows do."""
@@ -52,7 +72,7 @@ def sites_for(span: Window, windows: Sequence[Window], resolution: float | None)
         widths = (1.0,) if resolution is not None and unit == min(shares) else _WIDTHS
         peaks = tuple((third * step / unit / 3, width) for third in (-1, 0, 1) for width in widths)
         for position in low + step * (np.arange(count) + 0.5):
-            ends = axis.mass([max(position - REACH * unit, low - _BELOW_RANGE), position + REACH * unit])
+            ends = axis.mass([max(position - REACH * unit, low - _BELOW_RANGE * unit), position + REACH * unit])
             sites.append(Site(axis, float(position), unit, peaks, Window(*ends.tolist()), shares[unit] / count))
     return sites
 
@@ -62,7 +82,7 @@ def _shares_of_units(
 ) -> dict[float, float]:
     """Return the widths that are scanned on the axis, each with its share of the prior."""
     if resolution is not None:
-        usual = [resolution * float(np.abs(span).mean()) / axis.linear_unit if axis.linear_unit else resolution]
+        usual = [unit_for(resolution, span)]
     elif windows:
         usual = [_UNIT_OF_WINDOW * float(np.median(np.diff(axis.position(np.array(windows)))))]
     else:

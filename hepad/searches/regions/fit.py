@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -15,12 +16,14 @@ from hepad.fit.binning import bin_masses, fitted_window
 from hepad.fit.cells import window_ends
 from hepad.fit.hunt import find_peaks
 from hepad.fit.measurement import Measurement, measure, outlined
+from hepad.fit.neighbours import overlap
 from hepad.fit.peak import Peak
 from hepad.fit.reference import Reference
-from hepad.fit.region import region_spectrum, with_bends_of
+from hepad.fit.region import region_spectrum, simulated_spectrum, with_bends_of
 from hepad.fit.scope import Scope
 from hepad.fit.spectrum import MassSpectrum
 from hepad.searches.checks.region_excess import RegionExcess
+from hepad.searches.evidence.sites import covered, unit_for
 from hepad.searches.selection import Selection
 
 _MOST_TERMS = 5  # the peaks and breaks that are sought in one region's spectrum
@@ -39,8 +42,10 @@ class RegionData:
         The data.
     axis, searched
         The axis of the mass, and the range that is searched.
-    resolution, masks
-        As in the search's settings.
+    resolution
+        The width on the axis of a peak without a width of its own, if that is known.
+    masks
+        The masses that are left out.
     simulation
         A table of the background, if there is one.
     """
@@ -51,6 +56,20 @@ class RegionData:
     resolution: float | None = None
     masks: Sequence[Window] = ()
     simulation: Events | None = None
+
+    @classmethod
+    def of(
+        cls,
+        events: Events,
+        searched: Window,
+        resolution: float | None,
+        masks: Sequence[Window],
+        simulation: Events | None = None,
+    ) -> Self:
+        """Choose the axis for a search's range, and express its resolution on that axis."""
+        searched = covered(searched, events.mass)
+        unit = None if resolution is None else unit_for(resolution, searched)
+        return cls(events, MassAxis.covering(searched), searched, unit, masks, simulation)
 
     def for_fit(self, mass: Floats) -> Floats:
         """Return masses as the fit takes them."""
@@ -87,9 +106,8 @@ class RegionData:
             return None
         searched = Window(*self.for_fit(np.array(self.searched)))
         scope = Scope(region_spectrum(whole, inside, outside), searched, self.resolution)
-        if self.simulation is None:
-            return scope
-        return with_bends_of(scope, peak, *self._simulated(selection, whole.edges))
+        simulated = self._simulated(selection, whole)
+        return scope if simulated is None else with_bends_of(scope, peak, simulated)
 
     def excess_of(
         self,
@@ -101,25 +119,24 @@ class RegionData:
     ) -> RegionExcess:
         """Return what the checks need to know of a measured peak in a region."""
         assert self.spectrum is not None
-        edges = scope.spectrum.edges
         return RegionExcess(
             scope,
             measurement,
             self.mass[is_inside],
-            None if self.simulation is None else self._simulated(selection, edges)[0],
             events=replace(self.events, mass=self.mass),
             selection=selection,
             is_inside=is_inside,
             plain_dispersion=np.interp(scope.spectrum.centres, self.spectrum.centres, self.spectrum.dispersion),
+            simulated=self._simulated(selection, scope.spectrum),
             earlier=earlier,
         )
 
-    def _simulated(self, selection: Selection, edges: Floats) -> tuple[Reference, Reference]:
-        """Return the simulation's events inside a region, and those outside it."""
-        assert self.simulation is not None
+    def _simulated(self, selection: Selection, bins: MassSpectrum) -> MassSpectrum | None:
+        if self.simulation is None:
+            return None
         events = replace(self.simulation, mass=self.for_fit(self.simulation.mass))
         is_inside = selection.contains(events)
-        return Reference.of(events[is_inside], edges), Reference.of(events[~is_inside], edges)
+        return simulated_spectrum(bins, *(Reference.of(events[rows], bins.edges) for rows in (is_inside, ~is_inside)))
 
 
 def measure_proposed(scope: Scope, start: Peak, *, is_notable: bool) -> Measurement:
@@ -129,4 +146,7 @@ def measure_proposed(scope: Scope, start: Peak, *, is_notable: bool) -> Measurem
         return alone
     found = find_peaks(scope, _MOST_TERMS, first=alone)
     near = [one for one in found.all if one.peak.separation(start) < 1 and one.peak.is_about_as_wide_as(start)]
-    return max(near, key=lambda one: one.local_z, default=alone)
+    best = max(near, key=lambda one: one.local_z, default=alone)
+    # A break under the peak is a rival, which the checks weigh. It must not take the peak's place in silence.
+    others = [term for term in best.others if not (term.multiplies and overlap(term, best.peak))]
+    return best if len(others) == len(best.others) else measure(scope, alone.peak, others)

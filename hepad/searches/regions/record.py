@@ -21,9 +21,9 @@ class RegionSpectrum:
     signal
         The fitted peak.
     outside
-        The events outside the region. A result of hepad 0.2.0 has neither this nor `chosen`.
+        The events outside the region. It is None for a fit of all events.
     chosen
-        The window of the fit, and its goodness.
+        The window of the fit, and its goodness. A result of hepad 0.2.0 has neither this nor `outside`.
     """
 
     edges: Floats

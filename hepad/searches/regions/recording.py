@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from hepad.core.arrays import Floats
+from hepad.core.arrays import Array, Floats
 from hepad.fit.cells import Cells, nearest_edges
 from hepad.searches.candidate import Candidate
 from hepad.searches.checks.excess import Excess
@@ -59,7 +59,23 @@ def column_name(mass: float, taken: Collection[str]) -> str:
     return next((name for name in names if name not in taken), f"region_weight_{len(taken)}")
 
 
-def region_spectrum_of(excess: Excess, data: RegionData) -> RegionSpectrum:
+def region_spectrum_of(excess: RegionExcess, data: RegionData) -> RegionSpectrum:
+    """Return a region's fit in the mass's own unit, with the events outside the region."""
+    fitted, spectrum = fitted_spectrum_of(excess), excess.scope.spectrum
+    assert fitted.chosen is not None
+    outside = np.histogram(data.mass[~excess.is_inside], spectrum.edges)[0] * spectrum.is_used
+    ends = np.searchsorted(spectrum.edges, fitted.edges)
+    low, high = data.mass_of(np.array([fitted.chosen.low, fitted.chosen.high])).tolist()
+    return replace(
+        fitted,
+        edges=data.mass_of(fitted.edges),
+        counts=fitted.counts.astype(np.int64),
+        outside=np.diff(np.r_[0, outside.cumsum()][ends]),
+        chosen=replace(fitted.chosen, low=low, high=high),
+    )
+
+
+def fitted_spectrum_of(excess: Excess) -> RegionSpectrum:
     """Evaluate a peak's fit in bins of two thirds of its width. The masses that no fit has seen count as empty."""
     measurement, spectrum = excess.measurement, excess.scope.spectrum
     fit, peak = measurement.fit, excess.peak
@@ -69,7 +85,7 @@ def region_spectrum_of(excess: Excess, data: RegionData) -> RegionSpectrum:
     cells = Cells.between(spectrum, np.arange(ends[0], ends[-1] + 1))
     shown_bin = np.searchsorted(ends, cells.starts, side="right") - 1
 
-    def joined(per_cell: Floats) -> Floats:
+    def joined(per_cell: Floats) -> Array:
         return np.bincount(shown_bin, per_cell, len(ends) - 1)
 
     basis = measurement.chosen.family.basis(cells.mass)
@@ -79,16 +95,12 @@ def region_spectrum_of(excess: Excess, data: RegionData) -> RegionSpectrum:
     slopes[model.places[0]] = 0  # those of the peak itself
     variances = measurement.misfit * np.sum(slopes * (fit.covariance @ slopes), axis=0)
     signal = joined(cells.events_of(peak))
-    counts = joined(cells.counts)
-    everything = joined(np.histogram(data.mass, spectrum.edges)[0][cells.starts].astype(float))
-    chosen = background_tried(measurement.chosen._replace(fit=fit))
-    low, high = data.mass_of(np.array([chosen.low, chosen.high])).tolist()
+    offset = joined(spectrum.offset[cells.starts])
     return RegionSpectrum(
-        edges=data.mass_of(spectrum.edges[ends]),
-        counts=counts.round().astype(np.int64),
-        background=joined(prediction.mean) - signal,
+        edges=spectrum.edges[ends],
+        counts=joined(cells.counts) - offset,
+        background=joined(prediction.mean) - signal - offset,
         error=np.sqrt(variances.clip(0)),
         signal=signal,
-        outside=(everything - counts).round().astype(np.int64),
-        chosen=replace(chosen, low=low, high=high),
+        chosen=background_tried(measurement.chosen._replace(fit=fit)),
     )

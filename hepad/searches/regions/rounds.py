@@ -60,9 +60,10 @@ def _in_turn(scan: Scan, data: RegionData) -> Iterator[Judged]:
             bins = np.log(excess.scope.spectrum.centres)
             scan.add_peak(proposal, KnownPeak(position, width, bins, excess.purity))
             continue
-        scan.set_aside(proposal, position, width)
-        if flags_of(judged.checks).keys() & _OF_MOVING_EDGES and not proposal.selection.combinations:
-            scan.follow(proposal.selection.features)
+        # An edge that is followed needs no hiding, which would also hide any signal that it passes over.
+        may_be_an_edge = flags_of(judged.checks).keys() & _OF_MOVING_EDGES and not proposal.selection.combinations
+        if not (may_be_an_edge and scan.follow(proposal)):
+            scan.set_aside(proposal, position, width)
 
 
 def _fitted(proposal: Proposal, data: RegionData, earlier: Sequence[RegionExcess]) -> RegionExcess | None:

@@ -9,7 +9,7 @@ from scipy.special import logsumexp
 from threadpoolctl import threadpool_limits
 
 from hepad.core import provenance
-from hepad.core.arrays import Array, Floats
+from hepad.core.arrays import Array
 from hepad.core.axis import MassAxis
 from hepad.core.errors import listing
 from hepad.core.events import Events, digest_of, with_features
@@ -22,7 +22,7 @@ from hepad.searches.evidence.record import Evidence
 from hepad.searches.evidence.sampler import shares_of
 from hepad.searches.evidence.scan import Scan
 from hepad.searches.evidence.sensitivity import signal_for_5_sigma
-from hepad.searches.evidence.sites import Site, sites_for
+from hepad.searches.evidence.sites import Site, covered, sites_for
 from hepad.searches.evidence.survey import Sample
 from hepad.searches.regions.fit import RegionData
 from hepad.searches.regions.recording import candidate_of, column_name, region_spectrum_of
@@ -45,7 +45,7 @@ class _Plan:
     sites: Sequence[Site]
     windows: Sequence[Window]
     searched: Window
-    has_resolution: bool
+    resolution: float | None
     masks: Sequence[Window]
 
     def scan(self, experiment: Experiment, inclusive: Sequence[KnownPeak], mapper: Mapper) -> Scan:
@@ -57,10 +57,8 @@ class _Plan:
         return Scan(samples, self.sites, inclusive, experiment.seed, mapper)
 
     def data_of(self, experiment: Experiment) -> RegionData:
-        site = self.sites[0]
         simulation = experiment.template.table(experiment.data, self.windows)
-        resolution = site.unit if self.has_resolution else None
-        return RegionData(experiment.data, site.axis, self.searched, resolution, self.masks, simulation)
+        return RegionData.of(experiment.data, self.searched, self.resolution, self.masks, simulation)
 
 
 @dataclass(frozen=True)
@@ -107,9 +105,8 @@ class RegionSearch(Statistic):
         sets, flags = _searchable(data, sites, settings)
         if not sets:
             return Findings(flags=flags)
-        searched = _covered(settings.range, data.mass)
         plan = _Plan(
-            sets, sites, settings.scan or [settings.range], searched, bool(settings.resolution), settings.masks
+            sets, sites, settings.scan or [settings.range], settings.range, settings.resolution, settings.masks
         )
         record = self._expected(plan, data)
         if settings.blind:
@@ -194,7 +191,7 @@ def feature_flags(data: Events, settings: Settings) -> dict[str, str]:
 
 
 def _sites(data: Events, settings: Settings) -> list[Site]:
-    return sites_for(_covered(settings.range, data.mass), settings.scan, settings.resolution)
+    return sites_for(covered(settings.range, data.mass), settings.scan, settings.resolution)
 
 
 def _searchable(data: Events, sites: list[Site], settings: Settings) -> tuple[list[tuple[str, ...]], dict[str, str]]:
@@ -216,14 +213,6 @@ def _searchable(data: Events, sites: list[Site], settings: Settings) -> tuple[li
             " peak in a region is hard to judge; prefer features that do not grow with the mass, such as ratios"
         )
     return [names for names in sets if not found[names].is_fixed], flags
-
-
-def _covered(searched: Window, mass: Floats) -> Window:
-    """Return the range, but start one that starts at 0 with the data, as it has no end on a logarithmic axis."""
-    positive = mass[mass > 0]
-    if searched.low == 0 and len(positive) and positive[0] < searched.high and mass[0] >= 0:
-        return Window(float(positive[0]), searched.high)
-    return searched
 
 
 def _best(found: Sequence[Judged]) -> float:

@@ -54,6 +54,18 @@ class SpectrumSearch(Statistic):
 
     def find(self, experiment: Experiment) -> Findings:
         data = experiment.data
+        found = self._search(*self.binned_events(data))
+        if (record := found.details.get("spectrum_fit")) is None:
+            return found
+        columns = {peak.column: event_weights(record, peak, data.mass) for peak in record.peaks if peak.column}
+        return replace(found, columns=columns)
+
+    def find_in(self, histogram: Histogram) -> Findings:
+        """Search a histogram of the data, in place of its events."""
+        return self._search(self.binned_histogram(histogram), None)
+
+    def binned_events(self, data: Events) -> tuple[Binned, Floats]:
+        """Return the spectrum of some events, and the masses of those that are no copies."""
         mass = data.mass[~_are_copies(data)]
         if isinstance(self._reference, Histogram):
             counts = np.diff(np.searchsorted(mass, self._reference.edges)).astype(float)
@@ -64,20 +76,15 @@ class SpectrumSearch(Statistic):
             binned = bin_masses(mass, self._window, self._resolution, self._settings.masks)
         if copies := len(data) - len(mass):
             binned.notes.insert(0, f"The spectrum leaves out rows that repeat another event: {copies:,}")
+        return binned, mass
 
-        found = self._search(binned, mass)
-        if (record := found.details.get("spectrum_fit")) is None:
-            return found
-        columns = {peak.column: event_weights(record, peak, data.mass) for peak in record.peaks if peak.column}
-        return replace(found, columns=columns)
-
-    def find_in(self, histogram: Histogram) -> Findings:
-        """Search a histogram of the data, in place of its events."""
+    def binned_histogram(self, histogram: Histogram) -> Binned:
+        """Return the spectrum of a histogram."""
         if isinstance(reference := self._reference, Histogram):
             if not same_edges(reference.edges, histogram.edges):
                 raise HepadError(f"{reference.name}: its bins differ from those of {histogram.name}; bin both alike")
             histogram = _without_gaps_of(reference, histogram)
-        return self._search(bin_histogram(histogram, self._window, self._resolution, self._settings.masks), None)
+        return bin_histogram(histogram, self._window, self._resolution, self._settings.masks)
 
     def _search(self, binned: Binned, mass: Floats | None) -> Findings:
         spectrum, notes, flags = binned
@@ -87,7 +94,7 @@ class SpectrumSearch(Statistic):
             return Findings(flags={"no_spectrum": "the spectrum was not searched, since none of it lies in the range"})
 
         with threadpool_limits(1):  # the matrices are small, and their sums then have one order on any machine
-            scope = self._scope(spectrum)
+            scope = self.scope_of(spectrum)
             reference = None if self._reference is None else Reference.of(self._reference, scope.spectrum.edges)
             if reference is not None:
                 scope = _following(scope, reference, notes)
@@ -106,7 +113,8 @@ class SpectrumSearch(Statistic):
             flags["crowded_spectrum"] = f"the fit stopped after {MOST_ROUNDS} peaks and breaks; search a narrower range"
         return Findings(candidates, flags, details={"spectrum_fit": record})
 
-    def _scope(self, spectrum: MassSpectrum) -> Scope:
+    def scope_of(self, spectrum: MassSpectrum) -> Scope:
+        """Return which peaks are sought in a spectrum, and on which kind of background."""
         scope = Scope(spectrum, self._settings.range, self._resolution, self._line_shape)
         if self._settings.options.fit != "dijet":
             return scope

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hepad.learners.bumps.fine_shapes import BINS, LEAST_MEMBERSHIP, PRIOR, SHAPES, SHELLS, shells_of
-from hepad.learners.bumps.members import framed, shell_sums
+from hepad.learners.bumps.fine_shapes import BINS, LEAST_MEMBERSHIP, PRIOR, SHAPES, SHELLS
+from hepad.learners.bumps.members import framed, shell_counts
 
 
 def test_the_prior_of_the_shapes_adds_up_to_one():
@@ -15,8 +15,8 @@ def test_the_prior_of_the_shapes_adds_up_to_one():
 def test_a_region_holds_the_rows_that_its_shapes_give(region, rows):
     rng = np.random.default_rng(rows)
     bins, cell = rng.integers(BINS + 1, size=(1, 2, rows), dtype=np.uint8), rng.integers(3, size=rows)
-    weight = rng.choice([0, 1, 2.5, -1], rows)
+    is_shown = rng.random(rows) < 0.75
     membership = SHAPES[region[0], bins[0, 0]] * SHAPES[region[1], bins[0, 1]]
-    inside, wanted = membership >= LEAST_MEMBERSHIP, np.zeros((SHELLS, 3))
-    np.add.at(wanted, (shells_of(membership[inside]), cell[inside]), weight[inside])
-    np.testing.assert_allclose(shell_sums(framed(bins, cell, weight), np.array([region]), 3)[0, 0, 0], wanted)
+    inside, wanted = is_shown & (membership >= LEAST_MEMBERSHIP), np.zeros((SHELLS, 3))
+    np.add.at(wanted, (np.rint(-np.log2(membership[inside])).astype(int), cell[inside]), 1)
+    np.testing.assert_array_equal(shell_counts(framed(bins, cell, is_shown), np.array([region]), 3)[0, 0], wanted)

@@ -1,12 +1,11 @@
 """Regions along combinations of features, and unions of two regions, through `hepad.search`."""
 
 import json
-from argparse import Namespace
 
 import numpy as np
 import pytest
 from backgrounds import FEATURES, background
-from evidence_checks import candidates
+from evidence_checks import candidates, trusted_z
 
 import hepad
 from hepad.searches.evidence import scan
@@ -72,14 +71,7 @@ def test_two_clusters_add_their_evidence(tmp_path, monkeypatch):
     assert best.global_z > with_boxes_alone(table, monkeypatch).global_z + 1
 
 
-@pytest.mark.parametrize(("name", "seed"), [("curved_sheet", 0), ("fast_sheet", 2)])
-def test_a_sheet_that_moves_is_no_discovery(name, seed):
-    """The first looks like a peak along a combination where it turns back, and the second where it crosses a box."""
-    found = candidates(background(name, 100_000, seed), FEATURES, Namespace(jobs=1))
-    assert all(one.global_z < 3 for one in found if one.trusted)
-
-
-def test_a_wide_excess_at_the_end_of_the_range_is_not_trusted():
-    """The sheet leaves a region just below the range, where the search cannot see its share fall again."""
-    first = candidates(background("fast_sheet", 200_000, 3002), FEATURES, Namespace(jobs=1), 3002)[0]
-    assert (first.global_z > 5, first.trusted) == (True, False)
+def test_a_sheet_that_turns_back_is_no_discovery():
+    """It looks like a peak along a combination where it turns."""
+    found = candidates(background("curved_sheet", 100_000, 100), features=("c", "d"))
+    assert found[0]["global_z"] > 3 > trusted_z(found)

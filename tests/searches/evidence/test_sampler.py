@@ -1,12 +1,12 @@
 import numpy as np
 import pytest
-from hepad.searches.evidence.frames import FIXED, Binning
 from scipy.special import logsumexp
 
 from hepad.core.events import Events
 from hepad.core.regions import Window
-from hepad.learners.bumps.fine_shapes import SHAPES
-from hepad.learners.bumps.members import framed, shell_sums
+from hepad.learners.bumps.fine_shapes import SHAPES, levels
+from hepad.learners.bumps.members import framed, shell_counts
+from hepad.learners.trees.binning import bin_columns, edges_at
 from hepad.searches.evidence.cells import Cells
 from hepad.searches.evidence.model import PeakModel
 from hepad.searches.evidence.sampler import Walk, estimate, shares_of
@@ -17,10 +17,12 @@ def test_the_estimate_is_the_sum_over_all_regions():
     rng = np.random.default_rng(0)
     mass, x = np.r_[rng.uniform(70, 130, 4000), rng.normal(100, 3, 110)], np.r_[rng.random(4000), rng.random(110) / 20]
     events = Events(*[np.empty(0)] * 5, ("x",)).generated(mass, x[:, None])
-    cells = Cells.of(sites_for(Window(99, 101), (), 0.03)[0], events, None)
-    model, data = PeakModel(cells), framed(Binning(cells, None).bins((FIXED,))[None], cells.cell, cells.weight)
+    site = sites_for(Window(99, 101), (), 0.03)[0]
+    cells, X = Cells.of(site, events), events.between(*site.used).X
+    bins = bin_columns(X, edges_at(X, levels(), rng))[:, : len(X)]
+    model, data = PeakModel(cells), framed(bins[None], cells.cell, np.ones(len(X), bool))
     walk, regions = Walk(model, data, np.ones(1), rng), np.arange(1, len(SHAPES))[:, None]
-    factors = model.log_factors(shell_sums(data, regions, 2 * cells.count))
+    factors = model.log_factors(shell_counts(data, regions, cells.count))
     exact = logsumexp(factors + walk.log_prior(regions)[:, None]) - np.log(factors.shape[1])
     assert exact > 10
     assert estimate(walk, walk).log_e == pytest.approx(exact, abs=0.4)

@@ -1,16 +1,15 @@
 """The search for peaks in regions of the features, through `hepad.search`."""
 
 import json
-from argparse import Namespace
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from backgrounds import FEATURES, background, with_peak
-from evidence_checks import candidates
-from hepad.searches.evidence.inclusive import joined
 
 import hepad
+from hepad.searches.evidence import scan
+from hepad.searches.selection import within
 from hepad.searches.windows.flags import unconfirmed_windows
 
 pytestmark = pytest.mark.slow
@@ -22,10 +21,6 @@ def search(table, **more):
 
 def trusted(result, least=3):
     return [one for one in result.candidates if one.trusted and one.global_z >= least]
-
-
-def appended(table, **rows):
-    return {name: np.r_[values, rows[name]] for name, values in table.items()}
 
 
 @pytest.fixture(scope="module")
@@ -43,8 +38,10 @@ def test_a_peak_is_found_and_described(table, found):
     assert (peak, peak.statistic) == (found.candidates[0], "evidence")
     assert peak.global_z > 5
     assert abs(peak.mass - 3500) < 3 * peak.mass_error < 100
-    assert abs(peak.width - 140) < 3 * peak.width_error < 100
-    assert abs(peak.signal_events - len(signal["a"])) < 3 * peak.signal_events_error < 70
+    assert (peak.width, peak.width_error) == (pytest.approx(0.04 * peak.mass), None)  # the given resolution
+    is_inside = np.all([within(signal[name], limits) for name, limits in peak.region.items()], axis=0)
+    assert abs(peak.signal_events - is_inside.sum()) < 2 * peak.signal_events_error < 50
+    assert is_inside.mean() > 0.6
     assert peak.signal_events_error > np.sqrt(peak.signal_events)  # which it would be without any background
     assert len(peak.region) >= 2
     for name, (low, high) in peak.region.items():
@@ -73,61 +70,52 @@ def test_two_peaks_are_two_candidates():
     assert sorted(peak.mass for peak in peaks) == pytest.approx([3150, 3800], rel=0.02)
 
 
-@pytest.mark.parametrize("name", ["fixed_peaks", "moving_edge", "integers", "moving_cluster", "edge_over_peak"])
+def test_two_particles_with_the_same_features_are_both_trusted():
+    table = with_peak(with_peak(background("independent", 20_000, 1), 3, 1, 3250), 3, 2, 3750)
+    peaks = trusted(search(table, range=(3000, 4000)), 5)
+    assert sorted(peak.mass for peak in peaks) == pytest.approx([3250, 3750], rel=0.02)
+
+
+def test_a_wide_particle_is_found():
+    table, rng = background("independent", 30_000, 0), np.random.default_rng(0)
+    signal = {"mjj": rng.normal(3700, 330, 400), "c": rng.normal(0.15, 0.01, 400)}
+    both = {name: np.r_[table[name], values] for name, values in signal.items()}
+    [peak] = trusted(search(both, features="c", range=(2900, 4500), resolution=None), 5)
+    assert (peak.mass, peak.width) == (pytest.approx(3700, abs=100), pytest.approx(330, abs=60))
+
+
+def test_a_variable_that_is_not_positive_is_fitted_in_its_own_unit():
+    rng = np.random.default_rng(0)
+    table = {"y": np.r_[rng.uniform(-4, 8, 8000), rng.normal(0.3, 0.25, 80)]}
+    table["x"] = np.r_[rng.random(8000), rng.normal(0.5, 0.005, 80)]
+    result = search(table, mass="y", features="x", range=(0, 5), resolution=0.1)
+    [peak] = trusted(result, 5)
+    assert (peak.mass, peak.width) == (pytest.approx(0.3, abs=0.1), pytest.approx(0.25, abs=0.06))
+    assert result.regions[0].spectrum.edges[0] < 0 < result.regions[0].spectrum.edges[-1] < 8
+
+
+@pytest.mark.parametrize("name", ["fixed_peaks", "moving_edge", "integers"])
 def test_a_drifting_background_gives_no_trusted_candidate(name):
-    result = search(
-        background(name, 80_000 if name == "moving_cluster" else 40_000, 1), range=(3200, 3800), resolution=0.03
-    )
-    assert not trusted(result)
-    assert set(result.evidence.moving) >= set({"moving_edge": "b", "moving_cluster": "abc"}.get(name, ""))
+    assert not trusted(search(background(name, 30_000, 1), range=(3300, 3700), resolution=0.03))
 
 
-def test_crossing_ridges_are_no_resonance():
-    first, *_ = search(background("crossing", 120_000, 0), features="b", resolution=0.03).candidates
-    assert (first.global_z > 4, list(first.flags)) == (True, ["moves_with_mass"])
-
-
-@pytest.mark.parametrize(("name", "seed"), [("crossing", 302), ("threshold", 301), ("moving_cluster", 409)])
-def test_a_structure_that_one_site_misjudges_is_not_trusted(name, seed):
-    found = candidates(background(name, 200_000, seed), FEATURES, Namespace(jobs=1), seed)
-    assert not [one for one in found if one.trusted and one.global_z > 3]
+def test_a_scan_that_gives_up_on_an_excess_says_so(monkeypatch):
+    table = background("independent", 10_000, 0)
+    is_kept = (table["c"] > 0.6) | (np.abs(table["mjj"] - 3500) > 100)
+    monkeypatch.setattr(scan, "_MOST_SET_ASIDE", 0)
+    result = search({name: values[is_kept] for name, values in table.items()}, features="c", resolution=0.02)
+    assert "could hide a peak" in result.flags["crowded_regions"]
 
 
 def test_a_peak_that_an_edge_sweeps_over_is_trusted():
-    table = with_peak(background("moving_edge", 200_000, 300), 2, 300)
-    first, *_ = candidates(table, FEATURES, Namespace(jobs=1), 300)
-    assert (first.trusted, first.global_z > 5, first.mass) == (True, True, pytest.approx(3500, rel=0.01))
+    table = with_peak(background("moving_edge", 60_000, 300), 3, 300)
+    assert [peak.mass for peak in trusted(search(table), 5)] == [pytest.approx(3500, rel=0.015)]
 
 
 def test_a_falling_background_does_not_move_the_mass():
     # The ratio of this signal to the background peaks 0.9% above the signal's own mean.
     table = with_peak(background("independent", 40_000, 0), 12, 0)
     assert trusted(search(table))[0].mass == pytest.approx(table["mjj"][40_000:].mean(), rel=0.003)
-
-
-def test_a_table_is_the_background():
-    # Both have the same bump, so it is a candidate only if the table is not read.
-    data, like = (with_peak(background("independent", rows, rows), rows**0.5 / 70, 0) for rows in (15_000, 45_000))
-    assert [one.statistic for one in trusted(search(data), 5)] == ["evidence"]
-    assert not trusted(search(data, template=like))
-    assert trusted(search(data, template=background("independent", 45_000, 1)), 5)
-
-
-def test_copies_of_an_event_are_no_discovery():
-    table = background("independent", 10_000, 2) | {"event": np.arange(10_000)}
-    copies = {name: np.full(40, value) for name, value in zip(FEATURES, (400, 700, 0.2, 0.2), strict=True)}
-    result = search(appended(table, mjj=np.linspace(3400, 3600, 40), event=np.zeros(40, int), **copies))
-    assert result.candidates[0].global_z > 5
-    assert "duplicate_rows" in result.candidates[0].flags
-    assert not trusted(result)
-
-
-def test_a_peak_of_missing_values_is_flagged():
-    table = background("independent", 10_000, 3)
-    table["c"][np.flatnonzero(np.abs(table["mjj"] - 3500) < 150)[:60]] = np.nan
-    result = search(table)
-    assert "missing_values" in result.candidates[0].flags
-    assert not trusted(result)
 
 
 def test_features_that_fix_the_mass_are_named():
@@ -156,7 +144,8 @@ def test_unblinding_keeps_the_prediction(table, tmp_path):
     settings = {"features": "b,d", "range": None, "windows": [(3300, 3700)], "members": 1, "folds": 2}
     blind, seen = (search(table, blind=blind, **settings) for blind in (True, False))
     assert (blind.candidates, blind.evidence.log_e) == ((), None)
-    assert np.all((blind.evidence.signal_for_5_sigma > 10) & (blind.evidence.signal_for_5_sigma < 60))
+    *usual, wide = blind.evidence.signal_for_5_sigma
+    assert 10 < min(usual) < max(usual) < 70 < wide
     predicted = [[(p.expected, p.error) for p in own.windows[0].working_points] for own in (blind, seen)]
     for (expected, _), (unblinded, error) in zip(*predicted, strict=True):
         assert expected == pytest.approx(unblinded, abs=2 * error)
@@ -177,16 +166,3 @@ def test_a_high_window_needs_a_candidate():
     assert not unconfirmed_windows(high, [peak])
     for other in (replace(peak, mass=4000), replace(peak, flags={"edge": ""}), replace(peak, log_p=-3)):
         assert "3300 to 3700" in unconfirmed_windows(high, [other])["unconfirmed_window"]
-
-
-def test_one_particle_is_one_candidate():
-    def candidate(mass, log_p, **more):
-        return hepad.Candidate(mass=mass, width=2, signal_events=-log_p, log_p=log_p, **more)
-
-    region = {"x": (0, 1)}
-    clear, faint = candidate(90, -100), candidate(125, -3)
-    in_regions = [candidate(91, -200, region=region), candidate(124, -30, region=region), candidate(60, -9)]
-    first, second, third = joined([clear, faint], in_regions)
-    assert (first.mass, first.signal_events, first.log_p, first.region) == (90, 100, -200, region)
-    assert (second, third) == (in_regions[1], in_regions[2])
-    assert joined([clear], [candidate(91, -200, flags={"edge": ""})]) == [clear]

@@ -1,0 +1,42 @@
+"""The measurement of a peak whose mass and shape were chosen on other data, so that only its yield is fitted."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import log_ndtr
+
+from hepad.fit import thresholds
+from hepad.fit.hunt import find_peaks
+from hepad.fit.measurement import Measurement, allowing_for_no_peak, significance_of
+from hepad.fit.neighbours import neighbours_in
+from hepad.fit.peak import Peak
+from hepad.fit.scope import Scope
+from hepad.fit.terms import Term
+from hepad.fit.windows import most_precise, options_in
+
+
+def measure_frozen(scope: Scope, peak: Peak) -> Measurement:
+    """Fit the yield of a peak beside the spectrum's other peaks and its breaks.
+
+    A deficit gives a negative yield and a negative significance, so that without a signal both average 0.
+    """
+    others = _terms_beside(scope, peak)
+    options = options_in(scope, peak, others)
+    chosen = most_precise(options)
+    fit = allowing_for_no_peak(scope, chosen.fit, chosen.family)
+    misfit = fit.deviance / fit.degrees_of_freedom if fit.p_value < thresholds.LEAST_FIT_P else 1.0
+    local_z, without = significance_of(fit, misfit)
+
+    if fit.peaks[0].events <= 0:
+        size = fit.peaks[0].free[0]._replace(low=-np.inf)
+        fit = replace(fit.model, terms=(replace(fit.peaks[0], free=(size,)), *fit.model.terms[1:])).fit()
+        local_z = -float(np.sqrt(max(without.minus_2_log_l - fit.minus_2_log_l, 0) / misfit))
+    neighbours = neighbours_in(fit.model.cells, others)
+    return Measurement(fit, without, chosen, options, misfit, local_z, float(log_ndtr(-local_z)), others, neighbours)
+
+
+def _terms_beside(scope: Scope, peak: Peak) -> list[Term]:
+    found = find_peaks(scope)
+    peaks = [one.peak for one in found.modelled]
+    elsewhere = [one for one in peaks if one.separation(peak) > 1 or not one.is_about_as_wide_as(peak)]
+    return [*found.breaks, *elsewhere]

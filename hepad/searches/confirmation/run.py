@@ -1,0 +1,151 @@
+"""The steps of a test on other data: read them as the search did, refuse those that it saw, fit, and check."""
+
+import tomllib
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from hepad.core import provenance
+from hepad.core.errors import HepadError
+from hepad.core.regions import Window
+from hepad.fit import thresholds
+from hepad.fit.binning import Binned
+from hepad.fit.frozen import measure_frozen
+from hepad.fit.peak import Peak
+from hepad.io.histogram import histogram_of
+from hepad.searches import preparation
+from hepad.searches.candidate import Candidate, selection_of
+from hepad.searches.checks.excess import Excess
+from hepad.searches.checks.record import Check
+from hepad.searches.checks.region_excess import RegionExcess
+from hepad.searches.checks.table import checks_of, flags_of, region_checks_of
+from hepad.searches.config import SearchConfig
+from hepad.searches.config_file import IN_MEMORY, keywords_of
+from hepad.searches.confirmation.record import ConfirmationRecord
+from hepad.searches.confirmation.seen import refuse_seen_bins, refuse_seen_rows
+from hepad.searches.histogram import cutflow_of_bins, refuse_rows_options
+from hepad.searches.inputs import read_inputs
+from hepad.searches.regions.fit import RegionData
+from hepad.searches.regions.recording import fitted_spectrum_of, region_spectrum_of
+from hepad.searches.result import SearchRecord
+from hepad.searches.settings import Settings
+from hepad.searches.shape import given_shape
+from hepad.searches.spectrum import statistic as among_all
+
+_OF_THE_SEARCH = (*preparation.KEYS, "mass", "features", "tree", "bins", "resolution", "shape", "fit", "sqrt_s", "mask")
+
+
+def run_confirmation(search: SearchRecord, number: int, table: Any, changes: dict[str, Any]) -> ConfirmationRecord:
+    """Test the search's candidate of this `number`, counted from 1. `changes` replace settings of the search."""
+    candidate = _candidate_of(search, number)
+    config = _config_for(search, table, changes)
+    settings = Settings(config)
+    is_in_region = bool(candidate.region) and candidate.statistic != among_all.NAME
+    shape = given_shape(config, settings)
+    spectrum_search = among_all.SpectrumSearch(settings, None, shape.line_shape)
+    flags: dict[str, str] = {}
+
+    with threadpool_limits(1):
+        if (histogram := histogram_of(config.table, config.tree, "data", config.bins)) is not None:
+            if is_in_region:
+                raise HepadError(f"{histogram.name}: a histogram has no features to cut a region in; give a table")
+            refuse_rows_options(config, histogram)
+            binned = spectrum_search.binned_histogram(histogram)
+            excess = _among_all(spectrum_search, binned, None, candidate, histogram.name)
+            refuse_seen_bins(search, histogram, excess.scope.spectrum.counts - excess.scope.spectrum.offset)
+            shown, flags = fitted_spectrum_of(excess), binned.flags
+            cutflow, sources = cutflow_of_bins(histogram), histogram.sources
+        else:
+            inputs = read_inputs(config, settings)
+            rows = inputs.tables["data"]
+            refuse_seen_rows(search, rows)
+            if is_in_region:
+                data = RegionData.of(inputs.data, search.range, settings.resolution, settings.masks)
+                excess = _in_region(data, candidate, rows.name)
+                shown = region_spectrum_of(excess, data)
+            else:
+                binned, mass = spectrum_search.binned_events(inputs.data)
+                excess = _among_all(spectrum_search, binned, mass, candidate, rows.name)
+                shown, flags = fitted_spectrum_of(excess), binned.flags
+            cutflow, sources = rows.cutflow, rows.sources
+            flags |= inputs.checks.judged(replace(candidate, flags={})).flags
+
+        measurement = excess.measurement
+        checks: tuple[Check, ...] = ()
+        if measurement.local_z > np.sqrt(thresholds.FREEDOM_COST):  # a weaker excess needs no other explanation
+            checks = region_checks_of(excess) if isinstance(excess, RegionExcess) else checks_of(excess)
+
+    written = {name: getattr(config, name) for name in ("mass", "resolution")} | settings.of_the_fit()
+    written |= {"candidate": number} | preparation.recorded(config)
+    others = {"search": search.provenance["sources"]} | shape.sources
+    return ConfirmationRecord(
+        mass=search.mass,
+        blind=False,
+        candidate=candidate,
+        local_z=measurement.local_z,
+        signal_events=float(excess.counts.sum()),
+        signal_events_error=measurement.error_of_events(excess.scope.spectrum),
+        checks=checks,
+        flags=flags | flags_of(checks),
+        spectrum=shown,
+        cutflow=cutflow,
+        labels=replace(search.labels, luminosity=None),  # that of the search's data is not that of these
+        config="",
+        provenance=provenance.record(
+            "confirmation", settings=written, sources=sources, other_sources=others, jets=None
+        ),
+    )
+
+
+def _candidate_of(search: SearchRecord, number: int) -> Candidate:
+    count = len(search.candidates)
+    if not count:
+        cause = "it is blind" if search.blind else "it has no candidate"
+        raise HepadError(f"the search cannot be tested, since {cause}; give one that lists a candidate")
+    if isinstance(number, bool) or not isinstance(number, int | np.integer) or not 1 <= number <= count:
+        raise HepadError(f"the search has no candidate {number!r:.40}; give `candidate=` from 1 to {count}")
+    return search.candidates[number - 1]
+
+
+def _config_for(search: SearchRecord, table: Any, changes: dict[str, Any]) -> SearchConfig:
+    """Return those of the search's settings that say how rows are read and fitted, with the new table."""
+    if not search.config:
+        raise HepadError("the search lacks its search.toml, which says how its rows were chosen; copy the whole folder")
+    written = tomllib.loads(search.config)
+    values = {key: value for key, value in written.items() if key in _OF_THE_SEARCH}
+    if values.get("shape") == IN_MEMORY:
+        raise HepadError("the search's line shape was a Python object; search again with `shape=` as a file")
+    keywords = keywords_of(values) | {name: value for name, value in changes.items() if value is not None}
+    if keywords.get("control"):
+        keywords["control_check"] = True  # its rows are left out as before, and serve as no template
+    keywords.setdefault("features", "none")
+    return SearchConfig(table=table, range=tuple(search.range), **keywords)
+
+
+def _among_all(
+    spectrum_search: among_all.SpectrumSearch, binned: Binned, mass: Any, candidate: Candidate, name: str
+) -> Excess:
+    spectrum = binned.spectrum
+    if spectrum is None or not Window(spectrum.edges[0], spectrum.edges[-1]).contains(np.array(candidate.mass)):
+        raise _too_few(name, candidate)
+    scope = spectrum_search.scope_of(spectrum)
+    peak = Peak(mass=candidate.mass, width=candidate.width, line_shape=scope.line_shape)
+    return Excess(scope, measure_frozen(scope, peak), mass)
+
+
+def _in_region(data: RegionData, candidate: Candidate, name: str) -> RegionExcess:
+    selection = selection_of(candidate)
+    is_inside = selection.contains(data.events)
+    mass = float(data.for_fit(np.array(candidate.mass)))
+    peak = Peak(mass=mass, width=candidate.width / data.stretch(mass))
+    scope = data.scope_of(selection, is_inside, peak)
+    if scope is None or not scope.spectrum.edges[0] < mass < scope.spectrum.edges[-1]:
+        raise _too_few(name, candidate)
+    return data.excess_of(selection, is_inside, scope, measure_frozen(scope, peak))
+
+
+def _too_few(name: str, candidate: Candidate) -> HepadError:
+    cause = f"it has too few of the candidate's kind of events around {candidate.mass:.5g} to fit a background"
+    return HepadError(f"{name}: {cause}; give more data, in the units of the search")

@@ -1,0 +1,39 @@
+"""The candidates of the spectrum and those of the regions are joined, so that each particle has one."""
+
+from dataclasses import replace
+
+from hepad import Candidate
+from hepad.searches.regions.joining import joined
+
+INCLUSIVE = Candidate(mass=3500, mass_error=15, width=120, signal_events=900, local_z=7, log_p=-20)
+IN_REGION = Candidate(
+    mass=3490, mass_error=5, width=110, signal_events=600, local_z=21, log_p=-200, region={"a": (1, None)}
+)
+
+
+def test_the_more_precise_measurement_gives_all_the_numbers():
+    assert joined([INCLUSIVE], [IN_REGION]) == [IN_REGION]
+    (both,) = joined([replace(INCLUSIVE, mass_error=2)], [IN_REGION])
+    assert (both.mass, both.signal_events, both.log_p, both.region) == (3500, 900, -20, IN_REGION.region)
+
+
+def test_a_faint_peak_among_all_events_gives_way_however_precise_it_is():
+    assert joined([replace(INCLUSIVE, mass_error=2, log_p=-3)], [IN_REGION]) == [IN_REGION]
+
+
+def test_a_flagged_excess_hides_no_trusted_one():
+    step = replace(INCLUSIVE, log_p=-500, flags={"edge": "a step fits as well"})
+    assert [one.log_p for one in joined([step], [IN_REGION])] == [-500, -200]
+    assert [one.log_p for one in joined([INCLUSIVE], [replace(IN_REGION, flags={"edge": ""})])] == [-200, -20]
+
+
+def test_particles_at_other_masses_or_of_far_other_widths_all_stay():
+    others = [replace(IN_REGION, mass=3900, log_p=-9), replace(IN_REGION, width=10, log_p=-8)]
+    assert joined([], [IN_REGION, *others]) == [IN_REGION, *others]
+
+
+def test_a_peak_among_all_events_is_in_doubt_beside_a_dip_in_a_part_of_them():
+    dip = replace(IN_REGION, mass=3100, local_z=9, flags={"own_spectrum": ""})
+    assert list(joined([INCLUSIVE], [dip])[1].flags) == ["uneven_parts"]
+    assert joined([replace(INCLUSIVE, local_z=30)], [dip])[1].trusted
+    assert joined([INCLUSIVE], [replace(dip, mass=2500)])[1].trusted
