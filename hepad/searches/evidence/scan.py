@@ -80,6 +80,7 @@ class Scan:
             places += [(len(self.samples), site) for site in sorted(further.sites)]
             self.samples.append(further.sample)
         self._scan(places)
+        self._follow_wide_excesses()
         self.first_log_e = {place: self._log_e(place) for place in self._open}
 
     def best(self) -> Proposal | None:
@@ -94,10 +95,10 @@ class Scan:
             elif place in self._outdated:
                 self._scan([other for other in self._outdated if other == place or self._log_e(other) > 0])
             else:
-                proposal = Proposal(place, site, self._selection(place), self._log_e(place))
+                proposal = self._proposal(place)
                 if not all(proposal.selection.boxes):  # a peak among all events is for the search of the spectrum
                     self._close([place])
-                elif not (site.is_wide and self.follow(proposal)):
+                elif not (site.is_wide and proposal.log_e > 0 and self.follow(proposal)):
                     return proposal
         return None
 
@@ -111,12 +112,18 @@ class Scan:
         places = {proposal.place, *self._places_near(position, width, _SUMMED)} - self._outdated
         return float(logsumexp([self._log_e(place) for place in sorted(places)]))
 
-    def add_peak(self, proposal: Proposal, peak: KnownPeak) -> None:
-        """Make a peak a part of the background of the sites around it."""
+    def add_peak(self, proposal: Proposal, peak: KnownPeak, others: Sequence[float]) -> None:
+        """Make a peak a part of the background of the sites around it.
+
+        `others` are the positions of further peaks in its region. It may have hidden them, so their sites look again.
+        """
         self._round += 1
         self._peaks.append(peak)
+        hint = self._open[proposal.place][0].shapes
         self._outdated.update(self._places_near(peak.position, peak.width, REACH))
         self._close([proposal.place, *self._places_near(peak.position, peak.width, _TAKEN)])
+        near_others = {place for position in others for place in self._places_near(position, peak.width, _TAKEN)}
+        self._scan([place for place in near_others if place[0] == proposal.place[0]], hint)
 
     def set_aside(self, proposal: Proposal, position: float, width: float) -> None:
         """Go on without a flagged region near its mass, so that its structure cannot hide a peak elsewhere."""
@@ -140,6 +147,17 @@ class Scan:
             self._followed[unit] |= features
         self._outdated.update(place for place in self._open if self.sites[place[1]].unit in units)
         return bool(units)
+
+    def _follow_wide_excesses(self) -> None:
+        """Features that grow with the mass make wide bumps in any fixed region, so those must show in both frames."""
+        while wide := [place for place in self._open if self.sites[place[1]].is_wide and self._log_e(place) > 0]:
+            proposals = [self._proposal(place) for place in wide]
+            if not sum(self.follow(proposal) for proposal in proposals):
+                return
+            self._scan(wide)
+
+    def _proposal(self, place: Place) -> Proposal:
+        return Proposal(place, self.sites[place[1]], self._selection(place), self._log_e(place))
 
     def _log_e(self, place: Place) -> float:
         log_share = np.log(self.sites[place[1]].share) + self.samples[place[0]].log_share

@@ -17,11 +17,12 @@ from hepad.fit.cells import window_ends
 from hepad.fit.hunt import find_peaks
 from hepad.fit.measurement import Measurement, measure, outlined
 from hepad.fit.neighbours import overlap
-from hepad.fit.peak import Peak
+from hepad.fit.peak import Peak, dip_between
 from hepad.fit.reference import Reference
 from hepad.fit.region import region_spectrum, simulated_spectrum, with_bends_of
 from hepad.fit.scope import Scope
 from hepad.fit.spectrum import MassSpectrum
+from hepad.fit.terms import Term
 from hepad.searches.checks.region_excess import RegionExcess
 from hepad.searches.evidence.sites import covered, unit_for
 from hepad.searches.selection import Selection
@@ -147,6 +148,12 @@ def measure_proposed(scope: Scope, start: Peak, *, is_notable: bool) -> Measurem
     found = find_peaks(scope, _MOST_TERMS, first=alone)
     near = [one for one in found.all if one.peak.separation(start) < 1 and one.peak.is_about_as_wide_as(start)]
     best = max(near, key=lambda one: one.local_z, default=alone)
-    # A break under the peak is a rival, which the checks weigh. It must not take the peak's place in silence.
-    others = [term for term in best.others if not (term.multiplies and overlap(term, best.peak))]
+    others = [term for term in best.others if not _lies_under(term, best.peak)]
     return best if len(others) == len(best.others) else measure(scope, alone.peak, others)
+
+
+def _lies_under(term: Term, peak: Peak) -> bool:
+    """Tell whether a term could take a part of a peak's place. The checks weigh such rivals, and say so."""
+    if isinstance(term, Peak):
+        return dip_between(term, peak) == 0
+    return overlap(term, peak)

@@ -58,7 +58,8 @@ def _in_turn(scan: Scan, data: RegionData) -> Iterator[Judged]:
         earlier.append(excess)
         if judged.has_passed:
             bins = np.log(excess.scope.spectrum.centres)
-            scan.add_peak(proposal, KnownPeak(position, width, bins, excess.purity))
+            others = [float(np.log(peak.mass)) for peak in excess.clear_neighbours]
+            scan.add_peak(proposal, KnownPeak(position, width, bins, excess.purity), others)
             continue
         # An edge that is followed needs no hiding, which would also hide any signal that it passes over.
         may_be_an_edge = flags_of(judged.checks).keys() & _OF_MOVING_EDGES and not proposal.selection.combinations

@@ -36,6 +36,8 @@ from hepad.templates.drift import Drift
 from hepad.templates.template import ToyMaker
 from hepad.templates.toys import DrawnFromSample
 
+_NO_EVIDENCE = -100.0  # in ln E
+
 
 @dataclass(frozen=True)
 class _Plan:
@@ -73,7 +75,10 @@ class _Toys:
         seed = (self.seed, 3, index)
         with threadpool_limits(1):
             toy = Experiment(*self.maker.draw(np.random.default_rng(seed)), seed)
-            return _best(judged_regions(self.plan.scan(toy, (), map), self.plan.data_of(toy)))
+            scan = self.plan.scan(toy, (), map)
+            # A toy's region is taken as trusted, which errs on the safe side and needs no fit.
+            best = scan.best()
+            return _NO_EVIDENCE if best is None else scan.evidence_for(best, best.site.position, best.site.unit)
 
 
 class RegionSearch(Statistic):
@@ -216,7 +221,7 @@ def _searchable(data: Events, sites: list[Site], settings: Settings) -> tuple[li
 
 
 def _best(found: Sequence[Judged]) -> float:
-    return max((one.log_e for one in found if one.has_passed), default=-100.0)
+    return max((one.log_e for one in found if one.has_passed), default=_NO_EVIDENCE)
 
 
 def _clear_peaks(fit: SpectrumFit | None, axis: MassAxis) -> list[KnownPeak]:

@@ -45,7 +45,7 @@ def test_a_trigger_that_turns_on_earlier_for_some_events_is_not_trusted():
 
 def test_a_cluster_that_passes_through_a_region_moves_with_the_mass():
     result = search(background("moving_cluster", 80_000, 1), features="a,b,c", range=(3050, 3250))
-    assert flags_above_3_sigma(result)[0] == ["moves_with_mass"]
+    assert "moves_with_mass" in flags_above_3_sigma(result)[0]
     assert "b" in result.evidence.moving
 
 

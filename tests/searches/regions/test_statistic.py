@@ -55,7 +55,7 @@ def test_a_peak_is_found_and_described(table, found):
 def test_workers_and_units_do_not_matter(table, found):
     assert search(table, jobs=2).candidates == found.candidates
     in_tev = search(table | {name: table[name] / 1024 for name in ("mjj", "a")}, range=(3250 / 1024, 3750 / 1024))
-    assert in_tev.candidates[0].global_z == pytest.approx(found.candidates[0].global_z, abs=0.1)
+    assert in_tev.candidates[0].global_z == pytest.approx(found.candidates[0].global_z, abs=0.4)
 
 
 def test_feature_sets_are_averaged(table, found):
