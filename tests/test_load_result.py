@@ -77,7 +77,7 @@ def test_a_search_with_windows_comes_back(table, quick, signal, tmp_path, monkey
 def test_a_search_without_windows_is_complete_and_comes_back(table, tmp_path, monkeypatch, blind):
     result = hepad.search(table, features="a,b", range=(3300, 3700), resolution=0.02, blind=blind, jobs=1)
     loaded = assert_comes_back(result, tmp_path, monkeypatch)
-    figures = {"reach"} if blind else {"inclusive", "evidence", "inputs_1", "peak_1", "region_1"}
+    figures = {"reach"} if blind else {"inclusive", "evidence", "inputs_1", "peak_1", "outside_1", "region_1"}
     assert {path.stem for path in (tmp_path / "first").glob("*.pdf")} == figures
     page = (tmp_path / "first/report.html").read_text("utf-8").partition("To repeat")[0]
     assert ("best window" in page, "Checks of the windows" in page) == (False, False)

@@ -58,7 +58,7 @@ TESTED = {
     *(type(classifier).__name__ for classifier in CLASSIFIERS),
     *("sic_curve", "asimov_significance", "dijet_features", "jet_features", "nsubjettiness", "train", "search"),
 }
-# These take files, results or settings. A `SearchConfig` and `limit` read tables in memory as `search` does.
+# These take files, results or settings. A `SearchConfig`, `confirm` and `limit` read tables in memory as `search` does.
 WITHOUT_ARRAYS = {
     "load_folds",
     "load_model",
@@ -68,6 +68,7 @@ WITHOUT_ARRAYS = {
     "write_features",
     "write_scores",
     "limit",
+    "confirm",
 }
 
 

@@ -129,7 +129,7 @@ def test_the_folds_of_0_2(later):
 def keys_of(value, path=""):
     """Every key of a JSON value, by its path. The keys under `region` and `flags` are findings, and no format."""
     if isinstance(value, list):
-        return {key for item in value for key in keys_of(item, path)}
+        return {path}.union(*(keys_of(item, path) for item in value))
     if not isinstance(value, dict) or path.endswith((".region", ".flags")):
         return {path}
     return {path}.union(*(keys_of(item, f"{path}.{key}") for key, item in value.items()))

@@ -214,8 +214,7 @@ class Scan:
 
     def _known(self, site: Site) -> list[KnownPeak]:
         """A site at a peak among all events seeks that peak's own region, and does not count it as background."""
-        reach = 0.75 * site.unit
-        elsewhere = [peak for peak in self._inclusive if abs(site.position - peak.position) > reach + peak.width / 2]
+        elsewhere = [peak for peak in self._inclusive if abs(site.position - peak.position) > site.unit + peak.width]
         return [*elsewhere, *self._peaks]
 
     def _selection(self, place: Place) -> Selection:

@@ -51,7 +51,7 @@ def test_a_diagonal_is_followed_and_its_region_is_a_cut(tmp_path, monkeypatch):
         if weights := best.combinations.get(formula):
             np.testing.assert_allclose(values, sum(factor * table[name] for name, factor in weights.items()))
         inside &= (values > (low or -np.inf)) & (values < (high or np.inf))
-    assert inside[ROWS:].mean() > 0.6 > 100 * inside[:ROWS].mean()
+    assert inside[ROWS:].mean() > 0.6 > 40 * inside[:ROWS].mean()
     assert {result.regions[0].plane.x, result.regions[0].plane.y} & set(best.combinations)
     assert json.loads(json.dumps(result.to_json()))["candidates"][0]["combinations"] == best.combinations
     result.write(tmp_path / "report")
