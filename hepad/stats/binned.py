@@ -4,18 +4,19 @@ The formulas are the asymptotic ones of Cowan, Cranmer, Gross and Vitells (arXiv
 """
 
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from functools import cache, cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import brentq, minimize_scalar
-from scipy.special import log_ndtr
+from scipy.special import log_ndtr, ndtri
 
 from hepad.core.arrays import Floats
 from hepad.core.errors import HepadError
 from hepad.core.masks import all_visible
 from hepad.stats.convergence import failed_fit, has_converged
+from hepad.stats.curves import BackgroundCurves
 from hepad.stats.likelihood import deviance
 from hepad.stats.minimum import Minimum, lowest_minimum
 from hepad.stats.profile import Counts, Likelihood
@@ -50,6 +51,8 @@ class BinnedModel:
     free_shares
         For a background that the fit shapes freely, a row for each of its parts with that part's share in each bin.
         Each part is multiplied by a free factor of 0 or more.
+    curves
+        The `BackgroundCurves` by which the fit may bend the background, if any.
 
     Examples
     --------
@@ -71,6 +74,7 @@ class BinnedModel:
     systematics: tuple[Systematic, ...] = ()
     template_events: int | None = None
     free_shares: Floats | None = None
+    curves: BackgroundCurves | None = None
 
     def __post_init__(self) -> None:
         arrays = [np.atleast_1d(np.asarray(all_visible(getattr(self, name), name), float)) for name in _ARRAYS]
@@ -93,6 +97,8 @@ class BinnedModel:
             raise HepadError("a binned model needs a different name for each systematic")
         if self.template_events is not None and not (self.template_events >= 1 and self.template_events % 1 == 0):
             raise HepadError("a binned model needs a whole number of template events, 1 or more")
+        if self.curves is not None and self.curves.shapes.shape[1] != len(self.signal):
+            raise HepadError("a binned model needs curves that have a value for each of its bins")
         if self.free_shares is not None:
             shares = np.atleast_2d(np.asarray(all_visible(self.free_shares, "free_shares"), float))
             object.__setattr__(self, "free_shares", shares)
@@ -113,6 +119,35 @@ class BinnedModel:
         """
         best, least = self._best
         return max(float(self._deviance(0.0)) - least, 0) ** 0.5 if best > 0 else 0.0
+
+    def best_fit(self) -> float:
+        """Return the signal strength, 0 or more, at which the likelihood is largest."""
+        return self._best[0]
+
+    def interval(self, rise: float = 1.0) -> tuple[float, float]:
+        """Give the strengths around the best fit that the counts allow.
+
+        Parameters
+        ----------
+        rise
+            By how much −2 ln L, at the best nuisance parameters, may exceed its minimum. 1 gives a 68% interval.
+
+        Returns
+        -------
+        The least and the largest such strength. Neither is below 0.
+        """
+        best, least = self._best
+
+        @cache
+        def excess(mu: float) -> float:
+            return float(self._deviance(mu)) - least - rise
+
+        reach = self._unit
+        while excess(best + reach) < 0:
+            reach *= 3
+        high = brentq(excess, best, best + reach, xtol=1e-5 * reach)
+        low = brentq(excess, 0.0, best, xtol=1e-5 * reach) if excess(0.0) > 0 else 0.0
+        return float(low), float(high)
 
     def cls(self, strength: ArrayLike) -> Floats:
         """Test signal strengths against the observed counts.
@@ -173,14 +208,22 @@ class BinnedModel:
 
     def _crossing(self, cls: Callable[[float], Floats]) -> float:
         cls = cache(cls)
-        low = high = float(np.sum(self.signal**2 / self.background) ** -0.5)  # the error of μ, were all else exact
+        low = high = 2 * self._unit
         while cls(low) < LEVEL and low > 0:
             low /= 3
         while cls(high) >= LEVEL and high < np.inf:
             low, high = high, 3 * high
         if not cls(low) >= LEVEL > cls(high):
             raise failed_fit("a limit", "check the yields and their variations for extreme values")
-        return float(brentq(lambda mu: cls(mu) - LEVEL, low, high, xtol=1e-7 * low))
+        # On this scale CLs is nearly a straight line, so that few fits are needed.
+        return float(
+            brentq(lambda mu: ndtri(max(float(cls(mu)), 1e-300) / 2) - ndtri(LEVEL / 2), low, high, xtol=1e-6 * low)
+        )
+
+    @property
+    def _unit(self) -> float:
+        """About the error of μ, were all else exact. It is at least one event."""
+        return float(max(np.sum(self.signal**2 / self.background) ** -0.5, 1 / self.signal.sum()))
 
     def _positive(self, strength: ArrayLike) -> Floats:
         return np.maximum(all_visible(strength, "strength"), 1e-9 * self.background.sum() / self.signal.sum())
@@ -188,12 +231,12 @@ class BinnedModel:
     @property
     def _has_independent_bins(self) -> bool:
         """Then each bin's best background has a closed form, and no fit is needed."""
-        return not self.systematics and self.template_events is None and self.free_shares is None
+        shared = self.template_events, self.free_shares, self.curves
+        return not self.systematics and all(part is None for part in shared)
 
     @cached_property
     def _likelihood(self) -> Likelihood:
-        yields = self.observed, self.signal, self.background, self.background_error
-        return Likelihood(*yields, self.systematics, self.template_events, self.free_shares)
+        return likelihood_of(self)
 
     @cached_property
     def _without_signal(self) -> Minimum:
@@ -234,3 +277,22 @@ class BinnedModel:
         else:
             q = self._fitted_deviance(self._likelihood.asimov(self._without_signal.parameters), mu)
         return np.sqrt(np.maximum(q, 1e-24))
+
+
+def likelihood_of(model: BinnedModel) -> Likelihood:
+    """Return a model's likelihood as a function of all its parameters."""
+    yields = model.observed, model.signal, model.background, model.background_error
+    return Likelihood(*yields, model.systematics, model.template_events, model.free_shares, model.curves)
+
+
+def at_best_fit(model: BinnedModel) -> BinnedModel:
+    """Return the same likelihood, with the background as its curves bend it in the best fit with a signal."""
+    assert model.curves is not None
+    likelihood = likelihood_of(model)
+    coefficients = lowest_minimum(likelihood, likelihood.observed, None).parameters[likelihood.curves]
+    factor = np.exp(np.clip(coefficients @ model.curves.shapes, -200, 200))
+    systematics = [
+        one if one.background is None else replace(one, background=one.background * factor) for one in model.systematics
+    ]
+    curves = replace(model.curves, centres=model.curves.centres - coefficients)
+    return replace(model, background=model.background * factor, systematics=tuple(systematics), curves=curves)

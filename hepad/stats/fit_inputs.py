@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from hepad.core.arrays import Floats
-from hepad.core.provenance import Record
+from hepad.core.provenance import Record, digest
 from hepad.stats.binned import BinnedModel
 from hepad.stats.profile import theta_range
 from hepad.stats.systematic import Effect, Systematic
@@ -100,16 +100,18 @@ def datacard(model: BinnedModel, title: str) -> str:
     """Return a model of one count as the text of a datacard.
 
     The background's error is that of a Poisson count. Combine's gmN is such a count, but takes only whole numbers.
-    Any other number becomes a second bin, which measures a free factor on the background.
+    Any other number becomes a second bin, which measures a free factor on the background. That parameter's name ends
+    in a hash of the card, since a combination of two cards would tie equal names together.
     """
     (observed,), (signal,), (background,), (error,) = (values.tolist() for values in _arrays(model))
     events = (background / error) ** 2
+    name = f"{TEMPLATE}_{digest([title, observed, background, error])[:8]}"
     comments = [title, f"Give Combine the range --rMax {(3 * max(observed, background + error) + 20) / signal:.0f}"]
     columns, counts = [(CHANNEL, "signal", 0, signal), (CHANNEL, "background", 1, background)], {CHANNEL: observed}
     if abs((whole := round(events)) / events - 1) <= _WHOLE:
-        return _card(comments, counts, columns, [[TEMPLATE, f"gmN {whole}", "-", f"{background / whole:.9g}"]])
+        return _card(comments, counts, columns, [[name, f"gmN {whole}", "-", f"{background / whole:.9g}"]])
     most = max(_MOST_FACTOR, 10 * observed / background)
-    free = [f"{TEMPLATE} rateParam {channel} background 1 [0,{most:.0f}]" for channel in (CHANNEL, "template")]
+    free = [f"{name} rateParam {channel} background 1 [0,{most:.0f}]" for channel in (CHANNEL, "template")]
     columns.append(("template", "background", 1, events))
     return _card(comments, counts | {"template": events}, columns, [], free=free)
 

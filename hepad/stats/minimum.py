@@ -13,9 +13,11 @@ from scipy.optimize import minimize
 from hepad.core.arrays import Floats, Ints
 from hepad.stats.convergence import failed_fit, has_converged
 from hepad.stats.profile import Counts, Likelihood
+from hepad.stats.scoring import scored
 
 _OTHER_STARTS = (-1.5, 1.5)  # of a θ
 _TOLERANCE = 1e-4  # of −2 ln L
+_SCORING_TOLERANCE, _ROUGH_TOLERANCE = 1e-8, 0.05
 _DESCENTS = 4
 _OPTIONS = {"ftol": 1e-13, "gtol": 1e-6, "maxcor": 30}
 
@@ -42,7 +44,9 @@ def lowest_minimum(likelihood: Likelihood, counts: Counts, strength: float | Non
         for value in _OTHER_STARTS:
             start = before.parameters.copy()
             start[index] = value
-            held = _descend(likelihood, counts, start, free[free != index])
+            if likelihood.is_impossible(start, counts):
+                continue
+            held = _scored(likelihood, counts, start, free[free != index], _ROUGH_TOLERANCE)
             found = _descend(likelihood, counts, held.parameters, free)
             if found.deviance < best.deviance - _TOLERANCE:
                 best = found
@@ -55,17 +59,28 @@ def lowest_minimum(likelihood: Likelihood, counts: Counts, strength: float | Non
     return best
 
 
+def _scored(likelihood: Likelihood, counts: Counts, start: Floats, free: Ints, tolerance: float) -> Minimum:
+    is_free = np.zeros(len(start), bool)
+    is_free[free] = True
+    found = scored(likelihood, Counts(*(part[None] for part in counts)), start[None], is_free, tolerance)
+    return Minimum(float(found.deviances[0]), found.parameters[0], bool(found.have_converged[0]))
+
+
 def _descend(likelihood: Likelihood, counts: Counts, start: Floats, free: Ints) -> Minimum:
     """Go downhill in the `free` parameters, until the slope and the curvature promise no further gain."""
     x = start.copy()
     if not len(free):
-        return Minimum(likelihood.deviance(x, counts)[0], x)
+        return Minimum(float(likelihood.deviance(x, counts)[0]), x)
+    quick = _scored(likelihood, counts, x, free, _SCORING_TOLERANCE)
+    if quick.has_converged:
+        return quick
+    x = quick.parameters
 
     def scaled(steps: Floats, origin: Floats, units: Floats) -> tuple[float, Floats]:
         moved = origin.copy()
         moved[free] += steps * units
         value, gradient = likelihood.deviance(moved, counts)
-        return value, gradient[free] * units
+        return float(value), gradient[free] * units
 
     for _ in range(_DESCENTS):
         units, bounds = _scales(likelihood, x, free)
@@ -88,7 +103,7 @@ def _without_slopes(likelihood: Likelihood, counts: Counts, start: Floats, free:
     simplex = np.vstack([np.zeros(len(free)), 0.3 * np.eye(len(free))])
     options = {"initial_simplex": simplex, "adaptive": True, "fatol": 1e-7, "xatol": 1e-4, "maxfev": 3000 * len(free)}
     result = minimize(
-        lambda steps: likelihood.deviance(moved(steps), counts)[0],
+        lambda steps: float(likelihood.deviance(moved(steps), counts)[0]),
         0 * units,
         (),
         "Nelder-Mead",

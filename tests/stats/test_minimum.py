@@ -9,7 +9,7 @@ import scipy.optimize
 from scipy.special import kl_div
 
 from hepad import BinnedModel, HepadError, Systematic
-from hepad.stats import minimum
+from hepad.stats import minimum, scoring
 
 MODELS = int(os.environ.get("HEPAD_RANDOM_MODELS", "12"))
 
@@ -87,6 +87,7 @@ def test_a_fit_that_stops_early_gives_no_number(monkeypatch):
         value = function(start, *arguments)
         return scipy.optimize.OptimizeResult(x=start, fun=np.ravel(value[0] if arguments else value)[0], success=False)
 
+    monkeypatch.setattr(scoring, "_MOST_STEPS", 1)
     monkeypatch.setattr(minimum, "minimize", stalled)
     model = BinnedModel([140, 90], [5, 1], [100, 100], [10, 10], template_events=50)
     for result in (model.significance, model.limit, model.expected_limit, model.fitted_background):
