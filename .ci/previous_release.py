@@ -29,9 +29,18 @@ FIT = "meant break: the spectrum has a new fit, with other numbers, weak peaks a
 TOYS = "meant break: toys without features test the bias"
 BLIND = "meant break: a blind search takes its masses from a stiff fit"
 DIJET = "meant break: the dijet formula is integrated over each bin"
+TAGGER = "meant break: a limit's default method is the tagger"
+LIMIT = "meant break: a limit has the search's fit, with other bins, linear exports and interpolated masses"
 
 # These must fail, unless they touch private names and cannot run. A name without brackets stands for all its cases.
 MEANT_BREAKS = {
+    "test_the_limit_is_consistent_with_its_efficiency_and_beats_the_spectrum": TAGGER,
+    "test_the_report_stands_alone_and_names_stay_text": TAGGER,
+    "test_the_kept_models_score_the_data_as_the_search_does": TAGGER,
+    "test_a_signal_like_the_background_gets_the_limit_of_the_spectrum": TAGGER,
+    "test_pyhf_and_the_datacard_exclude_just_our_limit": LIMIT,
+    "test_weights_count_with_their_signs": LIMIT,
+    "test_families_have_their_own_curves_and_excluded_ranges": LIMIT,
     "test_a_searchs_checkpoints_resume": CHECKPOINTS,
     "test_a_studys_checkpoints_resume": CHECKPOINTS,
     "test_the_help_leaves_out_just_what_a_run_never_reads": FLAGS,

@@ -1,70 +1,74 @@
 """Does `hepad.limit` cover? Set a limit on many independent data sets that hold a signal, and count the exclusions.
 
-The background is that of search_calibration.py, whose features drift with the mass. The signal's events are drawn anew
-for each data set, in a number that is Poisson distributed. Each limit makes its own toys, injections and trainings.
+The true signal is a multiple of the median limit of data sets without one. Each data set has its own background, signal
+and simulation, and each limit makes its own choice of window and background, and its own training.
 """
 
 import argparse
 import time
-from functools import partial
 
 import numpy as np
-from search_calibration import background
+from limit_samples import CASES
+from resumable import add_run_options, run_all
 
-import hepad
-from hepad.core.parallel import processes
+from hepad.limits.by_tagger import Task
 from hepad.limits.config import config_of
-from hepad.limits.run import measured
-from hepad.limits.solve import chosen
-from hepad.searches.inputs import read_inputs
-from hepad.searches.settings import Settings
-from hepad.searches.workers import Workers
+from hepad.limits.run import prepare
+from hepad.limits.selections import quoted, significance_of
 
-LUMINOSITY = 10
+TRIALS = {"tagger": 150}
 
 
-def signal(rows: int, seed) -> dict[str, np.ndarray]:
-    rng = np.random.default_rng(seed)
-    peaks = {"mjj": (3500, 110), "a": (300, 25), "b": (-1, 0.25)}
-    return {name: rng.normal(*peak, rows) for name, peak in peaks.items()}
+def trial(task: tuple[str, float, list[int]]) -> dict:
+    """These are the stages of hepad.limit up to the limits. It goes on to the diagnostics and the exports."""
+    name, events, seed = task
+    start, case = time.process_time(), CASES[name]
+    prepared = prepare(config_of(None, case.keywords(case.data(events, seed), seed))[0])
+    (problem,) = prepared.solver(jobs=1).problems(Task(*prepared.signals[0]))
+    limits = quoted([*problem.selections, problem.inclusive][0], prepared.options.seed)
+    low, high = limits.model.interval(limits.rise)
+    return {
+        "observed": limits.observed,
+        "median": limits.expected[2],
+        "best": limits.model.best_fit(),
+        "low": low,
+        "high": high,
+        "z": significance_of(limits.model),
+        "toys": limits.from_toys,
+        "seconds": time.process_time() - start,
+    }
 
 
-def limit_of(task: tuple[int, float, int], options: argparse.Namespace) -> list[float]:
-    size, cross_section, index = task
-    seeds = [[options.seed, size, index, part] for part in range(4)]
-    added = signal(np.random.default_rng(seeds[0]).poisson(cross_section * LUMINOSITY), seeds[1])
-    others = background(options.rows, seeds[2])
-    data = {name: np.r_[others[name], values] for name, values in added.items()}
-    small = {"classifier": options.classifier, "members": options.members, "folds": 2, "efficiencies": [0.02]}
-    search = hepad.SearchConfig(table=data, features="a,b", windows=[(3300, 3700)], seed=index, **small)
-    simulated = {"table": signal(1500, seeds[3]), "mass": 3500, "generated": 1500}
-    start = time.process_time()
-    # These are the stages of hepad.limit up to the limits. It goes on to the impacts and the sensitivities.
-    config, _ = config_of(None, {"search": search, "luminosity": LUMINOSITY, "signal": simulated})
-    inputs = read_inputs(search, settings := Settings(search))
-    (problem,) = measured(config, search, settings, inputs, Workers(1))
-    selection, (observed, *expected), _ = chosen(problem)
-    return [observed, expected[2], problem.inclusive.limit(None), selection.cut or 0, time.process_time() - start]
+def trials(name: str, events: float, part: int, count: int, options: argparse.Namespace) -> dict[str, np.ndarray]:
+    found = run_all(trial, [(name, events, [options.seed, part, index]) for index in range(count)], options)
+    return {key: np.array([one[key] for one in found]) for key in found[0]}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cross-sections", type=float, nargs="+", default=[6, 10, 16], help="the true ones, in fb")
-    parser.add_argument("--classifier", default="hgbdt")
-    for name, default in {"data-sets": 200, "rows": 4000, "members": 1, "seed": 0}.items():
-        parser.add_argument(f"--{name}", type=int, default=default)
-    parser.add_argument("--jobs", type=int)
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--multiples", type=float, nargs="+", default=[1, 2.5], help="of the median limit")
+    parser.add_argument("--trials", type=int, help="by default 300, and 150 for the tagger")
+    parser.add_argument("--without-signal", type=int, default=21, help="the data sets that give the median limit")
+    parser.add_argument("--seed", type=int, default=0)
+    add_run_options(parser)
     options = parser.parse_args()
-    with processes(options.jobs) as mapper:
-        for size, true in enumerate(options.cross_sections):
-            tasks = [(size, true, index) for index in range(options.data_sets)]
-            found = np.array(list(mapper(partial(limit_of, options=options), tasks)))
-            observed, expected, inclusive, cuts, seconds = found.T
+    for name in options.cases:
+        empty = trials(name, 0.0, 0, options.without_signal, options)
+        median = float(f"{np.median(empty['median']):.3g}")
+        print(
+            f"{name}: the median limit is {median:g} events; the largest local Z is {empty['z'].max():.1f}", flush=True
+        )
+        for multiple in options.multiples:
+            true, count = multiple * median, options.trials or TRIALS.get(name, 300)
+            found = trials(name, true, round(10 * multiple), count, options)
+            error = np.mean(found["high"] - found["low"]) / 2
+            covers = np.mean((found["low"] <= true) & (true <= found["high"]))
             print(
-                f"{true:g} fb: excluded in {np.sum(observed < true)} of {len(tasks)}, and by the spectrum alone in"
-                f" {np.sum(inclusive < true)}. Median limits: {np.median(observed):.2f} observed,"
-                f" {np.median(expected):.2f} expected, {np.median(inclusive):.2f} inclusive."
-                f" A cut was used in {np.count_nonzero(cuts)}. {seconds.sum():.0f} CPU s",
+                f"  {multiple:g} x: excluded in {np.sum(found['observed'] < true)} of {count}."
+                f" Bias {(found['best'].mean() - true) / error:+.2f} of the error {error:.3g};"
+                f" scatter {found['best'].std():.3g}; the interval covers in {covers:.1%}."
+                f" Toys in {found['toys'].sum()}. {found['seconds'].sum():.0f} CPU s",
                 flush=True,
             )
 

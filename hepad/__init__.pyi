@@ -26,6 +26,10 @@ from .jets.subjettiness import nsubjettiness as nsubjettiness
 from .limits.folds import Folds as Folds
 from .limits.folds import load_folds as load_folds
 from .limits.point import LimitPoint as LimitPoint
+from .limits.records import CategoryFit as CategoryFit
+from .limits.records import InterpolatedLimit as InterpolatedLimit
+from .limits.records import Nuisance as Nuisance
+from .limits.records import Recovery as Recovery
 from .models.model import Model as Model
 from .models.model import load_model as load_model
 from .models.training import train as train
@@ -51,6 +55,7 @@ from .searches.windows.injection import Injection as Injection
 from .searches.windows.injection import Limit as Limit
 from .searches.windows.toys import Calibration as Calibration
 from .stats.binned import BinnedModel as BinnedModel
+from .stats.curves import BackgroundCurves as BackgroundCurves
 from .stats.sic import SICCurve as SICCurve
 from .stats.sic import sic_curve as sic_curve
 from .stats.significance import asimov_significance as asimov_significance

@@ -65,7 +65,7 @@ def limit(search, mass=MASS, **options):
     """The limit on a signal with other features than the one in the data, so that a cut can pick it out."""
     table = signal(1500, mass, 7)
     signals = [{"table": table | {"b": table["b"] + 9}, "mass": mass, "generated": 1500}]
-    return hepad.limit(search=hepad.SearchConfig(**search), signal=signals, luminosity=1, repeats=3, **options)
+    return hepad.limit(search=hepad.SearchConfig(**search), signal=signals, luminosity=1, **options)
 
 
 def command(spread, *, blind, output):
@@ -106,7 +106,10 @@ RUNS = {
     ),
     "inclusive limit": lambda spread, **own: limit({"table": data(spread), "features": "none"}, **own),
     "limit beside the peak": lambda spread, **own: limit({"table": data(spread), "features": "none"}, 3380, **own),
-    "limit after a cut": lambda spread, **own: limit({"table": data(spread)} | WINDOWS | STEADY, **own),
+    "limit after a cut": lambda spread, **own: limit(
+        {"table": data(spread)} | WINDOWS | STEADY, method="injection", repeats=3, **own
+    ),
+    "limit with a tagger": lambda spread, **own: limit({"table": data(spread)} | WINDOWS | STEADY, **own),
     "command line": command,
 }
 

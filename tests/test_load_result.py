@@ -96,11 +96,10 @@ def test_a_limit_comes_back(signal, quick, tmp_path, monkeypatch):
         signal=[{"table": signal, "mass": 3500, "generated": 4000, "theory": 50}],
         systematic=[{"name": "luminosity", "rate": 0.05}],
         luminosity=10,
-        repeats=3,
         jobs=1,
     )
     (point,) = assert_comes_back(result, tmp_path, monkeypatch).points
-    assert point.cut == 0.03
+    assert len(point.categories) == 4
     np.testing.assert_array_equal(point.folds.score(data)["tail"], result.points[0].folds.score(data)["tail"])
 
 

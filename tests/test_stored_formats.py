@@ -106,10 +106,26 @@ def test_the_configs_of_0_2(later):
     search = hepad.SearchConfig.read(later / "search/search.toml")
     assert config_file.config_text(search) == (later / "search/search.toml").read_text()
     limit, _ = limit_config.config_of(later / "limit/limit.toml", {})
-    assert limit_config.config_text(limit) == (later / "limit/limit.toml").read_text()
-    by_hand, _ = limit_config.config_of(later / "limit.toml", {})
+    stored = tomllib.loads((later / "limit/limit.toml").read_text())
+    new = {"format": 2, "method": "injection", "interpolate": True}
+    assert tomllib.loads(limit_config.config_text(limit)) == stored | new
+    assert limit_config.config_of(later / "limit.toml", {})[0].method == "tagger"  # it states no format
+    by_hand, _ = limit_config.config_of(later / "limit.toml", {"method": "injection"})
     assert limit_config.config_text(by_hand) == limit_config.config_text(limit)
     assert config_file.config_text(by_hand.search, for_limit=True) == (later / "limit/search.toml").read_text()
+
+
+def test_a_limit_of_format_2(tmp_path):
+    shutil.unpack_archive(SAMPLES / "limit_2.zip", tmp_path)
+    config, _ = limit_config.config_of(tmp_path / "limit.toml", {})
+    assert (config.method, [signal.width for signal in config.signal]) == ("tagger", [None, None, 0.05])
+    result = hepad.load_result(tmp_path)
+    assert [len(point.categories) for point in result.points] == [2, 2, 1]
+    assert (len(result.interpolated), result.points[0].folds.window) == (1, result.points[0].window)
+    for point in result.points:
+        assert [point.model.limit(), point.model.best_fit()] == pytest.approx(
+            [point.observed, point.best_fit], abs=1e-3
+        )
 
 
 def test_the_checkpoints_of_0_2(later):
@@ -164,7 +180,7 @@ def format_of(path):
 
 def files_in(folder):
     """Without those whose formats belong to other programs, and without figures and pages."""
-    foreign = ("workspace.json", "datacard.txt", "shapes.root", "hepdata.zip", "*.yaml", "*.pdf", "*.html")
+    foreign = ("workspace*.json", "datacard.txt", "shapes.root", "hepdata.zip", "*.yaml", "*.pdf", "*.html")
     return [path for path in folder.rglob("*.*") if not any(map(path.match, foreign))]
 
 
@@ -183,5 +199,6 @@ def test_a_folder_of_0_2_is_written_again_with_all_that_it_had(cli, later, verb,
     missing = {path.relative_to(old) for path in old.rglob("*")} - {path.relative_to(new) for path in new.rglob("*")}
     # A checkpoint's name changes with the code, and only a blind search leaves a prediction.
     assert {path.name for path in missing if len(path.stem) != 32} <= {"prediction.json"}
-    assert keys_of(read_json(old / numbers)) <= keys_of(read_json(new / numbers))
+    of_the_template = {".points.impacts.efficiency_slope", ".points.impacts.template_size"}  # the fit replaces it
+    assert keys_of(read_json(old / numbers)) - of_the_template <= keys_of(read_json(new / numbers))
     assert all(format_of(path) >= 1 for path in files_in(new))

@@ -18,6 +18,8 @@ def limit(
     luminosity: float | None = None,
     signal: Iterable[Mapping[str, Any]] | None = None,
     systematic: Iterable[Mapping[str, Any]] | None = None,
+    method: str | None = None,
+    interpolate: bool | None = None,
     repeats: int | None = None,
     blind: bool | None = None,
     seed: int | None = None,
@@ -26,30 +28,36 @@ def limit(
     scheduler: Any = None,
     progress: Progress | bool | None = None,
 ) -> LimitResult:
-    """Set 95% CLs limits on the cross-sections of simulated signals, from a search's data and settings.
-
-    A classifier that learns from the data is as good as the signal that they hold. So each signal is injected in
-    several amounts, and its limit is the cross-section that is just excluded at the efficiency that it would have.
+    """Set 95% CLs limits on the cross-sections of signals, from a search's data and with its fit.
 
     Parameters
     ----------
     config
         A limit's TOML file, whose keys are the names of the keywords below. Those that are given replace its values.
     search
-        The search, as a `SearchConfig` or its TOML file. It supplies the data, features, template and classifier.
+        The search, as a `SearchConfig` or its TOML file. It supplies the data, cuts, features and classifier, and the
+        fit's `range`, `mask` and `fit`. Its data may be a histogram.
     luminosity
         The integrated luminosity of the data, per fb.
     signal
-        A dict for each simulated signal. It needs `table` and `mass`. `generated` is its number of events, or its
+        A dict for each signal. A simulated one needs `table` and `mass`. `generated` is its number of events, or its
         sum of weights, before any cut: a number, or the NanoAOD files whose tree Runs holds it, which by default are
         the table's own. It may have a `theory` cross-section in fb, a `family`, the name of a `weight` column (by
         default weight or genWeight, if there is one; or "none"), a `window` (low, high), and `varied`, which maps the
-        names of systematics to the tables `down` and `up`.
+        names of systematics to the tables `down` and `up`. A generic Gaussian has a relative `width` and no `table`,
+        and its `mass` and `theory` may be lists.
     systematic
-        A dict for each uncertainty that all signals share. It has a `name`, and either a `rate` (a share, or the
-        factors `down` and `up`) or a `weight` (the columns `down` and `up`).
+        A dict for each uncertainty that all signals share. It has a `name`, and one of a `rate` (a share, or the
+        factors `down` and `up`), a `weight` (the columns `down` and `up`) and `spurious` (the size of a false signal,
+        as a share of the statistical error).
+    method
+        "tagger", the default, trains a classifier on each simulated signal, and fits categories of its score.
+        "injection" gives the limit of the search's own classifiers, which learn from the data alone.
+    interpolate
+        Also set limits between the simulated masses of a family, which is the default. The method "injection" does so
+        only without features.
     repeats
-        The number of trainings at each injected amount, 5 by default.
+        For the method "injection", the number of trainings at each injected amount, 5 by default.
     blind
         Give the expected limits only. The default is the search's.
     seed
@@ -59,7 +67,7 @@ def limit(
     jobs
         The number of cores to use, by default all. The result does not depend on it.
     scheduler
-        A Dask scheduler's address or a `dask.distributed.Client`, on which the injections run.
+        A Dask scheduler's address or a `dask.distributed.Client`, on which the taggers or the injections run.
     progress
         True shows a bar in a notebook or on a terminal. A function is called with the number of finished steps and
         their total so far.
@@ -78,9 +86,16 @@ def limit(
     >>> peak = {"mjj": rng.normal(3500, 100, 1000), "x": rng.normal(3, 0.1, 1000)}
     >>> search = hepad.SearchConfig(table=data, features="x", windows=[(3300, 3700)], members=1, folds=2)
     >>> signal = {"table": peak, "mass": 3500, "generated": 1000}
-    >>> (point,) = hepad.limit(search=search, luminosity=10, signal=[signal], repeats=3, jobs=1).points
+    >>> (point,) = hepad.limit(search=search, luminosity=10, signal=[signal], jobs=1).points
     >>> point.expected[2] < point.inclusive_expected / 2
     True
+
+    Generic peaks need only a spectrum.
+
+    >>> search = hepad.SearchConfig(table=np.histogram(data["mjj"], 60, (2900, 5300)))
+    >>> result = hepad.limit(search=search, luminosity=10, signal=[{"mass": [3500, 4500], "width": 0.03}], jobs=1)
+    >>> [round(point.expected[2]) for point in result.points]
+    [12, 6]
     """
     keywords = {name: value for name, value in locals().items() if name not in ("config", "progress")}
     with reporter(progress, "steps") as report:

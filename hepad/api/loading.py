@@ -22,11 +22,11 @@ from hepad.core.errors import HepadError, warn_of
 from hepad.core.provenance import Record
 from hepad.core.regions import Window, span_of
 from hepad.io.damage import Damaged, damage_reported
-from hepad.limits.folds import load_folds
+from hepad.limits.folds import folders_of, load_folds
 from hepad.searches.config import SearchConfig
 from hepad.searches.labels import labels_of
-from hepad.searches.windows.statistic import suffix
 from hepad.stats.fit_inputs import model_in
+from hepad.stats.significance import asimov_significance
 
 Result = TypeVar("Result", SearchResult, LimitResult, Confirmation)
 
@@ -122,6 +122,8 @@ def _limit(stored: Record, folder: Path) -> LimitResult:
         fields["mass"] = stored["settings"]["mass"]
         labels = _old_labels(folder, fields["mass"], stored["points"][0]["mass"])
         fields["labels"] = labels | {"luminosity": stored["settings"]["luminosity"]}
+    windows = {point["name"]: Window(*point["window"]) for point in fields["points"]}
+    folders = folders_of(windows, are_shared=stored["settings"].get("method") != "tagger")
     for point in fields["points"]:
         if not point["name"].replace("_", "").isalnum():
             raise Damaged(f"{point['name']!r} cannot name the folder of a fit")
@@ -130,7 +132,9 @@ def _limit(stored: Record, folder: Path) -> LimitResult:
             with _reading(workspace):
                 point["model"] = model_in(json.loads(workspace.read_bytes()))
             point["fitted_background"] = point["model"].fitted_background()
-        models = folder / "models" / f"window_{suffix(Window(*point['window']))}"
+        if "categories" not in point:
+            point["categories"] = [_old_category(point)]
+        models = folder / folders[point["name"]]
         point["folds"] = load_folds(models) if models.is_dir() else None
     return _built(LimitResult, fields, stored)
 
@@ -190,6 +194,24 @@ def _complete_release_0_1(fields: Record, folder: Path) -> None:
     fields["range"] = span_of([Window(window["low"], window["high"]) for window in fields["windows"]])
     if fit := fields["spectrum"]["fit"]:
         fit["errors"] = np.full(len(fit["curve"]), np.nan)
+
+
+def _old_category(point: Record) -> Record:
+    """A limit was the fit of one category: all events, or those that pass the cut."""
+    background, error = np.array(point["fitted_background"], float)
+    observed = point["bins"]["observed"]
+    return {
+        "tails": (0, point["cut"] or 1),
+        "low": point["edges"][:-1],
+        "high": point["edges"][1:],
+        "observed": observed,
+        "dispersion": np.ones(len(background)),
+        "background": background,
+        "background_error": error,
+        "signal": point["bins"]["signal"],
+        "pulls": observed and asimov_significance(observed - background, background),
+        "fit_p": None,
+    }
 
 
 def _old_mass(stored: Record, folder: Path) -> str:

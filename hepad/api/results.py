@@ -117,6 +117,10 @@ class LimitResult(LimitRecord, _Writable):
         The `LimitPoint` of each signal, by family and then by mass.
     families
         The same, under the name of each family. Signals that name none are under "".
+    interpolated
+        The `InterpolatedLimit` at masses between the simulated ones.
+    curves
+        For each family, its points and its interpolated limits together, in order of mass.
     excluded, expected_excluded
         For each family with theory cross-sections, the ranges of mass (low, high) in which they exceed the observed
         limit, or the median one. A blind limit has none in `excluded`.
@@ -126,6 +130,8 @@ class LimitResult(LimitRecord, _Writable):
         Whether the limit is blind.
     flags
         The reasons not to trust the tables, each as a sentence under a short name. Each point has its own as well.
+    notes
+        How the spectrum was binned, and what it leaves out. A blind limit has none.
     warnings
         All those flags, as a list of lines.
     labels

@@ -255,10 +255,13 @@ def confirm(parser: ArgumentParser) -> None:
 
 
 def limit(parser: ArgumentParser) -> None:
-    """Set limits on simulated signals against mass, with systematics, and export them."""
+    """Set limits on simulated signals or generic peaks against mass, with systematics, and export them."""
     parser.add_argument("config", type=Path, metavar="LIMIT.toml", help="the search, the luminosity and the signals")
     parser.add_argument("--output", type=Path, metavar="DIR", help="for the report, the exports and the models")
     parser.add_argument("--blind", action=BooleanOptionalAction, help="expected limits only (default: as the search)")
+    parser.add_argument(
+        "--method", choices=("tagger", "injection"), help="the signal's own classifier (default), or the search's"
+    )
     parser.add_argument("--repeats", type=at_least(3), metavar="N", help="trainings at each injection (default: 5)")
     add_scheduler(parser)
     add_seed(parser, instead="the search's")

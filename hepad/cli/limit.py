@@ -13,7 +13,8 @@ from hepad.report.limit_text import exclusions, limit_rows, verdict
 
 
 def run(options: Namespace) -> Report:
-    flags = {name: getattr(options, name) for name in ("output", "blind", "repeats", "seed", "jobs", "scheduler")}
+    names = ("output", "method", "blind", "repeats", "seed", "jobs", "scheduler")
+    flags = {name: getattr(options, name) for name in names}
     config, config_files = config_of(options.config, flags)
     if (folder := config.output) is None:
         raise HepadError("a limit needs a folder for its results; give --output")
@@ -26,6 +27,6 @@ def run(options: Namespace) -> Report:
     paragraphs = [
         [verdict(result), *exclusions(result)],
         ["Cross-sections in fb:", *aligned(limit_rows(result))],
-        [f"See {folder / 'report.html'}"],
+        [*result.notes, f"See {folder / 'report.html'}"],
     ]
     return Report(result.to_json(), "\n\n".join("\n".join(lines) for lines in paragraphs))

@@ -2,28 +2,30 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from hepad.core.errors import HepadError, naming
 from hepad.core.regions import Window
 from hepad.core.toml import beside, read_toml, toml_text, validated
+from hepad.fit.thresholds import WIDEST_PEAK
 from hepad.io.inputs import expand, is_paths
 from hepad.searches import config_file
 from hepad.searches.config import SearchConfig
 from hepad.searches.config_file import IN_MEMORY
 from hepad.searches.option_types import Number, Numbers, Whole
-from hepad.stats.fit_inputs import TEMPLATE
+from hepad.stats.linear import BACKGROUND
 
-FORMAT = 1
+FORMAT = 2
 MAX_SIGNALS, MAX_SYSTEMATICS = 500, 100
-TRAINING, SIGNAL_SIZE, NON_CLOSURE, SLOPE = "training", "signal_size", "non_closure", "efficiency_slope"
+TRAINING, SIGNAL_SIZE = "training", "signal_size"
 LOPSIDED = "_lopsided"
 """How the name of the second part of a very lopsided systematic ends."""
-_TAKEN = (TRAINING, SIGNAL_SIZE, NON_CLOSURE, SLOPE, TEMPLATE, "r", "mu", "MH")
+_TAKEN = (TRAINING, SIGNAL_SIZE, "r", "mu", "MH")
 
 Positive = Annotated[Number, Field(gt=0, allow_inf_nan=False)]
 
@@ -40,10 +42,11 @@ class Sides(_Part):
 
 
 class SignalConfig(_Part):
-    """One simulated signal."""
+    """One signal: a simulated sample, or a generic peak of some width."""
 
-    table: Any
+    table: Any = None
     mass: Positive
+    width: Positive | None = None
     generated: Any = None
     theory: Positive | None = None
     family: Annotated[str, Field(max_length=40)] = ""
@@ -53,12 +56,27 @@ class SignalConfig(_Part):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        if (self.table is None) == (self.width is None):
+            raise HepadError(f"the signal at {self.mass:g} needs either a `table` or a `width`; give one of them")
+        if self.width is not None:
+            self._check_generic(self.width)
         total = self.generated
         if total is not None and not is_paths(total) and not (_is_number(total) and 0 < total < float("inf")):
             raise HepadError(f"generated = {total!r:.60} is not valid: give a number above 0, or NanoAOD files")
         if self.window is not None and not 0 < (window := Window.of(self.window)).low < window.high < float("inf"):
             raise HepadError(f"the window {self.window} is not valid: give two finite masses above 0")
         return self
+
+    def _check_generic(self, width: float) -> None:
+        if width > WIDEST_PEAK:
+            raise HepadError(
+                f"width = {width:g} is not valid: give a share of the mass up to {WIDEST_PEAK}, as 0.03 for 3%"
+            )
+        for key in ("generated", "weight", "window", "varied"):
+            if getattr(self, key) not in (None, {}):
+                raise HepadError(
+                    f"the generic peak at {self.mass:g} has no table, so `{key}` cannot apply; leave it out"
+                )
 
     @property
     def is_total_in_runs(self) -> bool:
@@ -72,16 +90,18 @@ class SignalConfig(_Part):
 
 
 class SystematicConfig(_Part):
-    """An uncertainty that all signals share: a rate, or two whole weights."""
+    """An uncertainty that all signals share: a rate, two whole weights, or a spurious signal."""
 
     name: str
     rate: Any = None
     weight: Sides | None = None
+    spurious: Annotated[Positive, Field(le=10)] | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if (self.rate is None) == (self.weight is None):
-            raise HepadError(f"the systematic '{self.name}' needs either a rate or a weight; give one of them")
+        if sum(kind is not None for kind in (self.rate, self.weight, self.spurious)) != 1:
+            cause = f"the systematic '{self.name}' needs either a rate or a weight, or else `spurious`"
+            raise HepadError(f"{cause}; give one of them")
         if self.weight and not (isinstance(self.weight.down, str) and isinstance(self.weight.up, str)):
             raise HepadError(f"the weight of '{self.name}' takes two columns or expressions; put each in quotes")
         if self.rate is not None:
@@ -107,12 +127,21 @@ class LimitConfig(_Part):
     luminosity: Positive
     signal: Annotated[tuple[SignalConfig, ...], Field(min_length=1, max_length=MAX_SIGNALS)]
     systematic: Annotated[tuple[SystematicConfig, ...], Field(max_length=MAX_SYSTEMATICS)] = ()
+    method: Literal["tagger", "injection"] = "tagger"
+    interpolate: bool = True
     repeats: Annotated[Whole, Field(ge=3, le=1000)] = 5
     blind: bool | None = None
     seed: Annotated[Whole, Field(ge=0)] | None = None
     output: Path | None = None
     jobs: Whole | None = None
     scheduler: Any = None
+
+    @field_validator("signal", mode="before")
+    @classmethod
+    def _expand(cls, given: Any) -> Any:
+        if isinstance(given, str | Mapping) or not isinstance(given, Iterable):
+            return given
+        return [one for entry in given for one in _each_mass(entry)]
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -122,16 +151,37 @@ class LimitConfig(_Part):
                 cause = f"two signals have the mass {signal.mass:g}, and families that are spelt alike"
                 raise HepadError(f"{cause}; give each its own family, or list all files of one sample in its table")
             names.add(signal.name.lower())
+            if signal.width is not None and (weighted := [one.name for one in self.systematic if one.weight]):
+                cause = f"a generic peak has no rows for the weights of '{weighted[0]}'"
+                raise HepadError(f"{cause}; give that systematic a rate, or set the generic limits by themselves")
             for name in (own := [*shared, *signal.varied]):
                 if not re.fullmatch(r"[A-Za-z]\w{0,39}", name, re.ASCII):
                     rule = "start with a letter, and use up to 40 letters, digits and _"
                     raise HepadError(f"a datacard cannot hold a systematic called {name!r:.60}; {rule}")
-                if name in _TAKEN or name.startswith("background_") or name.endswith(LOPSIDED) or own.count(name) > 1:
+                if name in _TAKEN or name.startswith(BACKGROUND) or name.endswith(LOPSIDED) or own.count(name) > 1:
                     raise HepadError(f"the name '{name}' is taken by another parameter; rename that systematic")
         if self.search.luminosity not in (None, self.luminosity):
             cause = f"the luminosity is {self.luminosity:g}, but its search has {self.search.luminosity:g}"
             raise HepadError(f"{cause}; make them equal")
         return self
+
+
+def _each_mass(entry: Any) -> Iterator[Any]:
+    """Yield a signal for each mass of a generic peak. Unless it names a family, those of one width are one."""
+    if not isinstance(entry, Mapping) or not _is_number(entry.get("width")):
+        yield entry
+        return
+    entry = {"family": f"Width {100 * float(entry['width']):g}%", **entry}
+    masses, theories = entry.get("mass"), entry.get("theory")
+    if not isinstance(masses, list | tuple | range | np.ndarray):
+        yield entry
+        return
+    if theories is None:
+        theories = [None] * len(masses)
+    if not isinstance(theories, list | tuple | np.ndarray) or len(theories) != len(masses):
+        raise HepadError(f"a generic peak has {len(masses)} masses, but not as many values of `theory`; give one each")
+    for mass, theory in zip(masses, theories, strict=True):
+        yield entry | {"mass": mass, "theory": theory}
 
 
 def _is_number(value: Any) -> bool:
@@ -172,7 +222,8 @@ def _keywords_in(path: Path) -> dict[str, Any]:
         return entry | {key: placed(entry[key]) for key in keys if key in entry} if isinstance(entry, dict) else entry
 
     values = with_paths(read_toml(path, FORMAT), "search", "output")
-    values.pop("format", None)
+    if values.pop("format", None) == 1:  # it was written when there was no other method
+        values.setdefault("method", "injection")
     if isinstance(output := values.get("output"), str):
         values["output"] = Path(output).expanduser()
     if (signals := values.get("signal")) is not None:
@@ -198,13 +249,18 @@ def config_text(config: LimitConfig) -> str:
         return [":".join(filter(None, (file.absolute().path, file.tree))) for file in expand(given)]
 
     def entry(signal: SignalConfig) -> dict[str, Any]:
-        own = {"table": files(signal.table)} | signal.model_dump(exclude={"table", "varied"}, exclude_defaults=True)
+        own = signal.model_dump(exclude={"table", "varied"}, exclude_defaults=True)
+        if signal.table is None:
+            return own | {"family": signal.family}
+        own = {"table": files(signal.table)} | own
         if signal.generated is not None:
             own["generated"] = files(signal.generated) if is_paths(signal.generated) else float(signal.generated)
         varied = {name: {side: files(table) for side, table in sides} for name, sides in signal.varied.items()}
         return own | ({"varied": varied} if varied else {})
 
-    values = {"format": FORMAT, "search": "search.toml", "luminosity": config.luminosity, "repeats": config.repeats}
+    values = {"format": FORMAT, "search": "search.toml", "luminosity": config.luminosity, "method": config.method}
+    values["repeats"] = config.repeats if config.method == "injection" else None
+    values["interpolate"] = config.interpolate
     values["signal"] = list(map(entry, config.signal))
     values["systematic"] = [one.model_dump(exclude_none=True) for one in config.systematic] or None
     return "# To repeat this limit: hepad limit THIS_FILE --output NEW_FOLDER\n" + toml_text(values)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.interpolate import make_interp_spline
 
 from hepad.core.arrays import Floats
+from hepad.core.regions import Window
 
 _FLOOR = 0.1  # of the mean: a training that failed altogether has no logarithm
 
@@ -16,20 +16,23 @@ class Efficiency:
 
     Attributes
     ----------
+    window
+        The masses that were trained in.
     amounts
         Those that were injected, ascending.
     net
-        By amount and repeat, the share that passes less the share by which the signal raises the expected background.
+        By amount and repeat, the share that passes in the window.
     passing
-        By amount, view and bin, the mean share that passes.
-    variance
-        By amount, the variance of the nominal share that comes from the signal sample's limited size.
+        By amount, view and cell of the fit, the mean share that passes.
+    variances
+        By amount and cell, the variance of the nominal share that comes from the signal sample's limited size.
     """
 
+    window: Window
     amounts: Floats
     net: Floats
     passing: Floats
-    variance: Floats
+    variances: Floats
 
     def typical(self, amount: float) -> tuple[float, float]:
         """Return the trainings' geometric mean, and the factor by which one more training would differ from it."""
@@ -40,9 +43,7 @@ class Efficiency:
         logs = np.log(net.clip(_FLOOR * net.mean()))
         return float(np.exp(logs.mean())), float(np.exp(logs.std(ddof=1) * np.sqrt(1 + 1 / len(logs))))
 
-    def shapes(self, amount: float) -> tuple[Floats, float]:
-        """Return `passing` and `variance` at any amount."""
-        if len(self.amounts) == 1:
-            return self.passing[0], float(self.variance[0])
-        inside = np.clip(amount, self.amounts[0], self.amounts[-1])
-        return make_interp_spline(self.amounts, self.passing, 1)(inside), np.interp(inside, self.amounts, self.variance)
+    def means(self, amount: float) -> tuple[float, Floats, Floats]:
+        """Return the mean of `net`, `passing` and `variances` at any amount. Beyond the injected ones they stay."""
+        weights = np.array([np.interp(amount, self.amounts, one) for one in np.eye(len(self.amounts))])
+        return float(weights @ self.net.mean(axis=1)), np.tensordot(weights, self.passing, 1), weights @ self.variances

@@ -1,7 +1,7 @@
-"""The classifiers that were trained on the data in one window, kept so that any table can be scored as they were."""
+"""The classifiers that a limit trained in one window, kept so that any table can be scored as the data were."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -25,6 +25,7 @@ from hepad.searches.options import MAX_FOLDS
 from hepad.searches.settings import Settings
 from hepad.searches.tables import load, with_copies_together
 from hepad.searches.windows.crossfit import CrossFit, tail_among
+from hepad.searches.windows.statistic import suffix
 from hepad.tables.files import tables_of
 
 if TYPE_CHECKING:  # the classifiers are slow to load, so they are imported where they are used
@@ -48,7 +49,7 @@ class Folds:
 
     window: Window
     models: tuple["Model", ...]
-    _ranked: tuple[Floats, ...]  # the scores of each fold's template, ascending
+    _ranked: tuple[Floats, ...]  # the scores of each fold's background, ascending
     _tails: tuple[Floats, ...]
     _reading: Record
     _can_be_saved: bool = True
@@ -70,8 +71,9 @@ class Folds:
 
         Returns
         -------
-        The columns `fold`, `score` and `tail`, with a row for each input row. The tail is the share of the template
-        that scores higher, so a row passes the cut ε if `tail < ε`. A row that is not selected gets -1 and NaN.
+        The columns `fold`, `score` and `tail`, with a row for each input row. The tail is the share of the
+        background that scores higher: of the data near the signal for a tagger, and else of the template. A row passes
+        the cut ε if `tail < ε`. A row that is not selected gets -1 and NaN.
         """
         from hepad.models.model import score_matrix, settings_of
 
@@ -90,7 +92,13 @@ class Folds:
         return found
 
 
-def folds_of(fit: CrossFit, window: Window, config: SearchConfig, made_with: FeatureSettings) -> Folds:
+def reading_of(config: SearchConfig) -> Record:
+    """Return the settings of a search that decide how a table is read."""
+    reading = {name: getattr(config, name) for name in _READING} | {"features": Settings(config).features}
+    return provenance.plain(reading | preparation.as_texts(config))
+
+
+def folds_of(fit: CrossFit, window: Window, reading: Record, made_with: FeatureSettings) -> Folds:
     """Return the classifiers of a cross-fit, with how their search read its table."""
     from hepad.classifiers.base import flat_form_of
     from hepad.models.model import Model
@@ -102,11 +110,18 @@ def folds_of(fit: CrossFit, window: Window, config: SearchConfig, made_with: Fea
         more = made_with.for_features(fit.features).to_record() | {"fold": fold, "folds": len(fit.models)}
         record = provenance.record("model", classifier=about, **more)
         models.append(Model(fit.features, record, flat_form_of(classifier) or classifier, no_rows))
-    reading = {name: getattr(config, name) for name in _READING} | {"features": Settings(config).features}
-    reading |= preparation.as_texts(config)
     ranked, tails = zip(*((model.ranked, model.tails) for model in fit.models), strict=True)
     is_flat = flat_form_of(fit.models[0].classifier) is not None
-    return Folds(window, tuple(models), ranked, tails, provenance.plain(reading), is_flat)
+    return Folds(window, tuple(models), ranked, tails, reading, is_flat)
+
+
+def folders_of(windows: Mapping[str, Window], *, are_shared: bool) -> dict[str, str]:
+    """Return the folder of the models of each named signal. Unless they `are_shared`, a window may have several."""
+    folders: dict[str, str] = {}
+    for name, window in windows.items():
+        folder = f"models/window_{suffix(window)}"
+        folders[name] = folder if are_shared or folder not in folders.values() else f"{folder}_{name}"
+    return folders
 
 
 def writers_of(folds: Folds) -> dict[str, Callable[[Path], object]]:

@@ -1,13 +1,13 @@
-"""A limit as a HEPData submission: each family's limits and efficiencies against mass, and each fit's bins."""
+"""A limit as a HEPData submission: the limits and efficiencies against mass, and each fit's bins and model."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import yaml
 
-from hepad.core.provenance import Record, plain
+from hepad.core.provenance import Record, plain, to_json
 from hepad.limits.point import LimitPoint
+from hepad.limits.records import CategoryFit, InterpolatedLimit
 from hepad.limits.result import LimitRecord, title_of
 
 _LIMIT = "95% CL upper limit on cross-section times branching fraction"
@@ -30,10 +30,16 @@ def submission(result: LimitRecord) -> dict[str, str]:
     if labels.sqrt_s is not None:
         qualifiers.append({"name": "SQRT(S)", "value": labels.sqrt_s, "units": "GeV"})
         energies = [{"name": "cmenergies", "values": [labels.sqrt_s]}]
-    documents: list[Record] = [
-        {"comment": "Upper limits at 95% confidence, by the CLs method with asymptotic formulas."}
-    ]
-    texts = {}
+    texts, resources = {}, []
+    for point in result.points:
+        texts[file := f"workspace_{point.name}.json"] = to_json(point.workspace(), indent=0)
+        description = f"The likelihood of {title_of(point)} for pyhf, with the freedom of its background."
+        resources.append({"location": file, "description": description, "type": "HistFactory"})
+    method = "with asymptotic formulas"
+    if any(point.from_toys for point in result.points):
+        method += ", and with toys where the background has few events"
+    comment = f"Upper limits at 95% confidence, by the CLs method {method}."
+    documents: list[Record] = [{"comment": comment, "additional_resources": resources}]
     for file, table in files.items():
         keywords = [{"name": "observables", "values": [table.observable]}, *energies]
         documents.append(
@@ -53,28 +59,44 @@ def _tables(result: LimitRecord) -> Iterator[_Table]:
     luminosity = result.provenance["settings"]["luminosity"]
     for family, points in result.families.items():
         masses, of = _column("Signal mass", unit, [point.mass for point in points], 12), f" for {family}" * bool(family)
-        yield _Table(f"Limits{of}", f"The {_LIMIT}{of}.", "SIG", masses, list(_limits(points)))
+        title = _LIMIT + " times acceptance" * any(point.width is not None for point in points)
+        yield _Table(f"Limits{of}", f"The {title}{of}.", "SIG", masses, [*_limits(points, title), *_reaches(points)])
         shares = [_column("Acceptance", None, [point.acceptance for point in points])]
-        at_limit = [float(point.model.signal.sum()) / luminosity for point in points]
-        shares.append(_column("Acceptance times efficiency at the limit", None, at_limit))
-        text = "The share of the signal in the window, and the share that the fit sees as an excess."
+        tagged = [sum(one.signal.sum() for one in point.categories[1:] or point.categories) for point in points]
+        shares.append(_column("Acceptance times efficiency at the limit", None, [one / luminosity for one in tagged]))
+        text = "The share of the signal in the window, and the share in the tagged categories, or else in the fit."
         yield _Table(f"Efficiency{of}", text, "EFF", masses, shares)
     for point in result.points:
-        bins = _column(result.labels.name_of(result.mass), unit, [])
-        bins["values"] = [{"low": _rounded(low, 9), "high": _rounded(high, 9)} for low, high in pairwise(point.edges)]
-        background, errors = point.fitted_background
-        columns = [_column("Background, fitted without a signal", None, background)]
-        for entry, error in zip(columns[0]["values"], errors, strict=True):
-            entry["errors"] = [{"symerror": _rounded(error), "label": "fit"}] if error > 0 else []
-        columns.append(_column("Signal for 1 fb", None, point.model.signal))
-        if not result.blind:
-            columns.insert(0, _column("Data", None, point.model.observed, 12))
-        yield _Table(f"Fit {point.name}", f"The events in the fit of {title_of(point)}.", "N", bins, columns)
+        for k, category in enumerate(point.categories):
+            name, text = f"Fit {point.name}", f"The events in the fit of {title_of(point)}"
+            if category.tails != (0, 1):
+                text += f", among the highest {100 * category.tails[0]:g}% to {100 * category.tails[1]:g}% of scores"
+            if len(point.categories) > 1:
+                name += f", category {k}"
+            bins = _column(result.labels.name_of(result.mass), unit, [])
+            ends = zip(category.low, category.high, strict=True)
+            bins["values"] = [{"low": _rounded(low, 9), "high": _rounded(high, 9)} for low, high in ends]
+            yield _Table(name, f"{text}.", "N", bins, list(_counts(category)))
+    for family, curve in result.curves.items():
+        if len(curve) > len(result.families[family]):
+            masses, of = _column("Signal mass", unit, [one.mass for one in curve], 9), f" for {family}" * bool(family)
+            text = f"The {_LIMIT}{of}, with signals that are interpolated between the simulated masses."
+            yield _Table(f"Curve{of}", text, "SIG", masses, list(_limits(curve, _LIMIT)))
 
 
-def _limits(points: Sequence[LimitPoint]) -> Iterator[Record]:
+def _counts(category: CategoryFit) -> Iterator[Record]:
+    if category.observed is not None:
+        yield _column("Data", None, category.observed, 12)
+    background = _column("Background, fitted without a signal", None, category.background)
+    for entry, error in zip(background["values"], category.background_error, strict=True):
+        entry["errors"] = [{"symerror": _rounded(error), "label": "fit"}] if error > 0 else []
+    yield background
+    yield _column("Signal for 1 fb", None, category.signal)
+
+
+def _limits(points: Sequence[LimitPoint | InterpolatedLimit], title: str) -> Iterator[Record]:
     def limits(kind: str, values: Sequence[float | None]) -> Record:
-        return _column(_LIMIT, "fb", values) | {"qualifiers": [{"name": "Limit", "value": kind}]}
+        return _column(title, "fb", values) | {"qualifiers": [{"name": "Limit", "value": kind}]}
 
     if points[0].observed is not None:
         yield limits("Observed", [point.observed for point in points])
@@ -82,13 +104,23 @@ def _limits(points: Sequence[LimitPoint]) -> Iterator[Record]:
     for entry, point in zip(expected["values"], points, strict=True):
         shifts = [_rounded(value - point.expected[2]) for value in point.expected]
         bands = ((f"{k} s.d.", {"minus": shifts[2 - k], "plus": shifts[2 + k]}) for k in (1, 2))
-        entry["errors"] = [{"asymerror": band, "label": label} for label, band in bands]
+        # Without background, toys can give a band of no width, which HEPData refuses.
+        entry["errors"] = [{"asymerror": band, "label": label} for label, band in bands if any(band.values())]
     yield expected
     yield limits("Expected, inclusive", [point.inclusive_expected for point in points])
+
+
+def _reaches(points: Sequence[LimitPoint]) -> Iterator[Record]:
     yield _column("Cross-section for a local significance of 3", "fb", [point.three_sigma for point in points])
     yield _column("Cross-section for a local significance of 5", "fb", [point.five_sigma for point in points])
     if any(point.theory for point in points):
         yield _column("Theory cross-section times branching fraction", "fb", [point.theory for point in points], 12)
+    if points[0].best_fit is not None:
+        column = _column("Best fit", "fb", [point.best_fit for point in points])
+        for entry, point in zip(column["values"], points, strict=True):
+            minus, plus = (_rounded(end - entry["value"]) for end in point.best_fit_interval or ())
+            entry["errors"] = [{"asymerror": {"minus": minus, "plus": plus}, "label": "68%"}]
+        yield column
 
 
 def _column(name: str, unit: str | None, values: Any, digits: int = 5) -> Record:

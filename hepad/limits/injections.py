@@ -16,8 +16,10 @@ from hepad.core.events import digest_of
 from hepad.core.parallel import Mapper, cluster, processes
 from hepad.core.provenance import Record
 from hepad.core.regions import Window
+from hepad.fit.known_peak import Background
 from hepad.limits.scans import Trained
 from hepad.limits.signals import Signal
+from hepad.limits.tagger import categories_of, tails_of
 from hepad.searches.windows.draws import Draws
 from hepad.searches.windows.injection import injected
 from hepad.searches.windows.toys import Toys
@@ -30,36 +32,38 @@ class Injector:
 
     toys: Toys
     draws: Draws
-    signal: Signal  # in the window
-    edges: Floats
+    signal: Signal  # in the cells that are split
+    low: Floats  # of each cell of the fit
+    high: Floats
     key: str | None
 
     @classmethod
-    def of(cls, signal: Signal, trained: Trained) -> Self:
+    def of(cls, signal: Signal, trained: Trained, cells: Background, split: Window) -> Self:
         # Yields are relative to the window's, so that neither the luminosity nor the generated total is in the key.
-        inside = signal.within(Window(trained.edges[0], trained.edges[-1]))
-        total = inside.views[0].weights.sum()
+        inside, total = signal.within(split), signal.in_window(trained.window)[0]
         views = [(table, provenance.digest((weights / total).astype(np.float32))) for table, weights in inside.views]
         tables = list(map(digest_of, signal.tables))
-        key = trained.key and provenance.digest(["limit", trained.key, tables, views, trained.edges])
-        return cls(trained.toys, Draws.of(signal.tables[0]), inside, trained.edges, key)
+        key = trained.key and provenance.digest(["limit", trained.key, tables, views, cells.low, cells.high])
+        return cls(trained.toys, Draws.of(signal.tables[0]), inside, cells.low, cells.high, key)
 
     @property
     def window(self) -> Window:
         return self.toys.windows[0]
 
     def __call__(self, amount: int, repeat: int) -> Record:
-        """Return, for each cut, the shares of the window's signal that pass by view and bin, and what is lost."""
+        """Return, for each cut, the shares of the window's signal that pass: in the window, and by view and cell."""
         run = injected(self.toys, self.draws, self.window, amount, repeat)
         # The few injected events are among those scored, but each is scored by the model that did not see it.
-        tails, total = [run.fit.score(table)[1] for table in self.signal.tables], self.signal.views[0].weights.sum()
-        cuts = [[own < efficiency for own in tails] for efficiency in self.toys.settings.efficiencies]
-        yields, variances = zip(*(self.signal.histograms(self.edges, passing) for passing in cuts), strict=True)
-        return {
-            "passing": np.array(yields) / total,
-            "variance": np.array(variances) / total**2,
-            "lost": run.overestimates / amount,
-        }
+        tails = [tails_of(run.fit, table) for table in self.signal.tables]
+        nominal, total = self.signal.nominal, self.signal.in_window(self.window)[0]
+        found: dict[str, list[Any]] = {"efficiency": [], "passing": [], "variances": []}
+        for cut in self.toys.settings.efficiencies:
+            categories = [categories_of(own, [cut]) for own in tails]
+            yields = self.signal.yields(self.low, self.high, categories, 1)
+            found["efficiency"].append(nominal[categories[0] == 1].between(*self.window).weights.sum() / total)
+            found["passing"].append(yields.values[1] / total)
+            found["variances"].append(yields.variances[1] / total**2)
+        return found
 
 
 class Task(NamedTuple):

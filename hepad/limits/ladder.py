@@ -1,35 +1,51 @@
 """Which amounts of a signal to inject: from the usual threshold, up and down until every answer lies between two."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from hepad.core.provenance import Record
-from hepad.limits.cuts import LEAST_BACKGROUND, AfterCut
+from hepad.fit.known_peak import KnownPeak
+from hepad.limits.categories import split_of, tagged_background
+from hepad.limits.cuts import AfterCut, usable_cuts
 from hepad.limits.efficiency import Efficiency
-from hepad.limits.inclusive import Inclusive
 from hepad.limits.injections import Injector
 from hepad.limits.scans import Trained
+from hepad.limits.selections import Fixed
 from hepad.limits.signals import Signal
+from hepad.limits.tagger import categories_of, tails_of
+from hepad.limits.thresholds import DISCOVERY, EVIDENCE
 from hepad.stats.binned import BANDS
 
-EVIDENCE, DISCOVERY = 3.0, 5.0
 _STRENGTHS = (0.03, 0.06, 0.12, 0.25, 0.35, 0.5, 0.7, 1, 1.4, 2, 3, 4.5, *(7 * 2**k for k in range(12)))  # S/√B
 _FIRST = (0.7, 1, 1.4)
-
-
-def usable_cuts(trained: Trained) -> list[int]:
-    """Return the indices of the cuts that leave enough background."""
-    return [k for k, count in enumerate(trained.counts) if count.expected >= LEAST_BACKGROUND]
 
 
 class Ladder:
     """The injections of one signal so far, and the selections that follow from them."""
 
-    def __init__(self, signal: Signal, trained: Trained, inclusive: Inclusive, *, blind: bool) -> None:
-        self.injector = Injector.of(signal, trained)
-        self._signal, self._trained, self._inclusive, self._blind = signal, trained, inclusive, blind
-        root, most = len(trained.data) ** 0.5, self.injector.draws.most(self.injector.window)
+    def __init__(
+        self,
+        signal: Signal,
+        trained: Trained,
+        known: KnownPeak,
+        inclusive: Fixed,
+        spurious: Mapping[str, float],
+        *,
+        blind: bool,
+    ) -> None:
+        split = split_of(known, trained.window)
+        self.injector = Injector.of(signal, trained, known.background, split.span)
+        self._signal, self._inclusive, self._spurious, self._blind = signal, inclusive, spurious, blind
+
+        near = trained.data.between(*split.span)
+        tails, self._backgrounds = tails_of(trained.fit, near), {}
+        for index in usable_cuts(trained):
+            categories = categories_of(tails, [trained.toys.settings.efficiencies[index]])
+            self._backgrounds[index] = tagged_background(known, split, near.mass, categories, 1)
+
+        root = len(trained.data.between(*trained.window)) ** 0.5
+        most = self.injector.draws.most(self.injector.window)
         self._rungs = sorted({max(1, min(round(strength * root), most)) for strength in _STRENGTHS})
         self._first = sorted({max(1, min(round(strength * root), most)) for strength in _FIRST})
         self._runs: dict[int, list[Record]] = {}
@@ -43,7 +59,7 @@ class Ladder:
         """Return the amounts to inject next, which are none once the ladder is long enough."""
         if not self._runs:
             return self._first
-        cuts = [self._after_cut(index) for index in usable_cuts(self._trained)]
+        cuts = [self._after_cut(index) for index in self._backgrounds]
         # The counts must not choose the cut, so the order is that of the limits which the background alone would give.
         ranked = sorted(((cut.limit(0, blind=True), cut) for cut in cuts), key=lambda pair: pair[0] or np.inf)
         self.blind_limits, self.cuts = [limit for limit, _ in ranked], [cut for _, cut in ranked]
@@ -76,10 +92,10 @@ class Ladder:
 
     def _after_cut(self, index: int) -> AfterCut:
         amounts = sorted(self._runs)
-        passing, variance, lost = (
+        net, passing, variances = (
             np.array([[run[name][index] for run in self._runs[amount]] for amount in amounts], float)
-            for name in ("passing", "variance", "lost")
+            for name in ("efficiency", "passing", "variances")
         )
-        net = passing[:, :, 0].sum(axis=-1) - lost
-        efficiency = Efficiency(np.array(amounts, float), net, passing.mean(axis=1), variance.mean(axis=1))
-        return AfterCut(self._trained, index, self._signal, efficiency, blind=self._blind)
+        window, cut = self.injector.window, self.injector.toys.settings.efficiencies[index]
+        efficiency = Efficiency(window, np.array(amounts, float), net, passing.mean(axis=1), variances.mean(axis=1))
+        return AfterCut(self._backgrounds[index], cut, self._signal, efficiency, self._spurious, blind=self._blind)

@@ -8,6 +8,7 @@ import numpy as np
 
 from hepad.core.provenance import Record
 from hepad.limits.point import LimitPoint
+from hepad.limits.records import InterpolatedLimit
 from hepad.searches.result import ResultRecord
 
 
@@ -16,6 +17,8 @@ class LimitRecord(ResultRecord):
     """The numbers of a finished limit. `hepad.LimitResult` describes each field."""
 
     points: tuple[LimitPoint, ...]
+    interpolated: tuple[InterpolatedLimit, ...] = ()
+    notes: tuple[str, ...] = ()
     search_config: str
 
     def __repr__(self) -> str:
@@ -25,6 +28,12 @@ class LimitRecord(ResultRecord):
     def families(self) -> dict[str, list[LimitPoint]]:
         names = dict.fromkeys(point.family for point in self.points)
         return {name: [point for point in self.points if point.family == name] for name in names}
+
+    @property
+    def curves(self) -> dict[str, list[LimitPoint | InterpolatedLimit]]:
+        every: list[LimitPoint | InterpolatedLimit] = [*self.points, *self.interpolated]
+        every.sort(key=lambda one: one.mass)
+        return {name: [one for one in every if one.family == name] for name in self.families}
 
     @property
     def excluded(self) -> dict[str, list[tuple[float, float]]]:
@@ -37,13 +46,13 @@ class LimitRecord(ResultRecord):
     @property
     def warnings(self) -> list[str]:
         lines = super().warnings
-        for point in self.points:
+        for point in (one for curve in self.curves.values() for one in curve):
             lines += [f"{title_of(point)}, {name}: {text}" for name, text in point.flags.items()]
         return lines
 
     def _excluded(self, *, observed: bool) -> dict[str, list[tuple[float, float]]]:
         ranges = {}
-        for family, points in self.families.items():
+        for family, points in self.curves.items():
             limits = [(point, point.observed if observed else point.expected[2]) for point in points]
             if known := [
                 (point.mass, np.log(point.theory / limit)) for point, limit in limits if point.theory and limit
@@ -57,7 +66,7 @@ class LimitRecord(ResultRecord):
         return asdict(replace(self, points=())) | points | ranges
 
 
-def title_of(point: LimitPoint) -> str:
+def title_of(point: LimitPoint | InterpolatedLimit) -> str:
     """Return how messages name a signal."""
     return f"{point.family or 'Signal'} at {point.mass:g}"
 

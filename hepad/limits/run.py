@@ -1,139 +1,190 @@
-"""From a search's config and simulated signals to limits: the stages, in order."""
+"""From a search's config and signals to limits: the stages, in order."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
-import numpy as np
+from threadpoolctl import threadpool_limits
 
 from hepad.core import provenance
-from hepad.core.errors import HepadError
+from hepad.core.errors import HepadError, listing, warn_of
+from hepad.core.events import with_features
+from hepad.core.parallel import map_on_workers
 from hepad.core.provenance import Record
 from hepad.core.regions import Window, span_of
-from hepad.io.histogram import histogram_of
+from hepad.io.histogram import Histogram, histogram_of
+from hepad.limits.by_injection import injected_problems
+from hepad.limits.by_tagger import Solver, Task, Training
 from hepad.limits.config import LimitConfig, config_text
-from hepad.limits.cuts import LEAST_BACKGROUND
-from hepad.limits.folds import folds_of
-from hepad.limits.inclusive import Inclusive
-from hepad.limits.injections import Runner, Task
-from hepad.limits.ladder import Ladder, usable_cuts
+from hepad.limits.data import Data, TableData, read_data
+from hepad.limits.folds import reading_of
+from hepad.limits.generic import GenericSignal
+from hepad.limits.interpolation import masses_between
+from hepad.limits.point import LimitPoint
+from hepad.limits.records import InterpolatedLimit
 from hepad.limits.result import LimitRecord
-from hepad.limits.scans import Trained, train_windows, window_for
+from hepad.limits.scans import window_for
 from hepad.limits.signals import Signal, read_signal
-from hepad.limits.solve import Problem, solved
+from hepad.limits.solve import Options, point_of
+from hepad.limits.spectrum import FittedSpectrum, fitted_spectrum, reach_of
 from hepad.searches import config_file
-from hepad.searches.blinding import blinded_inputs
 from hepad.searches.config import SearchConfig
 from hepad.searches.defaults import with_default_features
-from hepad.searches.inputs import Inputs, read_inputs
-from hepad.searches.labels import labels_of
-from hepad.searches.settings import Settings, template_table
+from hepad.searches.histogram import without_features
+from hepad.searches.settings import NO_FEATURES, Settings, template_table
 from hepad.searches.workers import Progress, Workers
 
 _log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True)
+class Prepared:
+    """What both methods start from. The signals are in order of family, and then of mass."""
+
+    config: LimitConfig
+    search: SearchConfig
+    settings: Settings
+    data: Data
+    signals: list[tuple[Signal | GenericSignal, Window]]
+    spectrum: FittedSpectrum
+    options: Options
+
+    def solver(self, jobs: int) -> Solver:
+        """Return what solves a signal with its tagger, or with all events. A training uses `jobs` threads."""
+        training = None
+        if self.settings.features and isinstance(self.data, TableData):
+            events = with_features(self.data.inputs.data, self.settings.features)
+            made_with = self.data.table.files[0].settings
+            training = Training(events, self.settings, reading_of(self.search), made_with, jobs)
+        return Solver(self.spectrum, self.options, training)
+
+
 def run_limit(config: LimitConfig, config_files: Sequence[str], progress: Progress | None = None) -> LimitRecord:
     """Read the tables, measure what each signal needs, and solve for its limits."""
-    search = search_of(config)
-    settings, workers = Settings(search), Workers(search.jobs, progress=progress)
-    inputs = read_inputs(search.model_copy(update={"signal": None}), settings)
-    labels = labels_of(search, inputs.data.names, float(np.median(inputs.data.mass)))
-    workers.expect(len(config.signal))
-    problems, points = measured(config, search, settings, inputs, workers), []
-    for problem in problems:
-        points.append(solved(problem, blind=settings.blind))
+    prepared = prepare(config)
+    workers = Workers(prepared.search.jobs, progress=progress)
+    workers.expect(len(prepared.signals))
+    points, interpolated = {}, []
+    for point, between in _solved(prepared, workers):
+        points[point.name] = point
+        interpolated += between
         workers.advance(1)
+
+    data = prepared.data
     return LimitRecord(
-        points=tuple(points),
-        mass=settings.mass,
-        blind=settings.blind,
-        flags=inputs.flags,
-        labels=replace(labels, luminosity=config.luminosity),
-        cutflow=inputs.tables["data"].cutflow,
+        points=tuple(points[signal.config.name] for signal, _ in prepared.signals),
+        interpolated=tuple(interpolated),
+        mass=data.mass,
+        blind=prepared.settings.blind,
+        flags=data.flags | prepared.spectrum.flags,
+        notes=() if prepared.settings.blind else tuple(prepared.spectrum.notes),
+        labels=replace(data.labels, luminosity=config.luminosity),
+        cutflow=data.cutflow,
         config=config_text(config),
-        search_config=config_file.config_text(search, settings, for_limit=True),
-        provenance=_provenance(config, config_files, settings, inputs, [one.signal for one in problems]),
+        search_config=config_file.config_text(prepared.search, prepared.settings, for_limit=True),
+        provenance=_provenance(prepared, config_files),
     )
 
 
-def measured(
-    config: LimitConfig, search: SearchConfig, settings: Settings, inputs: Inputs, workers: Workers
-) -> list[Problem]:
-    """Read the signals, train on the data, and inject each signal. The result is by family, and then by mass."""
-    data, blind = inputs.tables["data"], settings.blind
+def prepare(config: LimitConfig) -> Prepared:
+    """Read the data and the signals, blind the data if asked, and fit their spectrum."""
+    histogram = histogram_of(config.search.table, config.search.tree, "data", config.search.bins)
+    search = search_of(config, histogram)
+    settings = Settings(search)
+    data = read_data(search, settings, histogram)
+
     families = list(dict.fromkeys(one.family for one in config.signal))
-    ordered = sorted(config.signal, key=lambda one: (families.index(one.family), one.mass))
-    signals = [read_signal(one, config, settings, data) for one in ordered]
-    windows = [window_for(signal, settings.windows) for signal in signals]
-    if blind:
-        inputs = blinded_inputs(inputs, settings, span_of(windows), [*windows, *settings.windows])
-    inclusive = [Inclusive(inputs.data.mass, *pair, blind=blind) for pair in zip(signals, windows, strict=True)]
-    trained = (
-        train_windows(list(dict.fromkeys(windows)), search, settings, inputs, workers) if settings.features else {}
-    )
+    signals: list[tuple[Signal | GenericSignal, Window]] = []
+    for one in sorted(config.signal, key=lambda one: (families.index(one.family), one.mass)):
+        if one.width is None:
+            sample = read_signal(one, config, settings, data.table)
+            signals.append((sample, window_for(sample, settings.scan)))
+        else:
+            generic = GenericSignal.of(one, config)
+            signals.append((generic, generic.window))
 
-    problems = []
-    for signal, window, spectrum in zip(signals, windows, inclusive, strict=True):
-        own, ladder, folds = trained.get(window), None, None
-        if isinstance(own, Trained) and usable_cuts(own):
-            ladder = Ladder(signal, own, spectrum, blind=blind)
-            folds = None if blind else folds_of(own.fit, window, search, data.files[0].settings)
-        problems.append(Problem(signal, window, spectrum, ladder, _flags_of(window, own), folds))
-    ladders = [problem.ladder for problem in problems if problem.ladder]
-    scheduler = search.scheduler if config.scheduler is None else config.scheduler
-    with Runner([ladder.injector for ladder in ladders], workers, config.output, scheduler) as runner:
-        _climb(ladders, runner, config.repeats)
-    return problems
+    peaks = [signal.peak for signal, _ in signals]
+    if settings.blind:
+        data = data.blinded(settings, span_of([reach_of(peak) for peak in peaks]), [window for _, window in signals])
+    with threadpool_limits(1, "blas"):
+        spectrum = fitted_spectrum(data.spectrum, data.name, settings, peaks, data.template)
+    spurious = {one.name: one.spurious for one in config.systematic if one.spurious is not None}
+    # A blind limit's exports are named after no more than it shows anyway.
+    digest = provenance.digest([data.sources, data.cutflow.to_json()] if settings.blind else data.digest)
+    options = Options(config.method, settings.blind, settings.seed, spurious, digest)
+    return Prepared(config, search, settings, data, signals, spectrum, options)
 
 
-def search_of(config: LimitConfig) -> SearchConfig:
-    """Return the search with the limit's own settings in place of its own."""
-    search = config.search
-    for role, table in (("data", search.table), ("template", template_table(search))):
-        if table is not None and (histogram := histogram_of(table, search.tree, role, search.bins)) is not None:
-            raise HepadError(f"{histogram.name}: a limit needs the {role} as events, not a histogram; give a table")
-    names = ("toys", "statistics", "control_check", "resolution", "mask", "shape")
-    given = {name: getattr(search, name) for name in names} | {"fit": search.fit != "auto"}
-    given["signal"] = search.signal is not None
+def search_of(config: LimitConfig, histogram: Histogram | None = None) -> SearchConfig:
+    """Return the search with the limit's own settings in place of its own. `histogram` is its data, if they are one."""
+    search, template = config.search, template_table(config.search)
+    if template is not None:
+        if (reference := histogram_of(template, search.tree, "template", search.bins)) is not None:
+            raise HepadError(f"{reference.name}: a limit needs the template as events, not a histogram; give a table")
+        if histogram is not None:
+            raise HepadError(f"{histogram.name}: the limit of a histogram takes no template; leave out `template=`")
+    given = {name: getattr(search, name) for name in ("toys", "statistics", "control_check")}
+    given |= {name: getattr(search, name) is not None for name in ("signal", "shape")}
     if idle := [name for name, is_given in given.items() if is_given]:
         _log.info("a limit does not use these settings of its search: %s", ", ".join(idle))
+
     own = {name: value for name in ("blind", "seed", "jobs") if (value := getattr(config, name)) is not None}
-    own["classifier"] = search.classifier  # a limit always trains, and naming a classifier switches the windows on
-    return with_default_features(search).model_copy(update=own | {"statistics": ()})
+    search = search.model_copy(update=own | {"statistics": ()})
+    if histogram is not None:
+        return without_features(search, histogram)
+    if all(signal.width is not None for signal in config.signal):
+        _log.info("a generic peak has no features, so its limit is that of all selected events")
+        return search.changed(features=NO_FEATURES)
+    search = with_default_features(search)
+    if config.method == "injection":  # it always trains, and naming a classifier switches the windows on
+        return search.model_copy(update={"classifier": search.classifier})
+    if "repeats" in config.model_fields_set:
+        _log.info('a tagger needs no injections, so `repeats` has no effect; for those, give method = "injection"')
+    if len(Settings(search).scorers) > 1:
+        _log.info("a tagger takes the features of all the search's sets, and the first of its classifiers")
+    return search
 
 
-def _climb(ladders: Sequence[Ladder], runner: Runner, repeats: int) -> None:
-    """Inject in rounds. All signals take part in each, so that many workers have work."""
-    climbing = list(range(len(ladders)))
-    while tasks := [Task(k, amount, r) for k in climbing for amount in ladders[k].wanted() for r in range(repeats)]:
-        for task, run in zip(tasks, runner.results(tasks), strict=True):
-            ladders[task.injector].add(task.amount, run)
-        climbing = sorted({task.injector for task in tasks})
+def _solved(prepared: Prepared, workers: Workers) -> Iterator[tuple[LimitPoint, list[InterpolatedLimit]]]:
+    """Yield each signal's point, with the limits at the interpolated masses that are nearest to it."""
+    config, search, settings, data = prepared.config, prepared.search, prepared.settings, prepared.data
+    samples = [(signal, window) for signal, window in prepared.signals if isinstance(signal, Signal)]
+    others = prepared.signals
+    if config.method == "injection" and settings.features:
+        assert isinstance(data, TableData)
+        with threadpool_limits(1, "blas"):
+            arguments = prepared.spectrum, prepared.options, config, search, settings, data.inputs, workers
+            for (signal, window), problem in zip(samples, injected_problems(samples, *arguments), strict=True):
+                yield point_of(signal, window, problem, prepared.options), []
+        samples, others = [], [pair for pair in others if isinstance(pair[0], GenericSignal)]
+    if not others:
+        return
+
+    between = masses_between([signal for signal, _ in samples]) if config.interpolate else []
+    if hidden := [f"{one.mass:.5g}" for one in between if not prepared.spectrum.holds(one.peak)]:
+        warn_of(
+            [f"these interpolated masses lie within a mask or a veto, so nothing is excluded there: {listing(hidden)}"]
+        )
+        between = [one for one in between if prepared.spectrum.holds(one.peak)]
+    tasks = [Task(signal, window, [one for one in between if one.near is signal]) for signal, window in others]
+    scheduler: Any = search.scheduler if config.scheduler is None else config.scheduler
+    solver = prepared.solver(jobs=max(1, workers.cores // len(tasks)) if scheduler is None else 1)
+    yield from map_on_workers(solver, tasks, jobs=workers.cores, scheduler=scheduler)
 
 
-def _flags_of(window: Window, trained: Trained | str | None) -> dict[str, str]:
-    if trained is None:
-        return {}
-    if isinstance(trained, str):
-        return {"features_not_used": f"{trained}, so the limit is that of the spectrum alone"}
-    if not usable_cuts(trained):
-        cause = f"no cut leaves {LEAST_BACKGROUND:g} background events in {window}"
-        return {"features_not_used": f"{cause}, so the limit is the spectrum's; give the search looser efficiencies"}
-    return trained.flags
-
-
-def _provenance(
-    config: LimitConfig, config_files: Sequence[str], settings: Settings, inputs: Inputs, signals: Sequence[Signal]
-) -> Record:
-    own = {"template": inputs.template.name, "luminosity": config.luminosity, "repeats": config.repeats}
-    own["signal_weights"] = {signal.config.name: signal.weight for signal in signals}
-    others = {role.replace(" ", "_"): table.sources for role, table in inputs.tables.items() if role != "data"}
-    others["signal"] = [source for signal in signals for source in signal.sources]
+def _provenance(prepared: Prepared, config_files: Sequence[str]) -> Record:
+    config, settings, data = prepared.config, prepared.settings, prepared.data
+    samples = [signal for signal, _ in prepared.signals if isinstance(signal, Signal)]
+    own: Record = {"method": config.method, "luminosity": config.luminosity, "repeats": config.repeats}
+    own["template"] = data.inputs.template.name if isinstance(data, TableData) else None
+    own["signal_weights"] = {signal.config.name: signal.weight for signal in samples}
+    others = {role: sources for role, sources in data.sources.items() if role != "data"}
+    others["signal"] = [source for signal in samples for source in signal.sources]
     return provenance.record(
         "limit",
-        settings=settings.deciding() | own,
-        sources=inputs.tables["data"].sources,
+        settings=settings.deciding() | settings.of_the_fit() | own,
+        sources=data.sources["data"],
         other_sources=others | {"config": [{"path": path} for path in config_files]},
-        jets=inputs.tables["data"].jets,
+        jets=None if data.table is None else data.table.jets,
     )

@@ -1,11 +1,10 @@
-"""Choose the window for each signal, and train and count on the data there as the search does."""
+"""Choose the window for each signal, and for the method "injection" train on the data there as the search does."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hepad.core.arrays import Floats
 from hepad.core.errors import HepadError
 from hepad.core.events import Events, with_features
 from hepad.core.regions import Window, span_of
@@ -14,16 +13,14 @@ from hepad.searches.config import SearchConfig
 from hepad.searches.inputs import Inputs
 from hepad.searches.settings import Settings
 from hepad.searches.statistic import Experiment
-from hepad.searches.windows.closure import Closure, closures
 from hepad.searches.windows.crossfit import CrossFit, fit_window
 from hepad.searches.windows.plan import lack_in, planned_windows
-from hepad.searches.windows.tally import Count, Tally, chosen, tallies_of
+from hepad.searches.windows.tally import Count, chosen, tallies_of
 from hepad.searches.windows.toys import Toys, toy_key
 from hepad.searches.workers import Workers
 from hepad.templates.kinds import TEMPLATES
 from hepad.templates.toys import DrawnFromSample
 
-BINS = 8
 _ENOUGH_IN_A_SEARCHED_WINDOW, _SHARE_IN_AN_OWN_WINDOW = 0.6, 0.8
 
 
@@ -52,13 +49,12 @@ def window_for(signal: Signal, searched: Sequence[Window]) -> Window:
 
 @dataclass(frozen=True)
 class Trained:
-    """The data in one window after the training, and the toys that stand in for them when signal is added."""
+    """The training on the data in one window, and the toys that stand in for them when signal is added."""
 
-    data: Events
-    edges: Floats
+    window: Window
+    data: Events  # at all masses
     fit: CrossFit
     counts: list[Count]
-    closure: Closure
     toys: Toys
     key: str | None  # of the toys, if they can be kept
     flags: dict[str, str]
@@ -86,29 +82,19 @@ def _scan(
 ) -> dict[Window, Trained | str]:
     planned = planned_windows(whole, settings, inputs.tables["data"].name)
     observed = replace(whole, data=whole.data.between(*span_of(planned).widened(settings.sideband)))
-    workers.expect(len(planned))
+    workers.expect(len(wanted))
 
-    def train(window: Window) -> tuple[CrossFit, list[Tally]]:
-        fit = fit_window(observed, window, settings, max(1, workers.cores // len(planned)))
+    def train(window: Window) -> tuple[CrossFit, list[Count]]:
+        fit = fit_window(observed, window, settings, max(1, workers.cores // len(wanted)))
         tallies = tallies_of(fit, settings.efficiencies)
-        return fit.fits[chosen(tallies)], tallies
+        return fit.fits[chosen(tallies)], tallies[chosen(tallies)].counts
 
-    fits, tallies = zip(*workers.on_threads(train, planned), strict=True)
     found: dict[Window, Trained | str] = {}
-    for window in wanted:
-        scorer = chosen(tallies[k := planned.index(window)])
-        closure = closures(planned, [own[scorer].counts for own in tallies])[k]
-        data, flags = observed.data.between(*window), observed.template.doubts(observed.data, [window])
+    for window, (fit, counts) in zip(wanted, workers.on_threads(train, wanted), strict=True):
         toys, key = _toys(observed, window, settings, inputs)
-        counts = tallies[k][scorer].counts
-        found[window] = Trained(data, _edges(data.mass, window), fits[k], counts, closure, toys, key, flags)
+        flags = observed.template.doubts(observed.data, [window])
+        found[window] = Trained(window, whole.data, fit, counts, toys, key, flags)
     return found
-
-
-def _edges(mass: Floats, window: Window) -> Floats:
-    """Bins of one width. There are fewer if one would be empty, as its background would then be unknown."""
-    choices = (np.linspace(*window, bins + 1) for bins in range(BINS, 0, -1))
-    return next(edges for edges in choices if np.histogram(mass, edges)[0].all())
 
 
 def _toys(observed: Experiment, window: Window, settings: Settings, inputs: Inputs) -> tuple[Toys, str | None]:

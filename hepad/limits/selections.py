@@ -1,36 +1,41 @@
 """The ways to select events for a limit, and what they share: the limits and significances that follow from a model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import brentq
 
-from hepad.core.arrays import Floats
-from hepad.limits.config import LOPSIDED, SIGNAL_SIZE
-from hepad.stats.binned import BinnedModel
-from hepad.stats.fit_inputs import TEMPLATE
-from hepad.stats.systematic import Systematic
-
-_LEAST_VARIED = 1e-3  # of the nominal yields, for a variation that lets no simulated event pass
-_MOST_LOPSIDED = 0.03  # the mean of the logarithms of a systematic's two factors
+from hepad.fit.known_peak import Background
+from hepad.fit.significance import local_significance
+from hepad.limits.config import LOPSIDED
+from hepad.limits.thresholds import FEW_EVENTS
+from hepad.limits.yields import as_expected
+from hepad.stats.binned import BANDS, BinnedModel, at_best_fit
+from hepad.stats.toy_limits import effective_background, toy_limits
 
 
 class Selection(ABC):
-    """Events in bins of mass, after some cut or none. All cross-sections are in fb."""
+    """Events in categories and cells of mass. All cross-sections are in fb.
 
-    edges: Floats
-    cut: float | None = None
+    `cuts` holds, for each tagged category, the share of the background that is in it or in a tighter one.
+    """
+
+    background: Background
+    cuts: tuple[float, ...]
 
     @abstractmethod
-    def model(self, cross_section: float) -> BinnedModel | None:
-        """Return the model for a signal of this size, with μ in fb, or None if such a signal would add no excess."""
+    def model(self, cross_section: float) -> BinnedModel:
+        """Return the model for a signal of this size, with μ in fb."""
 
     @abstractmethod
     def limit(self, band: int | None, *, blind: bool = False, without: str = "") -> float | None:
         """Return the observed limit, or that of an expected `band`, or None if no tested signal is excluded.
 
-        With `blind`, the counts are taken to be as expected. `without` names an uncertainty to leave out.
+        They are asymptotic. With `blind`, the counts are taken to be as expected. `without` names an uncertainty to
+        leave out.
         """
 
     @abstractmethod
@@ -38,52 +43,76 @@ class Selection(ABC):
         """Return the cross-section whose median local significance is `sigmas`, if a tested one reaches that."""
 
 
-def changed(model: BinnedModel, *, blind: bool, without: str) -> BinnedModel:
+class Fixed(Selection):
+    """A selection whose efficiency does not depend on the size of the signal: all events, or a tagger's categories."""
+
+    def __init__(self, background: Background, model: BinnedModel, cuts: tuple[float, ...], *, blind: bool) -> None:
+        self.background, self.cuts = background, cuts
+        self._model = changed(at_best_fit(model), blind=blind)
+        self._limits, self._needed = cache(self._limit), cache(self._find_needed)
+
+    def model(self, cross_section: float) -> BinnedModel:
+        return self._model
+
+    def limit(self, band: int | None, *, blind: bool = False, without: str = "") -> float:
+        return self._limits(band, blind, without)
+
+    def _limit(self, band: int | None, blind: bool, without: str) -> float:
+        model = changed(self._model, blind=blind, without=without)
+        return model.limit() if band is None else model.expected_limit(band)
+
+    def needed(self, sigmas: float) -> float:
+        return self._needed(sigmas)
+
+    def _find_needed(self, sigmas: float) -> float:
+        # Uncertainties of the signal hardly change a significance.
+        systematics = tuple(one for one in self._model.systematics if one.background is not None)
+        plain = replace(self._model, systematics=systematics)
+        most = self.limit(0) * sigmas / 2
+        while median_significance(plain, most) < sigmas:
+            most *= 2
+        return float(brentq(lambda size: median_significance(plain, size) - sigmas, 0, most, rtol=1e-4))
+
+
+class Quoted(NamedTuple):
+    """A selection's limits, the model at the observed one, and the rise of −2 ln L that gives a 68% interval."""
+
+    observed: float
+    expected: tuple[float, ...]
+    model: BinnedModel
+    rise: float
+    from_toys: bool
+
+
+def quoted(selection: Selection, seed: int) -> Quoted | None:
+    """Return the limits, from toys if the background has too few events. None means that one of them does not exist."""
+    limits = list(filter(None, map(selection.limit, (None, *BANDS))))
+    if len(limits) <= len(BANDS):
+        return None
+    observed, *expected = limits
+    model = selection.model(observed)
+    if effective_background(model, expected[2]) >= FEW_EVENTS:
+        return Quoted(observed, tuple(expected), model, 1.0, from_toys=False)
+
+    # Where the efficiency grows with the signal, each limit changes by the factor that toys give at one efficiency.
+    toys = toy_limits(model, np.random.default_rng([seed, 5]))
+    factors = np.divide(toys.expected, [model.expected_limit(band) for band in BANDS])
+    return Quoted(toys.observed, tuple(np.sort(factors * expected).tolist()), model, toys.rise, from_toys=True)
+
+
+def changed(model: BinnedModel, *, blind: bool, without: str = "") -> BinnedModel:
     """Return the model with counts that are as expected if `blind`, and `without` the uncertainty of that name."""
-    if not blind and not without:
-        return model
-    return replace(
-        model,
-        observed=model.background if blind else model.observed,
-        systematics=tuple(one for one in model.systematics if one.name.removesuffix(LOPSIDED) != without),
-        template_events=None if without == TEMPLATE else model.template_events,
-    )
+    if without:
+        kept = tuple(one for one in model.systematics if one.name.removesuffix(LOPSIDED) != without)
+        model = replace(model, systematics=kept)
+    return as_expected(model) if blind else model
+
+
+def significance_of(model: BinnedModel) -> float:
+    """Return the local significance as a search has it, which is less than the asymptotic one for few events."""
+    return local_significance(model.significance() ** 2, model.best_fit() * model.signal.sum())
 
 
 def median_significance(model: BinnedModel, cross_section: float) -> float:
     """Return the local significance of counts that equal the background plus a signal of this size."""
-    return replace(model, observed=model.background + cross_section * model.signal).significance()
-
-
-def rate(name: str, factor: float, **nominal: Floats) -> Systematic:
-    """Return the systematic that divides or multiplies the `signal` or the `background` by a factor."""
-    return Systematic(name, **{process: np.outer([1 / factor, factor], own) for process, own in nominal.items()})
-
-
-def of_signal(yields: Floats, relative_error: float, names: Sequence[str]) -> Iterator[Systematic]:
-    """Yield the named systematics from the yields by view and bin, and then that of the sample's limited size."""
-    varied = np.maximum(yields[1:], _LEAST_VARIED * yields[0])
-    for k, name in enumerate(names):
-        yield from _balanced(name, yields[0], varied[2 * k : 2 * k + 2])
-    yield rate(SIGNAL_SIZE, 1 + min(relative_error, 1), signal=yields[0])
-
-
-def _balanced(name: str, nominal: Floats, varied: Floats) -> Iterator[Systematic]:
-    """Yield a systematic as it is, or if its change of the total is very lopsided, as two symmetric ones.
-
-    A shift of a jet's mass lowers the efficiency in both directions. The likelihood would then have two maxima, and
-    between them a curve that each fitting program draws in its own way. The two parts add up, in quadrature, to the
-    larger of the two changes.
-    """
-    down, up = np.log(varied.sum(axis=1) / nominal.sum())
-    if abs(common := (up + down) / 2) <= _MOST_LOPSIDED:
-        yield Systematic(name, signal=varied)
-    else:
-        yield Systematic(name, signal=varied * np.exp(-common))
-        yield rate(name + LOPSIDED, np.exp(np.sqrt(max(down**2, up**2) - (up - down) ** 2 / 4)), signal=nominal)
-
-
-def not_negative(yields: Floats) -> Floats:
-    """Set the bins that negative weights have taken below 0 to 0, and keep each row's total."""
-    kept = yields.clip(0)
-    return kept * yields.sum(axis=-1, keepdims=True).clip(0) / kept.sum(axis=-1, keepdims=True).clip(1e-300)
+    return significance_of(as_expected(model, cross_section))

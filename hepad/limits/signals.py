@@ -9,12 +9,15 @@ import numpy as np
 
 from hepad.checks.summary import spread_rows, summarise
 from hepad.checks.values import Named, compare_with
-from hepad.core.arrays import Floats
+from hepad.core.arrays import Floats, Ints
+from hepad.core.cutflow import CutFlow
 from hepad.core.errors import HepadError, warn_of
 from hepad.core.events import Events
 from hepad.core.provenance import Record
 from hepad.core.regions import Window
 from hepad.features.settings import agreed_settings
+from hepad.fit.peak import Peak
+from hepad.limits.categories import summed
 from hepad.limits.config import LimitConfig, SignalConfig
 from hepad.limits.normalisation import (
     WHOLE_SAMPLE,
@@ -27,6 +30,8 @@ from hepad.limits.normalisation import (
     varied_total,
     weight_for,
 )
+from hepad.limits.shape import peak_of
+from hepad.limits.yields import Yields
 from hepad.searches.settings import Settings
 from hepad.searches.tables import Loaded, load
 from hepad.stats.effective import dominance
@@ -58,6 +63,8 @@ class Signal:
     weight: str | None
     sources: list[Record]
     doubts: list[str]  # of its total and its variations
+    cutflow: CutFlow
+    peak: Peak  # the nominal masses' shape, without events
 
     @property
     def nominal(self) -> Events:
@@ -86,35 +93,42 @@ class Signal:
             flags["uncertain_acceptance"] = f"{cause or f'few events decide the yield of {self.name}'}, so {known}"
         return flags
 
-    def histograms(self, edges: Floats, passing: Sequence[Any] | None = None) -> tuple[Floats, float]:
-        """Return the yields by view and bin, and the variance of the nominal total. `passing` masks each table."""
-        rows = [Window(edges[0], edges[-1]).contains(table.mass) for table in self.tables]
-        rows = rows if passing is None else [inside & own for inside, own in zip(rows, passing, strict=True)]
-        yields = [np.histogram(self.tables[k].mass[rows[k]], edges, weights=w[rows[k]])[0] for k, w in self.views]
-        return np.array(yields), float(np.square(self.views[0].weights[rows[0]]).sum())
+    def in_window(self, window: Window) -> Floats:
+        """Return the events that 1 fb gives in a window, by view."""
+        return np.array([weights[window.rows(self.tables[table].mass)].sum() for table, weights in self.views])
+
+    def yields(self, low: Floats, high: Floats, categories: Sequence[Ints] = (), count: int = 0) -> Yields:
+        """Return the events in cells of mass: all, and those in each of `count` tagged categories.
+
+        `categories` has the category of each row of each table.
+        """
+        values, variances = [], []
+        for category in range(count + 1):
+            masks = [own == category for own in categories] if category else [True] * len(self.tables)
+            values.append([summed(self.tables[k].mass, weights * masks[k], low, high) for k, weights in self.views])
+            variances.append(summed(self.tables[0].mass, self.views[0].weights ** 2 * masks[0], low, high))
+        return Yields(np.array(values), np.array(variances), self.systematics)
 
     def within(self, window: Window) -> "Signal":
         """Return only the rows in a window."""
         rows = [window.rows(table.mass) for table in self.tables]
         return replace(
             self,
-            config=self.config.model_copy(update={"table": None, "varied": {}}),  # a worker needs neither
             tables=[table[own] for table, own in zip(self.tables, rows, strict=True)],
             views=[View(table, weights[rows[table]]) for table, weights in self.views],
         )
 
 
-def read_signal(signal: SignalConfig, config: LimitConfig, settings: Settings, data: Loaded) -> Signal:
-    """Read a signal's tables through the search's cuts and definitions."""
+def read_signal(signal: SignalConfig, config: LimitConfig, settings: Settings, data: Loaded | None) -> Signal:
+    """Read a signal's tables through the search's cuts and definitions. `data` is None for a histogram."""
     tree = config.search.tree
     files = tables_of(signal.table, tree)
     weight = weight_for(signal, config, files, settings.preparation)
 
     def read(tables: Sequence[Any], weight: str | None) -> Loaded:
         loaded = load(tables, "signal", settings, settings.features, weight)
-        agreed_settings(
-            (file.name, file.settings.for_features(settings.features)) for file in data.files + loaded.files
-        )
+        files = loaded.files if data is None else data.files + loaded.files
+        agreed_settings((file.name, file.settings.for_features(settings.features)) for file in files)
         if not (total := loaded.events.weights.sum()) > 0:
             raise HepadError(f"{loaded.name}: its '{weight}' sums to {total:.3g}, but a signal's must be above 0")
         check_files_differ(loaded)
@@ -134,14 +148,15 @@ def read_signal(signal: SignalConfig, config: LimitConfig, settings: Settings, d
     if not 0.5 < (median := float(np.median(nominal.events.mass))) / signal.mass < 2:
         cause = f"its mass is given as {signal.mass:g}, but its rows lie near {median:.4g}"
         warn_of([f"{nominal.name}: {cause}; check the unit"])
-    if settings.features:
+    if settings.features and data is not None:
         warn_of(doubt.message for doubt in compare_with(_summarised(nominal, settings), _summarised(data, settings)))
 
     scale = config.luminosity / total.sum_weights
     tables, sources, doubts = [nominal.events], list(nominal.sources), [total.doubt]
     central = nominal.events.weights * scale
     views = [View(0, central)]
-    for systematic in config.systematic:
+    shared = [systematic for systematic in config.systematic if systematic.spurious is None]
+    for systematic in shared:
         if systematic.weight is None:
             sides = [central * factor for factor in systematic.factors()]
         else:
@@ -164,10 +179,12 @@ def read_signal(signal: SignalConfig, config: LimitConfig, settings: Settings, d
     found = list(dict.fromkeys(filter(None, doubts)))
     warn_of(found)
 
-    names = [*(systematic.name for systematic in config.systematic), *signal.varied]
+    names = [*(systematic.name for systematic in shared), *signal.varied]
     # The rows that failed a cut are a part of what was generated, even where no tree Runs tells of the rest.
     total = total._replace(sum_weights2=np.fmax(total.sum_weights2, nominal.cutflow.steps["all"].sum_weights2))
-    return Signal(signal, nominal.name, tables, views, names, total, weight, sources, found)
+    peak = peak_of(nominal.events, nominal.name)
+    signal = signal.model_copy(update={"table": None, "varied": {}})  # a worker needs neither
+    return Signal(signal, nominal.name, tables, views, names, total, weight, sources, found, nominal.cutflow, peak)
 
 
 def _summarised(table: Loaded, settings: Settings) -> Named:

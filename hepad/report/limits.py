@@ -1,25 +1,27 @@
-"""The figures of a limit."""
+"""The figures of a limit against mass."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
 from hepad.core.arrays import Floats
 from hepad.limits.point import LimitPoint
+from hepad.limits.records import InterpolatedLimit
 from hepad.limits.result import LimitRecord
-from hepad.report.axes import canvas, counts_with_pulls, frame, legend, linear_scale, log_scale, p_value_scale
-from hepad.report.candidates import digits
-from hepad.report.labels import name_axis, typeset
+from hepad.report.axes import canvas, log_scale, p_value_scale
+from hepad.report.labels import typeset
+from hepad.report.limit_fits import fit_figures
+from hepad.report.limit_text import quantity
 from hepad.report.style import MARKERS, style
 
 _INNER, _OUTER = "#607641", "#f5bb54"  # a green and a yellow that colour-blind readers can tell apart
-_SIGMA_B = "σ × B [fb]"
-_SHOWN_IMPACTS = 15
 _LONGEST_NAME = 22  # in a legend inside the axes
+
+Curve = Sequence[LimitPoint | InterpolatedLimit]
 
 
 def limit(result: LimitRecord) -> dict[str, Figure]:
@@ -36,19 +38,16 @@ def limit(result: LimitRecord) -> dict[str, Figure]:
     With several families, "limit" compares them, and "limit_1", "limit_2", … have the bands of each. The figures of
     one signal are under "fits/<its name>/".
     """
-    families = result.families
+    families = result.curves
     with style():
-        figures = {"limit": _bands(result, result.points) if len(families) == 1 else _families(result)}
+        figures = {"limit": _bands(result, *families.values()) if len(families) == 1 else _families(result)}
         if len(families) > 1:
             figures |= {f"limit_{k + 1}": _bands(result, points) for k, points in enumerate(families.values())}
         figures["sensitivity"] = _sensitivity(result)
         if not result.blind:
             figures["significance"] = _significance(result)
         for point in result.points:
-            figures[f"fits/{point.name}/spectrum"] = _spectrum(result, point)
-            if point.cut is not None:
-                figures[f"fits/{point.name}/efficiency"] = _efficiency(result, point)
-            figures[f"fits/{point.name}/impacts"] = _impacts(point)
+            figures |= {f"fits/{point.name}/{name}": figure for name, figure in fit_figures(result, point).items()}
     return figures
 
 
@@ -65,10 +64,11 @@ def _against_mass(result: LimitRecord) -> tuple[Figure, Axes]:
     return figure, axes
 
 
-def _line(axes: Axes, points: Sequence[LimitPoint], values: Sequence[Any], label: str | None, **look: Any) -> None:
+def _line(axes: Axes, points: Curve, values: Sequence[Any], label: str | None, **look: Any) -> None:
     """Draw values against mass. A single one has no line to lie on, so it gets a short one of its own."""
-    if known := [(point.mass, value) for point, value in zip(points, values, strict=True) if value is not None]:
-        masses, heights = np.array(known).T
+    if known := [(point, value) for point, value in zip(points, values, strict=True) if value is not None]:
+        masses, heights = np.array([(point.mass, value) for point, value in known]).T
+        look = look | {"markevery": [isinstance(point, LimitPoint) for point, _ in known]}
         if len(known) == 1:
             masses, heights, look = _around(axes, masses[0]), np.repeat(heights, 3), look | {"markevery": [1]}
         axes.plot(masses, heights, label=label, **look)
@@ -95,7 +95,7 @@ def _finish(axes: Axes, label: str, columns: int = 2, title: str = "") -> None:
     axes.set_ylabel(label)
 
 
-def _bands(result: LimitRecord, points: Sequence[LimitPoint]) -> Figure:
+def _bands(result: LimitRecord, points: Curve) -> Figure:
     figure, axes = _against_mass(result)
     masses, expected = np.array([point.mass for point in points]), np.array([point.expected for point in points]).T
     _line(axes, points, [point.observed for point in points], "Observed", color="black", marker="o", zorder=4)
@@ -109,13 +109,14 @@ def _bands(result: LimitRecord, points: Sequence[LimitPoint]) -> Figure:
     _line(axes, points, [point.theory for point in points], "Theory", color="C1", zorder=3)
     for k, (low, high) in enumerate(one for one in result.excluded.get(points[0].family, []) if one[0] < one[1]):
         axes.axvspan(low, high, ymax=0.64, color="0.92", zorder=0, label=None if k else "Excluded")
-    _finish(axes, f"95% CL limit on {_SIGMA_B}", title=points[0].family)
+    _finish(axes, f"95% CL limit on {quantity(result.points)}", title=points[0].family)
     return figure
 
 
-def _by_family(result: LimitRecord, axes: Axes, curves: dict[str, tuple[str, Any]]) -> None:
+def _by_family(
+    result: LimitRecord, axes: Axes, families: Mapping[str, Curve], curves: dict[str, tuple[str, Any]]
+) -> None:
     """Give each family a colour, and each named curve its line style and its function of a point."""
-    families = result.families
     for k, (family, points) in enumerate(families.items()):
         for n, (name, (dashes, value_of)) in enumerate(curves.items()):
             look = {"color": f"C{k if len(families) > 1 else n}", "linestyle": dashes}
@@ -131,8 +132,8 @@ def _families(result: LimitRecord) -> Figure:
     figure, axes = _against_mass(result)
     curves: dict[str, tuple[str, Any]] = {} if result.blind else {"Observed": ("-", lambda point: point.observed)}
     curves |= {"Median expected": ("--", lambda point: point.expected[2]), "Theory": (":", lambda point: point.theory)}
-    _by_family(result, axes, curves)
-    _finish(axes, f"95% CL limit on {_SIGMA_B}")
+    _by_family(result, axes, result.curves, curves)
+    _finish(axes, f"95% CL limit on {quantity(result.points)}")
     return figure
 
 
@@ -143,67 +144,16 @@ def _sensitivity(result: LimitRecord) -> Figure:
         "For 3σ local": ("--", lambda point: point.three_sigma),
         "For 5σ, inclusive": (":", lambda point: point.inclusive_five_sigma),
     }
-    _by_family(result, axes, curves)
-    _finish(axes, f"Needed {_SIGMA_B}")
+    _by_family(result, axes, result.families, curves)
+    _finish(axes, f"Needed {quantity(result.points)}")
     return figure
 
 
 def _significance(result: LimitRecord) -> Figure:
     figure, axes = _against_mass(result)
-    p_of = p_value_scale(axes, max(point.local_z or 0.0 for point in result.points))
-    _by_family(result, axes, {"Observed": ("-", lambda point: p_of(point.local_z))})
+    p_of = p_value_scale(axes, max(point.local_z or 0.0 for point in chain(*result.curves.values())))
+    _by_family(result, axes, result.curves, {"Observed": ("-", lambda point: p_of(point.local_z))})
     if len(result.families) > 1:
         figure.set_layout_engine("constrained")
         figure.legend(loc="outside lower center", ncols=2, fontsize=11)
-    return figure
-
-
-def _spectrum(result: LimitRecord, point: LimitPoint) -> Figure:
-    size = point.expected[2] if point.observed is None else point.observed
-    background, error = point.fitted_background
-    figure, top, bottom = counts_with_pulls(
-        result.labels,
-        point.edges,
-        None if result.blind else point.model.observed,
-        (background, error, "Background" if result.blind else "Background fit"),
-        (size * point.model.signal, f"Plus signal of {digits(size)} fb"),
-    )
-    legend(top, "All events" if point.cut is None else f"After the cut that keeps {100 * point.cut:g}%")
-    name_axis(bottom.xaxis, result.labels, result.mass)
-    return figure
-
-
-def _efficiency(result: LimitRecord, point: LimitPoint) -> Figure:
-    figure, axes = canvas(result.labels)
-    sizes, net = point.injected, point.efficiencies
-    axes.plot(sizes.repeat(net.shape[1]), net.ravel(), "o", markersize=5, alpha=0.6, label="One training")
-    axes.plot(sizes, net.mean(axis=1), color="C0", label="Their mean")
-    axes.axvline(point.expected[2], color="black", linestyle="--", ymax=0.75, label="Expected limit")
-    if point.observed is not None:
-        axes.axvline(point.observed, color="black", ymax=0.75, label="Observed limit")
-    low, high = min(net.min() - 0.02, 0), net.max()
-    axes.set(
-        xlabel=f"Injected {_SIGMA_B}", ylabel="Excess / signal in the window", ylim=(low, low + 1.4 * (high - low))
-    )
-    log_scale(axes.xaxis, min(sizes[0], point.expected[2], point.observed or np.inf) / 1.15, sizes[-1] * 1.15)
-    legend(axes)
-    return figure
-
-
-def _impacts(point: LimitPoint) -> Figure:
-    names, values = zip(*list(point.impacts.items())[:_SHOWN_IMPACTS], strict=True)
-    size = 15 if (letters := max(map(len, names))) < 25 else 10
-    figure, margins = frame(8, 1.3 + 0.42 * len(names), top=0.15)
-    axes = figure.subplots(gridspec_kw=margins | {"left": 0.03 + letters * size / 900})
-    linear_scale(axes.xaxis, 4, minor=0)
-    bars = axes.barh(range(len(names)), values, height=0.7)
-    axes.bar_label(bars, [f"{value:z.1%}" for value in values], padding=4, fontsize=14)
-    axes.set_yticks(range(len(names)), names, fontsize=size)
-    reach = max(*values, 0.01)
-    axes.set(ylim=(len(names) - 0.4, -0.6), xlim=(min(*values, 0) - 0.25 * reach * (min(values) < 0), 1.25 * reach))
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
-    axes.yaxis.minorticks_off()
-    axes.tick_params(axis="y", which="both", length=0)
-    axes.tick_params(axis="x", labelsize=15, pad=7)
-    axes.set_xlabel("Fall of the expected limit without it", fontsize=16)
     return figure

@@ -31,7 +31,7 @@ def limit_of(small):
     def run(table, *, search=None, systematic=None, luminosity=10, blind=None, **signal):
         config = hepad.SearchConfig(**small | ({"features": "none"} if search is None else search))
         own = {"table": table, "mass": 3500, "generated": 1000} | signal
-        settings = {"luminosity": luminosity, "systematic": systematic, "repeats": 3, "blind": blind}
+        settings = {"luminosity": luminosity, "systematic": systematic, "blind": blind}
         return hepad.limit(search=config, signal=[own], **settings).points[0]
 
     return run

@@ -20,7 +20,7 @@ def plain(limit_of, peak):
 def test_the_inclusive_limit_lies_between_those_of_a_known_and_of_a_loose_background(plain):
     known = 1.96 * np.sum(plain.model.signal**2 / plain.model.background) ** -0.5
     assert known < plain.expected[2] < 2 * known
-    assert plain.model.signal.sum() == pytest.approx(10 * 600 / 1000)
+    assert plain.model.signal.sum() == pytest.approx(10 * 600 / 1000, rel=1e-3)  # the bins end at the data's ends
     assert plain.five_sigma / plain.expected[2] == pytest.approx(5 / 1.96, rel=0.1)
 
 
@@ -29,7 +29,8 @@ def test_weights_count_with_their_signs(limit_of, peak, plain):
     parts = peak(), peak(mass=3300, seed=2), peak(mass=3300, seed=2)
     table = {"mjj": np.concatenate([part["mjj"] for part in parts]), "genWeight": np.repeat([3.0, 3, -3], 600)}
     weighted = limit_of(table, generated=3000, luminosity=20, window=plain.window)
-    assert weighted.model.signal == pytest.approx(2 * plain.model.signal, abs=1e-9)
+    expected = np.histogram(parts[0]["mjj"], weighted.edges)[0] * 20 / 1000
+    assert weighted.model.signal == pytest.approx(expected, abs=1e-9)
     assert weighted.observed == pytest.approx(plain.observed / 2, rel=0.03)
 
 
@@ -140,8 +141,27 @@ def test_families_have_their_own_curves_and_excluded_ranges(small, peak):
         {"table": peak(mass=mass), "mass": mass, "generated": 600, "family": family, "theory": theory}
         for family, mass, theory in (("A", 3700, 1), ("B", 3500, None), ("A", 3300, 100))
     ]
-    result = hepad.limit(search=hepad.SearchConfig(table=small["table"]), luminosity=10, signal=signals)
+    result = hepad.limit(search=hepad.SearchConfig(table=small["table"]), luminosity=10, signal=signals, jobs=1)
     assert [point.name for point in result.points] == ["A_3300", "A_3700", "B_3500"]
-    low, high = (np.log(point.theory / point.observed) for point in result.families["A"])
-    assert result.excluded == {"A": [(3300, pytest.approx(3300 + 400 * low / (low - high)))]}
+    curve = result.curves["A"]
+    assert (len(curve), len(result.curves["B"])) == (10, 1)
+    ((low, high),) = result.excluded["A"]
+    assert [low <= one.mass < high for one in curve] == [one.observed < one.theory for one in curve]
     assert {"limit", "limit_1", "limit_2"} < hepad.plot.limit(result).keys()
+
+
+@pytest.mark.slow
+def test_an_interpolated_limit_is_that_of_a_sample_at_its_mass_and_never_rests_on_half_of_one(small, peak):
+    def result(*masses, far=300):
+        tables = [peak(2000, mass) | ({"a": peak(2000)["a"] * far / 300} if mass == 3560 else {}) for mass in masses]
+        signals = [
+            {"table": table, "mass": mass, "generated": 2000} for table, mass in zip(tables, masses, strict=True)
+        ]
+        return hepad.limit(search=hepad.SearchConfig(**small), luminosity=10, signal=signals)
+
+    (simulated,) = result(3520).points
+    (between,) = result(3480, 3560).interpolated
+    assert between.mass == 3520
+    assert between.expected == pytest.approx(simulated.expected, rel=0.15)
+    (lost,) = result(3480, 3560, far=30).interpolated  # neither tagger would select a signal in between
+    assert lost.expected[2] > 0.8 * lost.inclusive_expected

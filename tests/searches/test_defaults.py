@@ -61,7 +61,8 @@ def test_windows_change_no_candidate_and_each_written_config_repeats_its_search(
 def test_a_limit_keeps_the_default_scan():
     signal = {"table": DIJETS, "mass": 3500}
     config = LimitConfig(search=hepad.SearchConfig(table=DIJETS), luminosity=1, signal=[signal])
-    assert len(Settings(search_of(config)).windows) == 9
+    assert len(Settings(search_of(config)).scan) == 9
+    assert len(Settings(search_of(config.model_copy(update={"method": "injection"}))).windows) == 9
 
 
 @pytest.mark.parametrize(

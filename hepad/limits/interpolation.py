@@ -1,0 +1,79 @@
+"""Signals between two simulated masses, which make the limit a curve."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from hepad.core.arrays import Floats, Ints
+from hepad.fit.peak import Peak
+from hepad.limits.signals import Signal
+from hepad.limits.thresholds import INTERPOLATION_STEP, MOST_INTERPOLATED
+from hepad.limits.yields import Yields
+
+
+class Between(NamedTuple):
+    """A mass between two samples of one family. It is solved with the tagger of the `near` one."""
+
+    mass: float
+    near: Signal
+    far: Signal
+
+    @property
+    def share(self) -> float:
+        """The weight of the far sample, which is at most a half."""
+        return (self.mass - self.near.config.mass) / (self.far.config.mass - self.near.config.mass)
+
+    @property
+    def peak(self) -> Peak:
+        """The near sample's peak, moved to this mass."""
+        factor, peak = self.mass / self.near.config.mass, self.near.peak
+        return Peak(mass=factor * peak.mass, width=factor * peak.width, line_shape=peak.line_shape)
+
+    @property
+    def theory(self) -> float | None:
+        near, far = self.near.config.theory, self.far.config.theory
+        return near ** (1 - self.share) * far**self.share if near and far else None
+
+    def yields(
+        self, low: Floats, high: Floats, near_categories: Sequence[Ints], far_categories: Sequence[Ints], count: int
+    ) -> Yields:
+        """Mix both samples, each with its masses scaled to this one. The arguments are as for `Signal.yields`."""
+        names = list(dict.fromkeys([*self.near.systematics, *self.far.systematics]))
+        parts = []
+        for signal, categories in ((self.near, near_categories), (self.far, far_categories)):
+            factor = signal.config.mass / self.mass
+            parts.append(_with_views(signal.yields(factor * low, factor * high, categories, count), names))
+        weights = np.array([1 - self.share, self.share])
+        values = np.tensordot(weights, [part.values for part in parts], 1)
+        variances = np.tensordot(weights**2, [part.variances for part in parts], 1)
+
+        # A category's yield is the geometric mean. If the tagger loses the far sample, as when the masses of its
+        # daughters differ, it would lose the signal in between too, and the plain mean would keep half of that.
+        totals = np.array([part.values[1:, 0].sum(axis=-1) for part in parts]).clip(1e-300)
+        factors = np.r_[1, np.exp(weights @ np.log(totals)) / (weights @ totals)]
+        return Yields(values * factors[:, None, None], variances * factors[:, None] ** 2, names)
+
+
+def masses_between(signals: Sequence[Signal]) -> list[Between]:
+    """Return the interpolated masses of signals that are in order of family, and then of mass."""
+    found = []
+    for lower, upper in pairwise(signals):
+        if lower.config.family != upper.config.family:
+            continue
+        low, high = lower.config.mass, upper.config.mass
+        step = INTERPOLATION_STEP * min(lower.peak.relative_width, upper.peak.relative_width)
+        count = min(int(np.log(high / low) / step), MOST_INTERPOLATED)
+        for mass in np.linspace(low, high, count + 2)[1:-1].tolist():
+            found.append(Between(mass, lower, upper) if mass - low <= high - mass else Between(mass, upper, lower))
+    return found
+
+
+def _with_views(yields: Yields, names: Sequence[str]) -> Yields:
+    """Return the yields with the views of these systematics. One that the sample lacks does not move it."""
+    views = [0]
+    for name in names:
+        down = 1 + 2 * yields.names.index(name) if name in yields.names else None
+        views += [0, 0] if down is None else [down, down + 1]
+    return Yields(yields.values[:, views], yields.variances, names)

@@ -1,0 +1,125 @@
+"""The spectrum of all events as the search fits it, with the peaks and the breaks that the search would find."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hepad.core.arrays import Floats
+from hepad.core.errors import HepadError
+from hepad.core.events import Events
+from hepad.core.regions import Window, span_of
+from hepad.fit.binning import bin_histogram, bin_masses, fitted_window
+from hepad.fit.ends import dies_out
+from hepad.fit.hunt import find_peaks
+from hepad.fit.known_peak import KnownPeak, fit_known_peak
+from hepad.fit.peak import Peak
+from hepad.fit.reference import Reference
+from hepad.fit.scope import Scope
+from hepad.fit.spectrum import MassSpectrum
+from hepad.fit.terms import Term
+from hepad.fit.turn_on import corrected, fitted_turn_on
+from hepad.io.histogram import Histogram
+from hepad.limits.thresholds import TAGGED_REACH
+from hepad.searches.settings import Settings
+
+_LONGEST_TAIL = 4.0  # an empty tail's end over its start; a signal beyond it is more likely in another unit
+
+
+@dataclass(frozen=True, eq=False)
+class FittedSpectrum:
+    """The binned data, the peaks and breaks in them, and how they were binned."""
+
+    scope: Scope
+    terms: list[Term]
+    notes: list[str]
+    flags: dict[str, str]
+
+    def holds(self, peak: Peak) -> bool:
+        """Tell whether a peak is in the fitted bins, and not within a mask or a veto."""
+        spectrum = self.scope.spectrum
+        is_near = (spectrum.edges[1:] > peak.mass - 2 * peak.width) & (spectrum.edges[:-1] < peak.mass + 2 * peak.width)
+        return bool(spectrum.is_used[is_near].any())
+
+    def around(self, peak: Peak, name: str) -> KnownPeak:
+        """Fit the background around the peak of the signal of this name."""
+        low, high = self.scope.spectrum.edges[[0, -1]]
+        if not low < peak.mass < high:
+            cause = f"the data have too few events in and around its peak, at {peak.mass:.5g}, to fit a background"
+            raise HepadError(f"{name}: {cause}; give a signal between {low:.5g} and {high:.5g}")
+        if not self.holds(peak):
+            raise HepadError(
+                f"{name}: its peak, at {peak.mass:.5g}, lies within a mask or a veto; leave that signal out"
+            )
+        scope = replace(self.scope, resolution=peak.relative_width)
+        return fit_known_peak(scope, peak, self.terms)
+
+
+def reach_of(peak: Peak) -> Window:
+    """Return the masses of a signal's peak with its nearest sidebands."""
+    factor = float(np.exp(TAGGED_REACH * peak.relative_width))
+    return Window(peak.mass / factor, peak.mass * factor)
+
+
+def fitted_spectrum(
+    data: Floats | Histogram, name: str, settings: Settings, peaks: Sequence[Peak], template: Events | None
+) -> FittedSpectrum:
+    """Bin the data, which are ascending masses or a histogram, and hunt for all that is not smooth in them."""
+    searched = span_of([settings.range, *(Window(peak.mass - peak.width, peak.mass + peak.width) for peak in peaks)])
+    reach = span_of([reach_of(peak) for peak in peaks])
+    window = span_of([fitted_window(searched, settings.resolution), reach])
+    narrowest = min(peak.relative_width for peak in peaks)
+    if isinstance(data, Histogram):
+        spectrum, notes, flags = bin_histogram(data, window, narrowest, settings.masks)
+    else:
+        spectrum, notes, flags = bin_masses(data, window, narrowest, settings.masks)
+    if spectrum is None:
+        cause = f"it has too few events in and around the signals, from {window}, to fit a background"
+        raise HepadError(f"{name}: {cause}; give a wider `range=`")
+    if not isinstance(data, Histogram):
+        spectrum = _with_empty_tail(spectrum, data, reach.high, settings.masks)
+
+    scope = Scope(spectrum, searched, settings.resolution)
+    if settings.options.fit == "dijet":
+        scope = _with_dijet_formula(scope, settings.sqrt_s)
+    if template is not None:
+        shaped = Reference.of(template, scope.spectrum.edges).as_shape(scope)
+        if isinstance(shaped, str):
+            notes.append(f"The spectrum's background does not follow the template, since {shaped}")
+        else:
+            scope = replace(scope, spectrum=shaped)
+    turn_on = fitted_turn_on(scope)
+    found = find_peaks(scope if turn_on is None else replace(scope, spectrum=corrected(scope.spectrum, turn_on)))
+    if not found.is_complete:
+        flags["crowded_spectrum"] = "the fit stopped before it had all peaks and breaks; search a narrower range"
+    terms: list[Term] = [*found.breaks, *(one.peak for one in found.modelled)]
+    return FittedSpectrum(scope, terms if turn_on is None else [turn_on, *terms], notes, flags)
+
+
+def _with_empty_tail(spectrum: MassSpectrum, mass: Floats, highest: float, masks: Sequence[Window]) -> MassSpectrum:
+    """Go on to the `highest` mass if the spectrum dies out. That no event lies there is what excludes a signal."""
+    last = spectrum.edges[-1]
+    if last >= highest or not dies_out(np.trim_zeros(spectrum.counts / spectrum.dispersion, "b")):
+        return spectrum
+    step = spectrum.span / len(spectrum.counts)
+    bins = int(np.ceil(np.log(min(highest / last, _LONGEST_TAIL)) / step))
+    edges = last * np.exp(step * np.arange(bins + 1))
+    is_used = np.ones(bins, bool)
+    for mask in masks:
+        is_used &= (edges[1:] <= mask.low) | (edges[:-1] >= mask.high)
+    return MassSpectrum(
+        edges=np.r_[spectrum.edges, edges[1:]],
+        counts=np.r_[spectrum.counts, np.diff(np.searchsorted(mass, edges))],
+        dispersion=np.pad(spectrum.dispersion, (0, bins), "edge"),
+        is_used=np.r_[spectrum.is_used, is_used],
+        offset=np.pad(spectrum.offset, (0, bins)),
+    )
+
+
+def _with_dijet_formula(scope: Scope, sqrt_s: float) -> Scope:
+    spectrum = scope.spectrum
+    bins = int(np.searchsorted(spectrum.edges[1:], sqrt_s))
+    if spectrum.counts[bins:].any():
+        cause = f"the dijet formula ends at √s = {sqrt_s:g}, but the spectrum has events beyond that"
+        raise HepadError(f"{cause}; give `sqrt_s=` in the unit of the mass, or a lower `range=`")
+    return replace(scope, spectrum=spectrum.between(slice(0, bins)), dijet_sqrt_s=sqrt_s)

@@ -1,0 +1,113 @@
+"""A signal's events in the cells of a fit, and the binned model that joins them to the background."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from hepad.core.arrays import Floats
+from hepad.core.errors import HepadError
+from hepad.fit.known_peak import Background
+from hepad.limits.config import LOPSIDED, SIGNAL_SIZE
+from hepad.stats.binned import BinnedModel
+from hepad.stats.systematic import Systematic
+
+_LEAST_VARIED = 1e-3  # of the nominal yields, for a variation that lets no simulated event pass
+_MOST_LOPSIDED = 0.03  # the mean of the logarithms of a systematic's two factors
+_LARGEST_SPURIOUS_DIP = 0.9  # of a bin's background
+
+
+class Yields(NamedTuple):
+    """The events that 1 fb of a signal gives.
+
+    Attributes
+    ----------
+    values
+        By selection, view and cell. The first selection is all events, and the others are the tagged categories. The
+        first view is the nominal one, and then each systematic has two, down and up.
+    variances
+        By selection and cell, those of the nominal view that come from the limited size of the sample.
+    names
+        Those of the systematics.
+    """
+
+    values: Floats
+    variances: Floats
+    names: Sequence[str]
+
+
+def model_of(background: Background, yields: Yields, spurious: Mapping[str, float], name: str) -> BinnedModel:
+    """Return the model of the signal of this name, with μ in fb. Weighted counts are scaled to Poisson ones."""
+    signal = in_bins(background, yields.values) / background.dispersion
+    if not signal[0].any():
+        raise HepadError(f"{name}: none of it lies in the masses that are fitted; check the masks and the range")
+    expected = background.expected / background.dispersion
+    systematics = list(_of_views(signal, yields.names))
+    if yields.variances.any():
+        # An error counts as much as its bin does in the fit.
+        variances = in_bins(background, yields.variances[:, None])[0] / background.dispersion**2
+        weights = signal[0] / (expected + 1)
+        error = np.sqrt(weights**2 @ variances) / (weights @ signal[0])
+        systematics.append(_rate(SIGNAL_SIZE, 1 + min(error, 1), signal[0]))
+
+    observed = background.counts / background.dispersion
+    model = BinnedModel(observed, signal[0], expected, np.zeros(len(expected)), curves=background.curves)
+    systematics += [_spurious(model, *pair) for pair in spurious.items()]
+    return replace(model, systematics=tuple(systematics))
+
+
+def in_bins(background: Background, values: Floats) -> Floats:
+    """Turn values by selection, view and cell into values by view and bin. Category 0 holds what no other one does."""
+    binned = values[background.category, :, background.cell]
+    is_tagged = background.category > 0
+    np.subtract.at(binned, background.cell[is_tagged], binned[is_tagged])
+    for category in np.unique(background.category):
+        binned[background.category == category] = _not_negative(binned[background.category == category])
+    return binned.T
+
+
+def _not_negative(yields: Floats) -> Floats:
+    """Set the bins that negative weights have taken below 0 to 0, and keep each column's total."""
+    kept = yields.clip(0)
+    return kept * yields.sum(axis=0).clip(0) / kept.sum(axis=0).clip(1e-300)
+
+
+def _of_views(signal: Floats, names: Sequence[str]) -> Iterator[Systematic]:
+    varied = np.maximum(signal[1:], _LEAST_VARIED * signal[0])
+    for k, name in enumerate(names):
+        yield from _balanced(name, signal[0], varied[2 * k : 2 * k + 2])
+
+
+def _balanced(name: str, nominal: Floats, varied: Floats) -> Iterator[Systematic]:
+    """Yield a systematic as it is, or if its change of the total is very lopsided, as two symmetric ones.
+
+    A shift of a jet's mass can lower the yield in both directions. The likelihood would then have two maxima, and
+    between them a curve that each fitting program draws in its own way. The two parts add up, in quadrature, to the
+    larger of the two changes.
+    """
+    down, up = np.log(varied.sum(axis=1) / nominal.sum())
+    if abs(common := (up + down) / 2) <= _MOST_LOPSIDED:
+        yield Systematic(name, signal=varied)
+    else:
+        yield Systematic(name, signal=varied * np.exp(-common))
+        yield _rate(name + LOPSIDED, np.exp(np.sqrt(max(down**2, up**2) - (up - down) ** 2 / 4)), nominal)
+
+
+def _rate(name: str, factor: float, signal: Floats) -> Systematic:
+    """Return the systematic that divides or multiplies the signal by a factor."""
+    return Systematic(name, signal=np.outer([1 / factor, factor], signal))
+
+
+def _spurious(model: BinnedModel, name: str, share: float) -> Systematic:
+    """Return the systematic that adds a peak or a dip of the signal's shape, of a share of its statistical error."""
+    _, error = as_expected(model).interval()
+    peak = share * error * model.signal
+    dip = np.minimum(peak, _LARGEST_SPURIOUS_DIP * model.background)
+    return Systematic(name, background=np.array([model.background - dip, model.background + peak]))
+
+
+def as_expected(model: BinnedModel, strength: float = 0.0) -> BinnedModel:
+    """Return the model with all measurements as its background and a signal of this strength expect them."""
+    curves = model.curves and replace(model.curves, centres=np.zeros(len(model.curves.centres)))
+    return replace(model, observed=model.background + strength * model.signal, curves=curves)
