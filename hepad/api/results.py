@@ -7,7 +7,7 @@ from typing import Any
 
 from hepad.io.outputs import claimed
 from hepad.limits.result import LimitRecord
-from hepad.report.notebook import limit_html, search_html
+from hepad.report.notebook import confirmation_html, limit_html, search_html
 from hepad.searches.confirmation.record import ConfirmationRecord
 from hepad.searches.result import SearchRecord
 
@@ -183,6 +183,9 @@ class Confirmation(ConfirmationRecord, _Writable):
     provenance
         The settings, the inputs of the test and of the search, and the libraries' versions.
     """
+
+    def _repr_html_(self) -> str:
+        return confirmation_html(self)
 
 
 def search_result(record: SearchRecord) -> SearchResult:

@@ -1,10 +1,11 @@
-"""A search or a limit as a notebook shows it: the verdict, the table that the command prints, and the flags."""
+"""A result as a notebook shows it: the verdict, the table that the command prints, and the flags."""
 
 from collections.abc import Iterable
 
 from hepad.core import html
 from hepad.limits.result import LimitRecord
 from hepad.report import candidates, limit_text
+from hepad.searches.confirmation.record import ConfirmationRecord
 from hepad.searches.result import SearchRecord
 
 
@@ -19,6 +20,13 @@ def limit_html(result: LimitRecord) -> str:
     """Return a limit's points as HTML."""
     sentences = [limit_text.verdict(result), *limit_text.exclusions(result), "Cross-sections are in fb"]
     return _summary(sentences, limit_text.limit_rows(result), result.warnings)
+
+
+def confirmation_html(result: ConfirmationRecord) -> str:
+    """Return the test of a candidate on other data as HTML."""
+    from hepad.report.confirmation import sentences  # matplotlib is slow to load
+
+    return _summary(list(sentences(result)), [], result.warnings)
 
 
 def _summary(sentences: list[str], rows: Iterable[list[str]], doubts: Iterable[str]) -> str:

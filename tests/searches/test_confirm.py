@@ -29,6 +29,7 @@ def first():
 def test_the_frozen_peak_is_measured_with_the_cuts_of_the_search(first):
     table = year(1, signal=160)
     second = hepad.confirm(first, table)
+    assert f"{second.local_z:.1f}σ" in second._repr_html_()
     low, high = first.candidates[0].region["x"]
     is_inside = table["good"] & (table["x"] >= low) & (table["x"] <= (high or np.inf))
     assert second.signal_events == pytest.approx(is_inside[8000:].sum(), abs=second.signal_events_error)
