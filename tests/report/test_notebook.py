@@ -63,12 +63,24 @@ def test_a_users_text_stays_text(result):
     assert rows_in(cutflow._repr_html_())[1:] == [["all", "4", "100.0%", "2"], [text, "3", "75.0%", "1.5"]]
 
 
-def test_stored_results_show_as_tables(tmp_path):
+def test_a_stored_limit_as_a_table_and_as_a_band(tmp_path):
     shutil.unpack_archive(SAMPLES / "result_folders.zip", tmp_path)
     limit = hepad.load_result(tmp_path / "0.2.0" / "limit")
     header, *rows = rows_in(limit._repr_html_())
     observed = [float(row[header.index("Observed")]) for row in rows]
     assert observed == pytest.approx([point.observed for point in limit.points], rel=0.01)
+
+    family, points = next(iter(limit.families.items()))
+    figure = Figure(figsize=(4, 3))
+    assert hepad.plot.band(limit, family, ax=figure.subplots()) is figure
+    (ax,) = figure.axes
+    (line,) = [line for line in ax.lines if line.get_label() == "Observed"]
+    assert set(line.get_ydata()) == {point.observed for point in points}
+    (outer,) = [area for area in ax.collections if area.get_label() == "95% expected"]
+    assert set(outer.get_paths()[0].vertices[:, 1]) == {point.expected[k] for point in points for k in (0, 4)}
+    assert figure.get_size_inches().tolist() == [4, 3]
+    with pytest.raises(hepad.HepadError, match="the limit has no family 'other'; give one of"):
+        hepad.plot.band(limit, "other")
 
 
 def test_a_fit_in_the_users_axes(result):
