@@ -5,9 +5,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import log_ndtr
 
-from hepad.fit import thresholds
 from hepad.fit.hunt import find_peaks
-from hepad.fit.measurement import Measurement, allowing_for_no_peak, significance_of
+from hepad.fit.measurement import Measurement, allowing_for_no_peak, misfit_of, significance_of
 from hepad.fit.neighbours import neighbours_in
 from hepad.fit.peak import Peak
 from hepad.fit.scope import Scope
@@ -24,7 +23,7 @@ def measure_frozen(scope: Scope, peak: Peak) -> Measurement:
     options = options_in(scope, peak, others)
     chosen = most_precise(options)
     fit = allowing_for_no_peak(scope, chosen.fit, chosen.family)
-    misfit = fit.deviance / fit.degrees_of_freedom if fit.p_value < thresholds.LEAST_FIT_P else 1.0
+    misfit = misfit_of(fit)
     local_z, without = significance_of(fit, misfit)
 
     if fit.peaks[0].events <= 0:

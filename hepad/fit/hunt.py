@@ -36,7 +36,7 @@ class Peaks(NamedTuple):
     breaks
         The breaks of the background.
     is_complete
-        False if the search stopped at its most rounds.
+        False if the search stopped after `MOST_ROUNDS` rounds.
     """
 
     modelled: list[Measurement]
@@ -55,12 +55,10 @@ class _Attempt(NamedTuple):
     measured: Measurement
 
 
-def find_peaks(scope: Scope, most_rounds: int = MOST_ROUNDS, first: Measurement | None = None) -> Peaks:
-    """Return a spectrum's peaks, its weaker excesses and its breaks. A peak that is known already may go `first`."""
+def find_peaks(scope: Scope) -> Peaks:
+    """Return a spectrum's peaks, its weaker excesses and its breaks."""
     hunt = _Hunt(scope)
-    if first is not None and _is_significant(first):
-        hunt.add(first, is_tower=False)
-    for _ in range(most_rounds):
+    for _ in range(MOST_ROUNDS):
         if found := hunt.next_peak():
             hunt.add(*found)
             continue

@@ -112,11 +112,15 @@ def measure(scope: Scope, peak: Peak, others: Sequence[Term] = ()) -> Measuremen
             break
     fit = allowing_for_no_peak(scope, fit, chosen.family)
     peak = fit.peaks[0]
-    # If no window fits, the errors are enlarged until this one does.
-    misfit = fit.deviance / fit.degrees_of_freedom if fit.p_value < thresholds.LEAST_FIT_P else 1.0
+    misfit = misfit_of(fit)
     local_z, without = significance_of(fit, misfit)
     log_global_p = scope.log_expected_maxima(local_z, peak)
     return Measurement(fit, without, chosen, options, misfit, local_z, log_global_p, list(others), neighbours)
+
+
+def misfit_of(fit: Fit) -> float:
+    """Return the factor on the variances. If no window fits, they are enlarged until this one does."""
+    return fit.deviance / fit.degrees_of_freedom if fit.p_value < thresholds.LEAST_FIT_P else 1.0
 
 
 def allowing_for_no_peak(scope: Scope, fit: Fit, family: Family) -> Fit:

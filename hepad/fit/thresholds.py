@@ -107,6 +107,12 @@ DRIFT_LENGTH = 0.33
 SHARE_IN_MOVING_FRAME = 0.6
 """The share of its evidence that a true peak keeps in a region which moves, and so slides off the signal."""
 
+REACHES_IN_SCAN = (2.0, 1.1, 4.0)
+"""In a peak's widths, the sites that give it evidence, that can show no other, and that drop its region if it fails."""
+
+MOST_SET_ASIDE = 3
+"""The flagged regions after which a site is given up. Each further try is a chance to slip past the checks."""
+
 # The fit and the checks of a region
 
 TRANSFER_BENDS = 0.08
@@ -120,6 +126,15 @@ ECHO_SHIFTS = (1.5, 25.0)
 
 ECHO_ODDS = 0.5
 """The most ln of the odds for an echo. A particle passes it on one side at least, as the odds average 1 without one."""
+
+FRINGE = 0.1
+"""A region's fringe reaches beyond each of its cuts by this share of all events. Its soft border was about as wide."""
+
+SIMULATION_MARGIN = 2.0
+"""The errors by which a simulation's own peak is lowered, so that a small simulation casts no doubt by chance."""
+
+SAME_PEAK = 1.5
+"""Two candidates within this many widths are one particle. Two equal Gaussians need 2 to show a dip between them."""
 
 MOST_REPEATS = 1.3
 """The factor by which copies of events may raise a yield's variance. A significance is then 14% too high."""

@@ -43,7 +43,7 @@ def find_peaks(
         in_regions = _outside_masks(evidence, experiment, share, settings.masks)
     return [
         replace(inclusive, candidates=()),
-        replace(in_regions, candidates=joined(inclusive.candidates, in_regions.candidates)),
+        replace(in_regions, candidates=joined(inclusive.candidates, in_regions.candidates, settings.range)),
         *(_outside_masks(statistic, experiment, share, settings.masks) for statistic in own if not settings.blind),
     ]
 

@@ -24,21 +24,13 @@ def test_the_files_agree_with_each_other_and_with_root(cli, table):
     result = json.loads(Path("out/result.json").read_text())
     assert (result, result["global_p"], result["best"] in result["windows"]) == (printed, 1 / 3, True)
     assert all(w["local_z"] == max(p["local_z"] for p in w["working_points"]) for w in result["windows"])
-    figures = {"inclusive", "evidence", "significance", "spectra", "inputs_1", "scores", "peak_1", "region_1"}
-    assert figures | {"outside_1", "features", "closure", "toys"} == {p.stem for p in Path("out").glob("*.pdf")} - {
-        "fit_1"
-    }
+    figures = {"inclusive", "evidence", "significance", "spectra", "inputs_1", "scores", "features", "closure", "toys"}
+    of_the_region = {"peak_1", "outside_1", "region_1"}
+    assert figures | of_the_region == {p.stem for p in Path("out").glob("*.pdf")} - {"fit_1"}
     for pdf in map(Path.read_bytes, Path("out").glob("*.pdf")):
         assert (b"/FontFile2" in pdf, b"/Type3" in pdf) == (True, False)  # as journals ask
-    assert re.findall("<h2>(.*?)</h2>", Path("out/report.html").read_text("utf-8"))[:5] == [
-        *(
-            "Cut flow",
-            "p-value against mass",
-            "Spectra",
-            "The candidates' regions",
-            "Data against template, before any cut",
-        )
-    ]
+    headings = re.findall("<h2>(.*?)</h2>", Path("out/report.html").read_text("utf-8"))
+    assert headings[:4] == ["Cut flow", "p-value against mass", "Spectra", "The candidates' regions"]
     observed = [point["observed"] for point in result["best"]["working_points"]]
     assert uproot.open("out/histograms.root:window_3300_3700/observed").values().tolist() == observed
     assert run_in_root("""

@@ -1,6 +1,7 @@
 """The test of a candidate on other data."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -54,6 +55,12 @@ def test_a_veto_that_other_data_share_is_flagged_again(first):
     second = hepad.confirm(first, {name: values[~is_vetoed] for name, values in table.items()})
     assert second.local_z > 3
     assert "own_spectrum" in second.flags
+
+
+def test_a_doubt_that_the_new_data_cannot_test_stays(first):
+    doubted = replace(first.candidates[0], flags={"in_simulation": "it has this peak too", "edge": "a step fits"})
+    second = hepad.confirm(replace(first, candidates=(doubted,)), year(1))
+    assert second.flags == {"in_simulation": "in the search, it has this peak too"}
 
 
 def test_rows_that_the_search_saw_are_refused_by_their_values(first):

@@ -7,8 +7,6 @@ from hepad.fit.measurement import measure_yield
 from hepad.searches.checks.record import Check
 from hepad.searches.checks.region_excess import RegionExcess
 
-_ERRORS = 2  # by which the simulation's yield is lowered, so that a small simulation casts no doubt by chance
-
 
 def in_simulation(excess: RegionExcess) -> Check | None:
     """The same fit of the simulation must not find much of the peak. The value is the share that it surely has."""
@@ -20,5 +18,5 @@ def in_simulation(excess: RegionExcess) -> Check | None:
     under_peak = peak.curve(spectrum.centres, events=1.0) * simulated.is_used
     scale = float(under_peak @ spectrum.reference / (under_peak @ simulated.reference))
     events, error = measure_yield(replace(excess.scope, spectrum=simulated), replace(peak, events=peak.events / scale))
-    share = scale * max(events - _ERRORS * error, 0) / max(peak.events, 1)
+    share = scale * max(events - thresholds.SIMULATION_MARGIN * error, 0) / max(peak.events, 1)
     return Check.at_most("in_simulation", share, thresholds.LEAST_OWN_SHARE)

@@ -16,6 +16,7 @@ from hepad.searches.selection import Region
 _SLICES = thresholds.OVERLAP * np.arange(-2, 3)  # the middles of five slices of mass, in widths of the peak
 _OWN = 2  # the slice of the peak itself
 _BOXES = 600  # that are drawn
+_FAR = 1e9  # standard deviations; a float32 holds it
 
 
 def moves_with_mass(excess: RegionExcess) -> Check | None:
@@ -27,15 +28,15 @@ def moves_with_mass(excess: RegionExcess) -> Check | None:
     distance = (np.log(excess.events.mass.clip(1e-300)) - np.log(peak.mass)) / peak.relative_width
     ends = np.searchsorted(distance, [_SLICES - 1, _SLICES + 1]).T
     slices = [np.arange(start, stop) for start, stop in ends]
-    share_of_peak = excess.counts.sum() * (ndtr(1) - ndtr(-1)) / max(len(slices[_OWN]), 1)
-    sides = [side for side in (-1, 1) if len(slices[_OWN + side])]
-    outside = [rows[~excess.is_inside[rows]] for rows in slices]
+    slices = [rows[~excess.is_inside[rows]] for rows in slices]
+    totals = np.array([len(rows) for rows in slices], float)
+    share_of_peak = excess.counts.sum() * (ndtr(1) - ndtr(-1)) / max(totals[_OWN], 1)
+    sides = [side for side in (-1, 1) if totals[_OWN + side]]
 
     log_odds = []
     for box in excess.selection.boxes:
-        hits = _hits_in_other_boxes(excess, box, distance, outside)
+        hits = _hits_in_other_boxes(excess, box, distance, slices)
         if hits is not None and sides:
-            totals = np.array([len(rows) for rows in slices], float)
             log_odds.append(min(_log_odds_of_echo(hits, totals, side, share_of_peak) for side in sides))
     return Check.at_most("moves_with_mass", max(log_odds), thresholds.ECHO_ODDS) if log_odds else None
 
@@ -44,7 +45,7 @@ def _hits_in_other_boxes(excess: RegionExcess, box: Region, distance: Floats, sl
     """Count the rows of each slice in random copies of a box. Return None if it has no column that can move."""
     columns = {name: excess.selection.column(excess.events, name) for name in box}
     in_peak = excess.selection.in_box(excess.events, box) & (np.abs(distance) < 2)
-    names = [name for name, values in columns.items() if _has_spread(values[in_peak])]
+    names = [name for name, values in columns.items() if np.isfinite(values[in_peak]).any()]
     if not names:
         return None
     fixed = excess.selection.in_box(excess.events, {name: box[name] for name in box if name not in names})
@@ -52,10 +53,13 @@ def _hits_in_other_boxes(excess: RegionExcess, box: Region, distance: Floats, sl
     # From here on, each column is measured from the middle of the peak's events, in their standard deviations.
     X = np.column_stack([columns[name] for name in names])
     in_peak &= np.isfinite(X).all(axis=1)
-    middle, spread = X[in_peak].mean(axis=0), X[in_peak].std(axis=0) + 1e-30
-    X = (X - middle) / spread
+    if not in_peak.any():
+        return None
+    middle = X[in_peak].mean(axis=0)
+    spread = np.array([_spread_of(column[in_peak], column) for column in X.T])
+    X = ((X - middle) / spread).clip(-_FAR / 2, _FAR / 2)
     limits = np.array([box[name] for name in names], float).T
-    low, high = (np.where(np.isnan(limits), [[-np.inf], [np.inf]], limits) - middle) / spread
+    low, high = ((np.where(np.isnan(limits), [[-np.inf], [np.inf]], limits) - middle) / spread).clip(-_FAR, _FAR)
     slopes = (distance[in_peak] - distance[in_peak].mean()) @ X[in_peak]
     shifts, stretches = _drawn_boxes(slopes)
 
@@ -66,9 +70,12 @@ def _hits_in_other_boxes(excess: RegionExcess, box: Region, distance: Floats, sl
     return hits
 
 
-def _has_spread(values: Floats) -> bool:
-    finite = values[np.isfinite(values)]
-    return len(finite) > 2 and bool(np.ptp(finite) > 0)
+def _spread_of(own: Floats, everything: Floats) -> float:
+    """Return the standard deviation of a peak's values. One whole number stands for all values that round to it."""
+    if np.ptp(own) > 0:
+        return float(own.std())
+    distances = np.abs(everything[np.isfinite(everything) & (everything != own[0])] - own[0])
+    return float(distances.min()) / np.sqrt(12) if len(distances) else 1.0
 
 
 def _drawn_boxes(slopes: Floats) -> tuple[Floats, Floats]:

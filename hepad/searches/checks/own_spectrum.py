@@ -28,11 +28,10 @@ def own_spectrum(excess: RegionExcess) -> Check:
     spectrum = replace(excess.scope.spectrum, reference=None, bends=1.0, dispersion=excess.plain_dispersion)
     scope = replace(excess.scope, spectrum=spectrum)
     peaks = [term for term in excess.measurement.others if not term.multiplies]
-    breaks = contest_in(Surroundings(scope, excess.peak, peaks)).peak.added_breaks
-    own_z, _ = significance_of(best_window(scope, excess.peak, [*peaks, *breaks]).fit)
-
     least_share, least_dip = thresholds.OWN_SPECTRUM
     has_dip = _depth_of_dip(excess) > least_dip * np.log1p(excess.height)
+    breaks = contest_in(Surroundings(scope, excess.peak, peaks)).peak.added_breaks if has_dip else []
+    own_z, _ = significance_of(best_window(scope, excess.peak, [*peaks, *breaks]).fit)
     return Check.at_least("own_spectrum", own_z / max(excess.measurement.local_z, 1), least_share if has_dip else 0)
 
 

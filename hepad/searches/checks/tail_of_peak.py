@@ -7,8 +7,6 @@ from hepad.searches.checks.record import Check
 from hepad.searches.checks.region_excess import RegionExcess
 from hepad.searches.selection import Region
 
-_WIDENING = 0.1  # of each range, as a share of all events on each side
-
 
 def tail_of_peak(excess: RegionExcess) -> Check:
     """Its significance must be a fair share of that of each excess nearby with like features, unless both were fitted.
@@ -38,8 +36,8 @@ def _widened(excess: RegionExcess, box: Region) -> Region:
         values = excess.selection.column(excess.events, name)
         values = values[~np.isnan(values)]
         if low is not None and not np.isnan(low):
-            low = float(np.quantile(values, max(np.mean(values < low) - _WIDENING, 0), method="lower"))
+            low = float(np.quantile(values, max(np.mean(values < low) - thresholds.FRINGE, 0), method="lower"))
         if high is not None and not np.isnan(high):
-            high = float(np.quantile(values, min(np.mean(values < high) + _WIDENING, 1), method="higher"))
+            high = float(np.quantile(values, min(np.mean(values < high) + thresholds.FRINGE, 1), method="higher"))
         widened[name] = (low, high)
     return widened

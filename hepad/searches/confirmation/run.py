@@ -77,6 +77,9 @@ def run_confirmation(search: SearchRecord, number: int, table: Any, changes: dic
         if measurement.local_z > np.sqrt(thresholds.FREEDOM_COST):  # a weaker excess needs no other explanation
             checks = region_checks_of(excess) if isinstance(excess, RegionExcess) else checks_of(excess)
 
+    # These data cannot clear the candidate of a doubt that came from a template or from other candidates.
+    repeated = {check.name for check in checks}
+    untested = {name: f"in the search, {text}" for name, text in candidate.flags.items() if name not in repeated}
     written = {name: getattr(config, name) for name in ("mass", "resolution")} | settings.of_the_fit()
     written |= {"candidate": number} | preparation.recorded(config)
     others = {"search": search.provenance["sources"]} | shape.sources
@@ -88,7 +91,7 @@ def run_confirmation(search: SearchRecord, number: int, table: Any, changes: dic
         signal_events=float(excess.counts.sum()),
         signal_events_error=measurement.error_of_events(excess.scope.spectrum),
         checks=checks,
-        flags=flags | flags_of(checks),
+        flags=untested | flags | flags_of(checks),
         spectrum=shown,
         cutflow=cutflow,
         labels=replace(search.labels, luminosity=None),  # that of the search's data is not that of these

@@ -4,7 +4,7 @@ import numpy as np
 
 from hepad.core.arrays import Array, Columns, Floats, Mask
 from hepad.core.errors import HepadError, warn_of
-from hepad.core.hashes import count_repeated, row_hashes
+from hepad.core.hashes import row_hashes
 from hepad.features.ids import IDS
 from hepad.io.histogram import Histogram
 from hepad.searches.result import SearchRecord
@@ -14,6 +14,7 @@ from hepad.tables.repeats import is_placeholder
 _REMEDY = "a test needs events that the search has not seen, so give other data"
 _SLICES = 30  # of the mass, in each of which rows agree by chance about equally often
 _CLEAR = 5.0  # standard deviations
+_NEVER = 0.01  # rows that are expected to agree by chance
 
 
 def refuse_seen_rows(search: SearchRecord, table: Loaded) -> None:
@@ -33,9 +34,10 @@ def refuse_seen_rows(search: SearchRecord, table: Loaded) -> None:
     else:  # hepad 0.2.0 kept only the masses
         old, new = row_hashes([first_mass]), row_hashes([table.events.mass])
     is_match = np.isin(new, old)
-    has_unique_features = ROW_HASH in first and count_repeated(table.feature_hashes) < 0.01 * len(new)
     by_chance, error = _matches_by_chance(first_mass, _has_twin(old), table.events.mass)
-    most = 0 if has_unique_features else by_chance + _CLEAR * error
+    most = by_chance + _CLEAR * error
+    if ROW_HASH in first and _chance_of_equal_rows(table) * len(old) * len(new) < _NEVER:
+        most = 0
     if is_match.sum() > most or np.array_equal(np.sort(old), np.sort(new)):
         shared = int(is_match.sum())
         raise HepadError(f"{table.name}: {shared:,} of its rows have the values of rows that the search saw; {_REMEDY}")
@@ -58,6 +60,15 @@ def _shared_ids(first: Columns, second: Columns) -> int:
         return 0
     old, new = (row_hashes(columns[name] for name in names) for columns in (first, second))
     return 0 if is_placeholder(old) or is_placeholder(new) else int(np.isin(new, old).sum())
+
+
+def _chance_of_equal_rows(table: Loaded) -> float:
+    """Return the chance that two different events agree in their mass and in their features."""
+    chance = 1.0
+    for hashes in (row_hashes([table.events.mass]), table.feature_hashes):
+        counts = np.unique(hashes, return_counts=True)[1].astype(float)
+        chance *= (counts @ (counts - 1) + 1) / len(hashes) ** 2
+    return chance
 
 
 def _has_twin(hashes: Array) -> Mask:

@@ -18,9 +18,7 @@ from hepad.searches.evidence.survey import Sample, Survey, survey
 from hepad.searches.evidence.unions import sides_of
 from hepad.searches.selection import Region, Selection, within
 
-_SUMMED, _TAKEN, _SET_ASIDE = 2.0, 1.1, 4.0  # in a peak's widths: the sites that give it evidence, that can show no
-# other peak, and that go on without its region if it is flagged
-_MOST_SET_ASIDE = 3  # regions at one site
+_SUMMED, _TAKEN, _SET_ASIDE = thresholds.REACHES_IN_SCAN
 
 
 class Proposal(NamedTuple):
@@ -51,7 +49,7 @@ class Scan:
     first_log_e
         Each place's part of the e-value, before any peak was found.
     abandoned
-        The sites that still had an excess after several of their regions were flagged.
+        The sites that still had an excess after several of their regions were flagged, or that could not be fitted.
     """
 
     def __init__(
@@ -88,7 +86,7 @@ class Scan:
         while self._open:
             place = max(self._open, key=self._log_e)
             site = self.sites[place[1]]
-            if len(self._set_aside[place[1]]) >= _MOST_SET_ASIDE:
+            if len(self._set_aside[place[1]]) >= thresholds.MOST_SET_ASIDE:
                 if self._log_e(place) > 0 and self._excess_remains(place):
                     self.abandoned.append(site)
                 self._close([place])
@@ -102,13 +100,15 @@ class Scan:
                     return proposal
         return None
 
-    def evidence_for(self, proposal: Proposal, position: float, width: float) -> float:
-        """Return ln of the part of the e-value that belongs to a proposal's fitted peak."""
-        if proposal.log_e > 0 and not self.samples[proposal.place[0]].split:
-            # The sites beside it may have missed the region, so they look again from there.
+    def look_again_beside(self, proposal: Proposal) -> None:
+        """The sites beside a proposal may have missed its region, so let them start from there."""
+        if not self.samples[proposal.place[0]].split:
             beside = [(proposal.place[0], site) for site in sites_around(self.sites, proposal.place[1], _SUMMED)]
             hint = self._open[proposal.place][0].shapes
             self._scan([place for place in beside if place in self._open], hint)
+
+    def evidence_for(self, proposal: Proposal, position: float, width: float) -> float:
+        """Return ln of the part of the e-value that belongs to a proposal's fitted peak."""
         places = {proposal.place, *self._places_near(position, width, _SUMMED)} - self._outdated
         return float(logsumexp([self._log_e(place) for place in sorted(places)]))
 

@@ -14,20 +14,19 @@ from hepad.core.regions import Window
 from hepad.fit import thresholds
 from hepad.fit.binning import bin_masses, fitted_window
 from hepad.fit.cells import window_ends
-from hepad.fit.hunt import find_peaks
 from hepad.fit.measurement import Measurement, measure, outlined
-from hepad.fit.neighbours import overlap
 from hepad.fit.peak import Peak, dip_between
+from hepad.fit.proposals import propose
 from hepad.fit.reference import Reference
 from hepad.fit.region import region_spectrum, simulated_spectrum, with_bends_of
 from hepad.fit.scope import Scope
 from hepad.fit.spectrum import MassSpectrum
-from hepad.fit.terms import Term
+from hepad.fit.splitting import split
 from hepad.searches.checks.region_excess import RegionExcess
 from hepad.searches.evidence.sites import covered, unit_for
 from hepad.searches.selection import Selection
 
-_MOST_TERMS = 5  # the peaks and breaks that are sought in one region's spectrum
+_MOST_NEIGHBOURS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,19 +140,30 @@ class RegionData:
 
 
 def measure_proposed(scope: Scope, start: Peak, *, is_notable: bool) -> Measurement:
-    """Measure the peak near a proposed one. A notable one is then fitted together with any peaks and breaks nearby."""
-    alone = measure(scope, outlined(scope, start, []), [])
+    """Measure the peak near a proposed one. A notable one is fitted together with any other peaks of its region."""
+    found = measure(scope, outlined(scope, start, []), [])
     if not is_notable:
-        return alone
-    found = find_peaks(scope, _MOST_TERMS, first=alone)
-    near = [one for one in found.all if one.peak.separation(start) < 1 and one.peak.is_about_as_wide_as(start)]
-    best = max(near, key=lambda one: one.local_z, default=alone)
-    others = [term for term in best.others if not _lies_under(term, best.peak)]
-    return best if len(others) == len(best.others) else measure(scope, alone.peak, others)
+        return found
+    if pair := split(scope, found):
+        nearer, other = sorted(pair, key=start.separation)
+        found = measure(scope, nearer, [other])
+    for _ in range(_MOST_NEIGHBOURS):
+        neighbour = _neighbour_of(scope, found)
+        if neighbour is None:
+            break
+        found = measure(scope, found.peak, [*found.others, neighbour])
+    return found
 
 
-def _lies_under(term: Term, peak: Peak) -> bool:
-    """Tell whether a term could take a part of a peak's place. The checks weigh such rivals, and say so."""
-    if isinstance(term, Peak):
-        return dip_between(term, peak) == 0
-    return overlap(term, peak)
+def _neighbour_of(scope: Scope, found: Measurement) -> Peak | None:
+    """Return a further significant peak. One with no dip before the first is a part of that, and no neighbour."""
+    terms = [found.peak, *found.others]
+    largest_log_p = np.log(thresholds.LARGEST_MODELLED_P)
+    for proposal in propose(scope, terms):
+        if proposal.log_expected_maxima > 0:
+            break
+        if dip_between(proposal.peak, found.peak) > 0:
+            other = measure(scope, outlined(scope, proposal.peak, terms), terms)
+            is_apart = dip_between(other.peak, found.peak) > 0
+            return other.peak if is_apart and other.log_global_p < largest_log_p else None
+    return None

@@ -3,35 +3,48 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
+from hepad.core.regions import Window
 from hepad.fit import thresholds
 from hepad.fit.peak import Peak
 from hepad.searches.candidate import Candidate
 from hepad.searches.checks.table import flags_of
 from hepad.searches.checks.uneven_parts import uneven_parts
 
-_SAME = 1.5  # widths
 _DISCOVERY = 5.0
 
 
-def joined(inclusive: Sequence[Candidate], in_regions: Sequence[Candidate]) -> list[Candidate]:
-    """Return one candidate for each particle.
+def joined(inclusive: Sequence[Candidate], in_regions: Sequence[Candidate], searched: Window) -> list[Candidate]:
+    """Return one candidate for each particle in the `searched` range.
 
     A candidate is left out if a more significant one lies at its mass, unless it is trusted and that one is not. The
     spectrum counts all of a peak's events, so its candidate stays if it measures the mass better, and gains the region.
     """
+    if in_regions:
+        dips = [one for one in in_regions if "own_spectrum" in one.flags and one.log_p < 0]
+        inclusive = [_beside_dips(one, dips) for one in inclusive]
+    sought = [one for one in in_regions if searched.low <= one.mass < searched.high]
     listed: list[Candidate] = []
-    for one in sorted([*inclusive, *in_regions], key=lambda candidate: candidate.log_p):
-        same = [k for k, other in enumerate(listed) if _hides(other, one)]
-        if not same:
+    for one in sorted([*inclusive, *sought], key=lambda candidate: candidate.log_p):
+        same = next((k for k, other in enumerate(listed) if _hides(other, one)), None)
+        if same is None:
             listed.append(one)
-            continue
-        in_region, among_all = sorted((listed[same[0]], one), key=lambda candidate: not candidate.region)
-        are_both_trusted = in_region.trusted and among_all.trusted
-        if are_both_trusted and not among_all.region and _is_better_measured(among_all, in_region, listed[same[0]]):
-            cuts = {name: getattr(in_region, name) for name in ("region", "other_region", "combinations")}
-            listed[same[0]] = replace(among_all, **cuts)
-    dips = [one for one in in_regions if "own_spectrum" in one.flags and one.log_p < 0]
-    return [one if one.region or not in_regions else _beside_dips(one, dips) for one in listed]
+        elif one.trusted and one.log_p < np.log(thresholds.LARGEST_MODELLED_P):
+            listed[same] = _merged(listed[same], one)
+    return listed
+
+
+def _merged(stronger: Candidate, weaker: Candidate) -> Candidate:
+    """Choose between two trusted candidates for one particle."""
+    if stronger.region and weaker.region:
+        return stronger
+    among_all, in_region = (weaker, stronger) if stronger.region else (stronger, weaker)
+    is_more_precise = (among_all.mass_error or 0) <= (in_region.mass_error or 0)
+    if among_all is stronger or (among_all.global_z >= _DISCOVERY and is_more_precise):
+        cuts = {name: getattr(in_region, name) for name in ("region", "other_region", "combinations")}
+        return replace(among_all, **cuts)
+    return in_region
 
 
 def _beside_dips(candidate: Candidate, dips: Sequence[Candidate]) -> Candidate:
@@ -47,9 +60,4 @@ def _hides(stronger: Candidate, weaker: Candidate) -> bool:
         return False
     narrower, wider = sorted((stronger.width, weaker.width))
     is_alike = wider < thresholds.WIDTH_RATIO * narrower or not weaker.trusted
-    return is_alike and abs(stronger.mass - weaker.mass) < _SAME * min(wider, 2 * narrower)
-
-
-def _is_better_measured(among_all: Candidate, in_region: Candidate, stronger: Candidate) -> bool:
-    is_clear = among_all is stronger or among_all.global_z >= _DISCOVERY
-    return is_clear and (among_all.mass_error or 0) <= (in_region.mass_error or 0)
+    return is_alike and abs(stronger.mass - weaker.mass) < thresholds.SAME_PEAK * min(wider, 2 * narrower)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hepad.fit import thresholds
 from hepad.fit.peak import Peak
 from hepad.searches.checks.beside_ridge import beside_ridge
 from hepad.searches.checks.record import Check
@@ -32,7 +33,7 @@ class Judged(NamedTuple):
 
 
 def judged_regions(scan: Scan, data: RegionData) -> list[Judged]:
-    """Return the best region however weak it is, and then any others whose evidence is above 1."""
+    """Return the best region however weak it is, and then any others that noise would rarely give."""
     found = list(_in_turn(scan, data))
     ridges = [one.excess for one in found if "moves_with_mass" in flags_of(one.checks)]
     return [one._replace(checks=(*one.checks, beside_ridge(one.excess, ridges))) for one in found]
@@ -40,20 +41,29 @@ def judged_regions(scan: Scan, data: RegionData) -> list[Judged]:
 
 def _in_turn(scan: Scan, data: RegionData) -> Iterator[Judged]:
     earlier: list[RegionExcess] = []
+    least_log_e = -np.log(thresholds.LARGEST_MODELLED_P)
     while (proposal := scan.best()) is not None:
-        if earlier and proposal.log_e < 0:
+        if earlier and proposal.log_e < least_log_e:
             return
         if len(earlier) == MOST_REGIONS_FITTED:
             scan.abandoned.append(proposal.site)
             return
+        if any(_was_fitted(proposal, excess) for excess in earlier):
+            scan.set_aside(proposal, proposal.site.position, proposal.site.unit)
+            continue
         excess = _fitted(proposal, data, tuple(earlier))
         if excess is None:
+            if proposal.log_e > least_log_e:
+                scan.abandoned.append(proposal.site)
             scan.set_aside(proposal, proposal.site.position, proposal.site.unit)
             continue
         position, width = float(np.log(excess.peak.mass)), excess.peak.relative_width
-        judged = Judged(excess, region_checks_of(excess), scan.evidence_for(proposal, position, width))
+        checks = region_checks_of(excess)
+        if proposal.log_e > 0 and not flags_of(checks):
+            scan.look_again_beside(proposal)
+        judged = Judged(excess, checks, scan.evidence_for(proposal, position, width))
         yield judged
-        if proposal.log_e < 0:
+        if proposal.log_e < least_log_e:
             return
         earlier.append(excess)
         if judged.has_passed:
@@ -65,6 +75,11 @@ def _in_turn(scan: Scan, data: RegionData) -> Iterator[Judged]:
         may_be_an_edge = flags_of(judged.checks).keys() & _OF_MOVING_EDGES and not proposal.selection.combinations
         if not (may_be_an_edge and scan.follow(proposal)):
             scan.set_aside(proposal, position, width)
+
+
+def _was_fitted(proposal: Proposal, excess: RegionExcess) -> bool:
+    is_near = abs(proposal.site.position - np.log(excess.peak.mass)) < proposal.site.unit
+    return bool(is_near) and proposal.selection == excess.selection
 
 
 def _fitted(proposal: Proposal, data: RegionData, earlier: Sequence[RegionExcess]) -> RegionExcess | None:

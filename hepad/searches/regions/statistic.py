@@ -78,7 +78,11 @@ class _Toys:
             scan = self.plan.scan(toy, (), map)
             # A toy's region is taken as trusted, which errs on the safe side and needs no fit.
             best = scan.best()
-            return _NO_EVIDENCE if best is None else scan.evidence_for(best, best.site.position, best.site.unit)
+            if best is None:
+                return _NO_EVIDENCE
+            if best.log_e > 0:
+                scan.look_again_beside(best)
+            return scan.evidence_for(best, best.site.position, best.site.unit)
 
 
 class RegionSearch(Statistic):
@@ -129,8 +133,8 @@ class RegionSearch(Statistic):
             flags["no_evidence"] = "too few events lie in the range to seek a peak in regions of the features"
         if scan.abandoned:
             masses = listing([f"{mass:.4g}" for mass in sorted({site.mass for site in scan.abandoned})], most=6)
-            cause = f"near {masses} the background has so much structure that it could hide a peak in a region"
-            flags["crowded_regions"] = f"{cause}; look at the flagged candidates, and leave out their features"
+            cause = f"near {masses} an excess in a region was not judged, for too much structure or too few masses"
+            flags["crowded_regions"] = f"{cause}; look at the flagged candidates, and at any masks"
 
         candidates, spectra = [], []
         columns: dict[str, Array] = {}
@@ -225,13 +229,13 @@ def _best(found: Sequence[Judged]) -> float:
 
 
 def _clear_peaks(fit: SpectrumFit | None, axis: MassAxis) -> list[KnownPeak]:
-    """Return the clear peaks among all events, as the scan takes them."""
+    """Return the clear peaks among all events, as the scan takes them. A wide one is more often a turn-on."""
     if fit is None:
         return []
     bins = axis.position((fit.edges[1:] + fit.edges[:-1]) / 2)
     peaks = []
     for peak in fit.peaks:
-        if peak.local_z**2 > thresholds.DECISIVE:
+        if peak.local_z**2 > thresholds.DECISIVE and peak.width < thresholds.EDGE_ODDS[0] * peak.mass:
             position = float(axis.position(peak.mass))
             purity = peak.counts / fit.expected.clip(1e-300)
             peaks.append(KnownPeak(position, peak.width / axis.stretch(position), bins, purity))

@@ -1,6 +1,6 @@
 """What each candidate's region looks like: in the mass, in its two leading features, and event by event."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -10,10 +10,9 @@ from hepad.core.arrays import Array, Columns, Floats, Mask
 from hepad.core.events import Events
 from hepad.core.provenance import Record
 from hepad.core.regions import Window
-from hepad.searches.candidate import Candidate, peak_window
+from hepad.searches.candidate import Candidate, peak_window, selection_of
 from hepad.searches.combined import with_sums
 from hepad.searches.regions.record import RegionSpectrum
-from hepad.searches.selection import within
 from hepad.searches.settings import Settings
 from hepad.searches.statistic import Experiment
 from hepad.searches.views.comparison import Comparison, clipped, edges_for, feature_distributions, pulls_of
@@ -123,13 +122,10 @@ def region_views(
     return tuple(views)
 
 
-def _in_range(events: Events, candidate: Candidate, name: str) -> Mask:
-    return within(events.X[:, events.names.index(name)].astype(float), candidate.region[name])
-
-
-def _passes(events: Events, candidate: Candidate, but: Sequence[str] = ()) -> Mask:
-    masks = [_in_range(events, candidate, name) for name in candidate.region if name not in but]
-    return np.all([np.ones(len(events), bool), *masks], axis=0)
+def _passes(events: Events, candidate: Candidate, names: Iterable[str] | None = None) -> Mask:
+    """Mark the events within the stronger region's ranges of these columns, by default of all."""
+    box = {name: candidate.region[name] for name in (candidate.region if names is None else names)}
+    return selection_of(candidate).in_box(events, box)
 
 
 def _reach(candidate: Candidate) -> float:
@@ -149,10 +145,11 @@ def _plane(data: Events, candidate: Candidate, backgrounds: Backgrounds, mass: s
     if not ranges or (template := backgrounds(window)) is None:
         return None
     template = with_sums(template, candidate.combinations)
-    names = sorted(ranges, key=lambda name: template.weights[_in_range(template, candidate, name)].sum())[:2]
+    names = sorted(ranges, key=lambda name: template.weights[_passes(template, candidate, [name])].sum())[:2]
     inside = data.between(*window)
     weights = template.weights * len(inside) / template.weights.sum()
-    shown, like = _passes(inside, candidate, names), _passes(template, candidate, names)
+    further = [name for name in candidate.region if name not in names]
+    shown, like = _passes(inside, candidate, further), _passes(template, candidate, further)
     edges, own, others = [], [], []
     for name in names:
         values, theirs = (events.X[:, data.names.index(name)] for events in (inside, template))
@@ -179,7 +176,8 @@ def _limits(events: Events, candidate: Candidate, name: str) -> Floats:
 
 def _against_mass(data: Events, candidate: Candidate, mass: str, name: str, y_edges: Floats) -> Plane:
     """The background has the feature's distribution outside the peak, and is scaled to the data outside the box."""
-    x_edges, shown = _edges_in_mass(data, candidate), data[_passes(data, candidate, [name])]
+    x_edges = _edges_in_mass(data, candidate)
+    shown = data[_passes(data, candidate, [other for other in candidate.region if other != name])]
     values = clipped(shown.X[:, data.names.index(name)], y_edges)
     counts = np.histogram2d(shown.mass, values, [x_edges, y_edges])[0].astype(np.int64)
     outside = counts[~peak_window(candidate).contains((x_edges[1:] + x_edges[:-1]) / 2)]

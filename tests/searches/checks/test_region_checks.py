@@ -49,6 +49,15 @@ def test_a_cluster_that_passes_through_a_region_moves_with_the_mass():
     assert "b" in result.evidence.moving
 
 
+def test_a_count_that_grows_with_the_mass_moves_too():
+    rng = np.random.default_rng(0)
+    mass = 90 + rng.exponential(60, 10_000)
+    on_ridge = np.round((mass + rng.normal(0, 2, 10_000)) / 9)
+    count = np.where(rng.random(10_000) < 0.1, on_ridge, rng.integers(5, 30, 10_000))
+    result = search({"m": mass, "k": count}, mass="m", features="k", range=(122, 130), resolution=0.02)
+    assert "moves_with_mass" in flags_above_3_sigma(result)[0]
+
+
 def test_a_ridge_casts_doubt_on_an_excess_in_its_own_features_but_not_in_others():
     table, rng = background("independent", 30_000, 0), np.random.default_rng(1)
     on_ridge = (rng.random(30_000) < 0.04) & (table["mjj"] < 3400)

@@ -2,13 +2,17 @@
 
 from dataclasses import replace
 
-from hepad import Candidate
-from hepad.searches.regions.joining import joined
+from hepad import Candidate, Window
+from hepad.searches.regions import joining
 
 INCLUSIVE = Candidate(mass=3500, mass_error=15, width=120, signal_events=900, local_z=7, log_p=-20)
 IN_REGION = Candidate(
     mass=3490, mass_error=5, width=110, signal_events=600, local_z=21, log_p=-200, region={"a": (1, None)}
 )
+
+
+def joined(inclusive, in_regions):
+    return joining.joined(inclusive, in_regions, Window(2900, 4100))
 
 
 def test_the_more_precise_measurement_gives_all_the_numbers():
@@ -36,4 +40,15 @@ def test_a_peak_among_all_events_is_in_doubt_beside_a_dip_in_a_part_of_them():
     dip = replace(IN_REGION, mass=3100, local_z=9, flags={"own_spectrum": ""})
     assert list(joined([INCLUSIVE], [dip])[1].flags) == ["uneven_parts"]
     assert joined([replace(INCLUSIVE, local_z=30)], [dip])[1].trusted
-    assert joined([INCLUSIVE], [replace(dip, mass=2500)])[1].trusted
+    assert joined([INCLUSIVE], [replace(dip, mass=2500)])[0].trusted
+
+
+def test_noise_in_a_region_clears_no_doubt_and_a_doubted_peak_hides_no_region():
+    dip = replace(IN_REGION, mass=2880, width=300, local_z=9, flags={"own_spectrum": ""})
+    assert not any(one.trusted and one.global_z > 1 for one in joined([INCLUSIVE], [dip, replace(IN_REGION, log_p=0)]))
+    weaker = replace(IN_REGION, log_p=-16)
+    assert joined([INCLUSIVE], [dip, weaker])[1:] == [weaker]
+
+
+def test_a_peak_beyond_the_range_is_no_candidate():
+    assert joined([], [replace(IN_REGION, mass=4150)]) == []

@@ -8,7 +8,7 @@ import pytest
 from backgrounds import FEATURES, background, with_peak
 
 import hepad
-from hepad.searches.evidence import scan
+from hepad.fit import thresholds
 from hepad.searches.selection import within
 from hepad.searches.windows.flags import unconfirmed_windows
 
@@ -102,9 +102,9 @@ def test_a_drifting_background_gives_no_trusted_candidate(name):
 def test_a_scan_that_gives_up_on_an_excess_says_so(monkeypatch):
     table = background("independent", 10_000, 0)
     is_kept = (table["c"] > 0.6) | (np.abs(table["mjj"] - 3500) > 100)
-    monkeypatch.setattr(scan, "_MOST_SET_ASIDE", 0)
+    monkeypatch.setattr(thresholds, "MOST_SET_ASIDE", 0)
     result = search({name: values[is_kept] for name, values in table.items()}, features="c", resolution=0.02)
-    assert "could hide a peak" in result.flags["crowded_regions"]
+    assert "was not judged" in result.flags["crowded_regions"]
 
 
 def test_a_peak_that_an_edge_sweeps_over_is_trusted():
