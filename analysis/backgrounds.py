@@ -157,7 +157,49 @@ LATER = {kind.__name__: kind for kind in (moving_cluster, edge_over_peak, thresh
 """Those that were made up afterwards, to break it."""
 
 
-FROM_CUTS = {}
+def _with_jets(draw):
+    """Give the events an angle, and so a jet pT. The jet masses are proportional to that."""
+    delta_eta = np.log(1 + draw.uniform() * (np.exp(2.4) - 1))
+    pt = draw.mass / (2 * np.cosh(delta_eta / 2))
+    table = draw.table()
+    return table | {"a": table["a"] * pt / 1300, "b": table["b"] * pt / 1300}, pt, delta_eta
+
+
+def _passing(table, passes):
+    return {name: values[passes] for name, values in table.items()}
+
+
+def pt_trigger(draw):
+    """A trigger asks for a jet pT of 1200 GeV, or of 1000 GeV with a heavy jet. One feature is Δη."""
+    table, pt, delta_eta = _with_jets(draw)
+    online = pt * draw.rng.normal(1, 0.03, draw.rows)
+    return _passing(table | {"c": delta_eta}, online > np.where(table["b"] > 300, 1000, 1200))
+
+
+def rho_window(draw):
+    """Both jets must have −5.5 < ln(m²/pT²) < −2.5, and the heavier one a mass above 150 GeV."""
+    table, pt, _ = _with_jets(draw)
+    rho = 2 * np.log(np.array([table["a"], table["b"]]) / pt)
+    return _passing(table, ((rho > -5.5) & (rho < -2.5)).all(axis=0) & (table["b"] > 150))
+
+
+def binned_tagger(draw):
+    """One feature counts the b tags. The working point changes at three values of pT, and its mistag rate saws."""
+    table, pt, _ = _with_jets(draw)
+    edges = np.array([0, 1200, 1500, 1900])
+    since_edge = pt - edges[np.searchsorted(edges, pt) - 1].clip(900)
+    return table | {"d": 1.0 * draw.rng.binomial(2, (0.03 * (1 + since_edge / 400)).clip(0.01, 0.2))}
+
+
+def overlap_removal(draw):
+    """Another analysis keeps its signal region blind: the events with a top-like jet, from 3300 to 3700 GeV."""
+    table = draw.table()
+    is_top_like = (np.abs(table["b"] - 190) < 70) & (table["d"] < 0.5)
+    return _passing(table, ~(is_top_like & (np.abs(table["mjj"] - 3500) < 200)))
+
+
+FROM_CUTS = {kind.__name__: kind for kind in (pt_trigger, rho_window, binned_tagger, overlap_removal)}
+"""Those that imitate the cuts of real analyses. They were made up once the fit and the checks were fixed."""
 
 
 def background(name: str, rows: int, seed: int) -> dict[str, np.ndarray]:

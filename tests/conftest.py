@@ -100,7 +100,8 @@ def frozen(tmp_path_factory):
 @pytest.fixture(scope="session")
 def quick():
     """Settings of a search that takes a moment."""
-    return {"features": FEATURES, "windows": WINDOWS, "classifier": "hgbdt", "members": 3, "folds": 3, "jobs": 1}
+    of_windows = {"windows": WINDOWS, "classifier": "hgbdt", "members": 3, "folds": 3}
+    return {"features": FEATURES, "range": (3350, 3650), "jobs": 1} | of_windows
 
 
 @pytest.fixture(scope="session")

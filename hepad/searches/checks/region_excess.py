@@ -28,7 +28,7 @@ class RegionExcess(Excess):
     simulated
         The spectrum of the same region in a simulation or a control sample, if there is one.
     earlier
-        The excesses that the search has fitted before this one.
+        The excesses that the search has fitted before this one, but for those that move with the mass.
     """
 
     events: Events

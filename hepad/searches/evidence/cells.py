@@ -16,6 +16,7 @@ _STEPS_IN_UNIT = 10  # of the grid on which curves are averaged over a cell
 _LEAST_ROWS, _LEAST_CELLS = 50, 3
 _PEAK_REACH = 2.5
 _ENOUGH_ROWS_IN_CELL = 500
+_ENOUGH_ROWS_FOR_WIDE_PEAK = 25_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +78,8 @@ class Cells:
         is_near = np.abs(self.averaged(self.grid)) < _PEAK_REACH
         usual = max(0.8 * float(np.median(self.totals[is_near])), _ENOUGH_ROWS_IN_CELL)
         share = np.where(is_near, 1, (usual / self.totals).clip(max=1))[self.cell]
+        if self.site.is_wide:  # a wide peak is seen only if it has many events
+            share *= min(1, _ENOUGH_ROWS_FOR_WIDE_PEAK / share.sum())
         return np.diff(np.floor(share.cumsum()), prepend=0) > 0
 
     def subset(self, kept: Mask) -> Self:

@@ -78,7 +78,7 @@ class Scan:
             places += [(len(self.samples), site) for site in sorted(further.sites)]
             self.samples.append(further.sample)
         self._scan(places)
-        self._follow_wide_excesses()
+        self._follow_at_wide_sites()
         self.first_log_e = {place: self._log_e(place) for place in self._open}
 
     def best(self) -> Proposal | None:
@@ -92,12 +92,10 @@ class Scan:
                 self._close([place])
             elif place in self._outdated:
                 self._scan([other for other in self._outdated if other == place or self._log_e(other) > 0])
-            else:
-                proposal = self._proposal(place)
-                if not all(proposal.selection.boxes):  # a peak among all events is for the search of the spectrum
-                    self._close([place])
-                elif not (site.is_wide and proposal.log_e > 0 and self.follow(proposal)):
-                    return proposal
+            elif all((selection := self._selection(place)).boxes):
+                return Proposal(place, site, selection, self._log_e(place))
+            else:  # a peak among all events is for the search of the spectrum to find
+                self._close([place])
         return None
 
     def look_again_beside(self, proposal: Proposal) -> None:
@@ -130,11 +128,13 @@ class Scan:
         self._round += 1
         near = self._places_near(position, width, _SET_ASIDE)
         places = [proposal.place, *(place for place in near if self.sites[place[1]].unit >= proposal.site.unit)]
-        for site in {site for _, site in places}:
-            self._set_aside[site].append(proposal.selection)
-        self._outdated.update(places)
         # A combination or a union would only show the same structure from another side.
-        self._close([place for place in places if self.samples[place[0]].sums or self.samples[place[0]].split])
+        self._close([place for place in places if not self.samples[place[0]].is_plain])
+        # The boxes were not drawn to a combination's structure, and a signal in one may lie within its region.
+        if not proposal.selection.combinations:
+            for site in {site for _, site in places}:
+                self._set_aside[site].append(proposal.selection)
+            self._outdated.update(place for place in places if place in self._open)
 
     def follow(self, proposal: Proposal) -> bool:
         """Count only those excesses that also show where a region's features move with their own quantiles.
@@ -148,16 +148,12 @@ class Scan:
         self._outdated.update(place for place in self._open if self.sites[place[1]].unit in units)
         return bool(units)
 
-    def _follow_wide_excesses(self) -> None:
+    def _follow_at_wide_sites(self) -> None:
         """Features that grow with the mass make wide bumps in any fixed region, so those must show in both frames."""
-        while wide := [place for place in self._open if self.sites[place[1]].is_wide and self._log_e(place) > 0]:
-            proposals = [self._proposal(place) for place in wide]
-            if not sum(self.follow(proposal) for proposal in proposals):
-                return
-            self._scan(wide)
-
-    def _proposal(self, place: Place) -> Proposal:
-        return Proposal(place, self.sites[place[1]], self._selection(place), self._log_e(place))
+        wide = [place for place in self._open if self.sites[place[1]].is_wide]
+        for sample, site in wide:
+            self._followed[self.sites[site].unit].update(self.samples[sample].data.names)
+        self._scan([place for place in wide if self._log_e(place) > 0])
 
     def _log_e(self, place: Place) -> float:
         log_share = np.log(self.sites[place[1]].share) + self.samples[place[0]].log_share

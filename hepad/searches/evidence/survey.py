@@ -40,6 +40,11 @@ class Sample(NamedTuple):
     sums: Mapping[str, Weights] = {}  # those of its columns that are combinations of features
     split: Split | None = None  # if a union of two regions is sought
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether single boxes are sought, along the features themselves."""
+        return not self.sums and self.split is None
+
 
 class Survey(NamedTuple):
     """A site's ln E, before its share of the prior, and its best region as a shape over the bins of each feature."""

@@ -59,5 +59,8 @@ def _hides(stronger: Candidate, weaker: Candidate) -> bool:
     if not (stronger.region or weaker.region) or (weaker.trusted and not stronger.trusted):
         return False
     narrower, wider = sorted((stronger.width, weaker.width))
-    is_alike = wider < thresholds.WIDTH_RATIO * narrower or not weaker.trusted
+    if stronger.trusted:
+        is_alike = wider < thresholds.WIDTH_RATIO * narrower or not weaker.trusted
+    else:  # a structure that was flagged must not hide another kind of excess on it
+        is_alike = wider < 2 * narrower
     return is_alike and abs(stronger.mass - weaker.mass) < thresholds.SAME_PEAK * min(wider, 2 * narrower)

@@ -31,16 +31,20 @@ class Judged(NamedTuple):
     def has_passed(self) -> bool:
         return all(check.passed for check in self.checks)
 
+    @property
+    def moves(self) -> bool:
+        return "moves_with_mass" in flags_of(self.checks)
+
 
 def judged_regions(scan: Scan, data: RegionData) -> list[Judged]:
     """Return the best region however weak it is, and then any others that noise would rarely give."""
     found = list(_in_turn(scan, data))
-    ridges = [one.excess for one in found if "moves_with_mass" in flags_of(one.checks)]
+    ridges = [one.excess for one in found if one.moves]
     return [one._replace(checks=(*one.checks, beside_ridge(one.excess, ridges))) for one in found]
 
 
 def _in_turn(scan: Scan, data: RegionData) -> Iterator[Judged]:
-    earlier: list[RegionExcess] = []
+    earlier: list[Judged] = []
     least_log_e = -np.log(thresholds.LARGEST_MODELLED_P)
     while (proposal := scan.best()) is not None:
         if earlier and proposal.log_e < least_log_e:
@@ -48,10 +52,10 @@ def _in_turn(scan: Scan, data: RegionData) -> Iterator[Judged]:
         if len(earlier) == MOST_REGIONS_FITTED:
             scan.abandoned.append(proposal.site)
             return
-        if any(_was_fitted(proposal, excess) for excess in earlier):
+        if any(_was_fitted(proposal, one.excess) for one in earlier):
             scan.set_aside(proposal, proposal.site.position, proposal.site.unit)
             continue
-        excess = _fitted(proposal, data, tuple(earlier))
+        excess = _fitted(proposal, data, [one.excess for one in earlier if not one.moves])
         if excess is None:
             if proposal.log_e > least_log_e:
                 scan.abandoned.append(proposal.site)
@@ -65,7 +69,7 @@ def _in_turn(scan: Scan, data: RegionData) -> Iterator[Judged]:
         yield judged
         if proposal.log_e < least_log_e:
             return
-        earlier.append(excess)
+        earlier.append(judged)
         if judged.has_passed:
             bins = np.log(excess.scope.spectrum.centres)
             others = [float(np.log(peak.mass)) for peak in excess.clear_neighbours]

@@ -15,7 +15,6 @@ from hepad.core.errors import listing
 from hepad.core.events import Events, digest_of, with_features
 from hepad.core.regions import Window
 from hepad.fit import thresholds
-from hepad.searches.checks.table import flags_of
 from hepad.searches.evidence.model import KnownPeak
 from hepad.searches.evidence.portfolio import BOXES, Mapper
 from hepad.searches.evidence.record import Evidence
@@ -165,7 +164,7 @@ class RegionSearch(Statistic):
             parts[place] = log_e + np.log(self._share)
         by_site = logsumexp(parts, axis=0)
         flagged = [one for one in found if one.log_e > 0 and not one.has_passed]
-        moving = [one for one in flagged if "moves_with_mass" in flags_of(one.checks)]
+        moving = [one for one in flagged if one.moves]
         return replace(
             record,
             log_e=np.where(np.isfinite(by_site), by_site, np.nan),
