@@ -47,12 +47,16 @@ def whole_background(scope: Scope, found: Peaks) -> Floats:
     background = _background_between(scope, (0, len(spectrum.counts)), terms)
 
     centres = np.exp((spectrum.log_edges[1:] + spectrum.log_edges[:-1]) / 2)
+    modelled = sum((events_of(spectrum, one.peak) for one in found.modelled), np.zeros(len(centres)))
     # The strongest peak comes last, so its background prevails.
     for measurement in sorted(measurements, key=lambda one: one.local_z):
         own = in_bins(spectrum, measurement.fit, measurement.chosen.family)
         distance = np.abs(centres[own.bins] - measurement.peak.mass) / measurement.peak.width
         share = np.clip(2 - 2 * distance / thresholds.REACHES[0], 0, 1)
-        background[own.bins] += share * (own.background - background[own.bins])
+        # This fit's background may have taken over a part of a wide neighbour, which must not be counted twice.
+        signal = modelled if measurement in found.modelled else modelled + events_of(spectrum, measurement.peak)
+        under_peaks = (own.expected - signal[own.bins]).clip(0)
+        background[own.bins] += share * (under_peaks - background[own.bins])
     return background
 
 

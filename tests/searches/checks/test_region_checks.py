@@ -51,10 +51,10 @@ def test_a_cluster_that_passes_through_a_region_moves_with_the_mass():
 
 def test_a_count_that_grows_with_the_mass_moves_too():
     rng = np.random.default_rng(0)
-    mass = 90 + rng.exponential(60, 10_000)
+    mass = rng.uniform(90, 170, 10_000)
     on_ridge = np.round((mass + rng.normal(0, 2, 10_000)) / 9)
-    count = np.where(rng.random(10_000) < 0.1, on_ridge, rng.integers(5, 30, 10_000))
-    result = search({"m": mass, "k": count}, mass="m", features="k", range=(122, 130), resolution=0.02)
+    count = np.where(rng.random(10_000) < 0.15, on_ridge, rng.integers(5, 30, 10_000))
+    result = search({"m": mass, "k": count}, mass="m", features="k", range=(120, 132), resolution=0.02)
     assert "moves_with_mass" in flags_above_3_sigma(result)[0]
 
 

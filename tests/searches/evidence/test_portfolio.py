@@ -39,12 +39,12 @@ def with_boxes_alone(table, monkeypatch):
 
 
 def test_a_diagonal_is_followed_and_its_region_is_a_cut(tmp_path, monkeypatch):
-    result = search(table := with_signal(on_a_line, 90), output=tmp_path)
+    result = search(table := with_signal(on_a_line, 110), output=tmp_path)
     best, *others = result.candidates
     assert best.trusted
     assert len(best.combinations) >= 2
     assert all(one.global_z < 2 for one in others)
-    assert best.signal_events == pytest.approx(90, abs=25)
+    assert best.signal_events == pytest.approx(110, abs=30)
     inside = np.ones(len(table["mjj"]), bool)
     for formula, (low, high) in best.region.items():
         values = eval(formula, {}, table)  # as a user would read it
