@@ -1,12 +1,14 @@
 """The test of a candidate on other data."""
 
 import json
+import shutil
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import ndtr
+from support import SAMPLES
 
 import hepad
 
@@ -114,6 +116,14 @@ def test_a_histogram_is_tested_unless_it_is_that_of_the_search():
 def test_what_cannot_be_tested_gets_one_line(first, table, keywords, message):
     with pytest.raises(hepad.HepadError, match=message):
         hepad.confirm(first, table, **keywords)
+
+
+def test_a_stored_test_of_format_1_opens_whole(tmp_path):
+    shutil.unpack_archive(SAMPLES / "confirmation_1.zip", tmp_path)
+    loaded = hepad.load_result(tmp_path)
+    assert loaded.to_json() == json.loads((tmp_path / "result.json").read_text())
+    assert (round(loaded.local_z, 2), round(loaded.signal_events, 1)) == (10.46, 69.1)
+    assert (list(loaded.candidate.region), loaded.checks[0].passed) == (["x"], True)
 
 
 @pytest.mark.slow
