@@ -15,6 +15,7 @@ from hepad.fit.surroundings import Surroundings
 from hepad.fit.windows import best_window
 from hepad.searches.checks.record import Check
 from hepad.searches.checks.region_excess import RegionExcess
+from hepad.searches.checks.rivals import odds_against
 
 _EDGES = np.arange(-3, 3.1, 0.5)  # of the cells in which a dip is sought, in widths from the peak
 
@@ -22,16 +23,21 @@ _EDGES = np.arange(-3, 3.1, 0.5)  # of the cells in which a dip is sought, in wi
 def own_spectrum(excess: RegionExcess) -> Check:
     """The peak must keep a part of its significance on a background that knows nothing of the other events.
 
-    That background is smooth, but for the steps and kinks that the region's spectrum needs even with the peak. It can
-    bend into a wide peak. So nothing is asked of a peak under which the other events clearly have no dip.
+    That background is smooth, but for the steps and kinks that the region's spectrum needs even with the peak. A peak
+    that steps explain as well keeps nothing, since the region may have a turn-on of its own. A smooth background can
+    bend into a wide peak, so nothing is asked of a peak under which the other events clearly have no dip.
     """
     spectrum = replace(excess.scope.spectrum, reference=None, bends=1.0, dispersion=excess.plain_dispersion)
     scope = replace(excess.scope, spectrum=spectrum)
     peaks = [term for term in excess.measurement.others if not term.multiplies]
     least_share, least_dip = thresholds.OWN_SPECTRUM
     has_dip = _depth_of_dip(excess) > least_dip * np.log1p(excess.height)
-    breaks = contest_in(Surroundings(scope, excess.peak, peaks)).peak.added_breaks if has_dip else []
-    own_z, _ = significance_of(best_window(scope, excess.peak, [*peaks, *breaks]).fit)
+    breaks, beats_steps = [], True
+    if has_dip:
+        contest = contest_in(Surroundings(scope, excess.peak, peaks))
+        breaks = contest.peak.added_breaks
+        beats_steps = contest.broken.score - contest.peak.score >= odds_against(excess)
+    own_z = significance_of(best_window(scope, excess.peak, [*peaks, *breaks]).fit)[0] if beats_steps else 0.0
     return Check.at_least("own_spectrum", own_z / max(excess.measurement.local_z, 1), least_share if has_dip else 0)
 
 

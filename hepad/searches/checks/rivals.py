@@ -15,7 +15,7 @@ from hepad.searches.checks.region_excess import RegionExcess
 _NARROWEST_IN_ODDS = 1 / 3  # of a turn-on's width; no narrower peak is given better odds
 
 
-def _odds_against(excess: Excess) -> float:
+def odds_against(excess: Excess) -> float:
     """Return what a peak must win by for its width alone. Triggers and cuts make wide bumps more often than narrow."""
     turn_on_width, per_factor = thresholds.EDGE_ODDS
     return per_factor * float(np.log(max(excess.peak.relative_width / turn_on_width, _NARROWEST_IN_ODDS)))
@@ -24,7 +24,7 @@ def _odds_against(excess: Excess) -> float:
 def edge(excess: Excess) -> Check:
     """The peak must beat the best one or two steps, kinks or thresholds. A wide one must do so by more."""
     contest = excess.contest
-    least = _odds_against(excess)
+    least = odds_against(excess)
     if isinstance(excess, RegionExcess):
         least = min(least, 0)  # a turn-on leaves a bump in a falling spectrum, but only a step in a transfer factor
     if contest.removed or any(overlap(excess.peak, term) for term in contest.peak.added_breaks):
@@ -57,7 +57,7 @@ def broad(excess: Excess) -> Check:
     if excess.peak.relative_width > thresholds.EDGE_ODDS[0]:
         close_up = replace(excess.surroundings, is_close_up=True)
         lead = min(lead, close_up.without_peak.score - close_up.with_peak.score)
-        least = _odds_against(excess)
+        least = odds_against(excess)
     narrowest = min((peak.relative_width for peak in excess.clear_neighbours), default=np.inf)
     if excess.peak.relative_width > thresholds.WIDTH_RATIO * narrowest or is_exhausted(excess.measurement.fit):
         lead = min(lead, contest.broken.score - contest.peak.score)

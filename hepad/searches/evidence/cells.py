@@ -77,9 +77,10 @@ class Cells:
         """Choose the rows for a quick search: all near the site, and elsewhere enough to measure the background."""
         is_near = np.abs(self.averaged(self.grid)) < _PEAK_REACH
         usual = max(0.8 * float(np.median(self.totals[is_near])), _ENOUGH_ROWS_IN_CELL)
-        share = np.where(is_near, 1, (usual / self.totals).clip(max=1))[self.cell]
+        wanted = np.where(is_near, self.totals, self.totals.clip(max=usual))
         if self.site.is_wide:  # a wide peak is seen only if it has many events
-            share *= min(1, _ENOUGH_ROWS_FOR_WIDE_PEAK / share.sum())
+            wanted *= min(1, _ENOUGH_ROWS_FOR_WIDE_PEAK / wanted.sum())
+        share = (wanted.clip(_LEAST_ROWS) / self.totals).clip(max=1)[self.cell]
         return np.diff(np.floor(share.cumsum()), prepend=0) > 0
 
     def subset(self, kept: Mask) -> Self:

@@ -38,3 +38,13 @@ def test_the_sites_share_one_prior(resolution, span):
     sites = sites_for(Window(*span), (), resolution)
     assert sum(site.share for site in sites) == pytest.approx(1)
     assert all(span[0] < site.mass < span[1] for site in sites)
+
+
+def test_the_thinning_of_a_wide_site_empties_no_cell():
+    mass = 2500 * (1 + np.random.default_rng(0).pareto(12, 200_000))
+    events = Events(*[np.empty(0)] * 5, ("x",)).generated(mass, mass[:, None])
+    cells = Cells.of(next(site for site in sites_for(Window(2900, 4100), (), None) if site.is_wide), events)
+    thinned = cells.subset(cells.thinning())
+    assert cells.totals.min() < 5
+    assert thinned.totals.min() > 0
+    assert thinned.totals.sum() < 30_000
