@@ -121,6 +121,9 @@ TRANSFER_BENDS = 0.08
 OWN_SPECTRUM = (0.4, 0.03)
 """The share of its Z that a peak must keep in its own spectrum, if the other events dip by over 3% of its height."""
 
+CLEAR_DIP = 0.15
+"""A dip of this share of the height of the excess that it makes is no noise. It casts doubt on all peaks around it."""
+
 ECHO_SHIFTS = (1.5, 25.0)
 """How far an echo may lie from a region, in standard deviations of the peak's events. Nearer, it is the region."""
 

@@ -41,9 +41,10 @@ def find_peaks(
         fit = inclusive.details.get("spectrum_fit")
         evidence = RegionSearch(settings, workers, spectrum=fit, share=share, toy_sample=inputs.toy_sample)
         in_regions = _outside_masks(evidence, experiment, share, settings.masks)
+    dips = in_regions.details.pop("dips", None)
     return [
         replace(inclusive, candidates=()),
-        replace(in_regions, candidates=joined(inclusive.candidates, in_regions.candidates, settings.range)),
+        replace(in_regions, candidates=joined(inclusive.candidates, in_regions.candidates, settings.range, dips)),
         *(_outside_masks(statistic, experiment, share, settings.masks) for statistic in own if not settings.blind),
     ]
 

@@ -31,7 +31,7 @@ def own_spectrum(excess: RegionExcess) -> Check:
     scope = replace(excess.scope, spectrum=spectrum)
     peaks = [term for term in excess.measurement.others if not term.multiplies]
     least_share, least_dip = thresholds.OWN_SPECTRUM
-    has_dip = _depth_of_dip(excess) > least_dip * np.log1p(excess.height)
+    has_dip = is_over_a_dip(excess, least_dip)
     breaks, beats_steps = [], True
     if has_dip:
         contest = contest_in(Surroundings(scope, excess.peak, peaks))
@@ -39,6 +39,11 @@ def own_spectrum(excess: RegionExcess) -> Check:
         beats_steps = contest.broken.score - contest.peak.score >= odds_against(excess)
     own_z = significance_of(best_window(scope, excess.peak, [*peaks, *breaks]).fit)[0] if beats_steps else 0.0
     return Check.at_least("own_spectrum", own_z / max(excess.measurement.local_z, 1), least_share if has_dip else 0)
+
+
+def is_over_a_dip(excess: RegionExcess, share: float) -> bool:
+    """Tell whether the other events dip under a peak by more than this share of its height, both in logarithms."""
+    return bool(_depth_of_dip(excess) > share * np.log1p(excess.height))
 
 
 def _depth_of_dip(excess: RegionExcess) -> float:

@@ -10,19 +10,21 @@ from hepad.fit import thresholds
 from hepad.fit.peak import Peak
 from hepad.searches.candidate import Candidate
 from hepad.searches.checks.table import flags_of
-from hepad.searches.checks.uneven_parts import uneven_parts
+from hepad.searches.checks.uneven_parts import Dip, uneven_parts
 
 _DISCOVERY = 5.0
 
 
-def joined(inclusive: Sequence[Candidate], in_regions: Sequence[Candidate], searched: Window) -> list[Candidate]:
+def joined(
+    inclusive: Sequence[Candidate], in_regions: Sequence[Candidate], searched: Window, dips: Sequence[Dip] | None
+) -> list[Candidate]:
     """Return one candidate for each particle in the `searched` range.
 
     A candidate is left out if a more significant one lies at its mass, unless it is trusted and that one is not. The
     spectrum counts all of a peak's events, so its candidate stays if it measures the mass better, and gains the region.
+    `dips` are those that the regions have shown, or None if none were searched.
     """
-    if in_regions:
-        dips = [one for one in in_regions if "own_spectrum" in one.flags and one.log_p < 0]
+    if dips is not None:
         inclusive = [_beside_dips(one, dips) for one in inclusive]
     sought = [one for one in in_regions if searched.low <= one.mass < searched.high]
     listed: list[Candidate] = []
@@ -47,10 +49,9 @@ def _merged(stronger: Candidate, weaker: Candidate) -> Candidate:
     return in_region
 
 
-def _beside_dips(candidate: Candidate, dips: Sequence[Candidate]) -> Candidate:
+def _beside_dips(candidate: Candidate, dips: Sequence[Dip]) -> Candidate:
     """Add the check of a peak among all events that needs the regions."""
-    places = [(Peak(mass=one.mass, width=one.width), one.local_z or 0) for one in dips]
-    check = uneven_parts(Peak(mass=candidate.mass, width=candidate.width), candidate.local_z or 0, places)
+    check = uneven_parts(Peak(mass=candidate.mass, width=candidate.width), candidate.local_z or 0, dips)
     return replace(candidate, checks=(*candidate.checks, check), flags=candidate.flags | flags_of([check]))
 
 

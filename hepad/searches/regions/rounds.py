@@ -9,9 +9,11 @@ import numpy as np
 from hepad.fit import thresholds
 from hepad.fit.peak import Peak
 from hepad.searches.checks.beside_ridge import beside_ridge
+from hepad.searches.checks.own_spectrum import is_over_a_dip
 from hepad.searches.checks.record import Check
 from hepad.searches.checks.region_excess import RegionExcess
 from hepad.searches.checks.table import flags_of, region_checks_of
+from hepad.searches.checks.uneven_parts import Dip, uneven_parts
 from hepad.searches.evidence.model import KnownPeak
 from hepad.searches.evidence.scan import Proposal, Scan
 from hepad.searches.regions.fit import RegionData, measure_proposed
@@ -32,6 +34,21 @@ class Judged(NamedTuple):
         return all(check.passed for check in self.checks)
 
     @property
+    def local_z(self) -> float:
+        return self.excess.measurement.local_z
+
+    @property
+    def shows_a_dip(self) -> bool:
+        """Whether the excess comes from a clear dip of the events outside the region."""
+        has_failed = "own_spectrum" in flags_of(self.checks)
+        return has_failed and self.log_e > 0 and is_over_a_dip(self.excess, thresholds.CLEAR_DIP)
+
+    @property
+    def dip(self) -> Dip:
+        """That dip. One that is too sharp for the fit shows its strength in the scan."""
+        return Dip(self.excess.peak, max(self.local_z, float(np.sqrt(2 * self.log_e))))
+
+    @property
     def moves(self) -> bool:
         return "moves_with_mass" in flags_of(self.checks)
 
@@ -40,7 +57,13 @@ def judged_regions(scan: Scan, data: RegionData) -> list[Judged]:
     """Return the best region however weak it is, and then any others that noise would rarely give."""
     found = list(_in_turn(scan, data))
     ridges = [one.excess for one in found if one.moves]
-    return [one._replace(checks=(*one.checks, beside_ridge(one.excess, ridges))) for one in found]
+    dips = [one for one in found if one.shows_a_dip]
+    judged = []
+    for one in found:
+        places = [other.dip for other in dips if other is not one]
+        last = beside_ridge(one.excess, ridges), uneven_parts(one.excess.peak, one.local_z, places)
+        judged.append(one._replace(checks=(*one.checks, *last)))
+    return judged
 
 
 def _in_turn(scan: Scan, data: RegionData) -> Iterator[Judged]:

@@ -15,6 +15,7 @@ from hepad.core.errors import listing
 from hepad.core.events import Events, digest_of, with_features
 from hepad.core.regions import Window
 from hepad.fit import thresholds
+from hepad.fit.peak import Peak
 from hepad.searches.evidence.model import KnownPeak
 from hepad.searches.evidence.portfolio import BOXES, Mapper
 from hepad.searches.evidence.record import Evidence
@@ -135,7 +136,7 @@ class RegionSearch(Statistic):
             cause = f"near {masses} an excess in a region was not judged, for too much structure or too few masses"
             flags["crowded_regions"] = f"{cause}; look at the flagged candidates, and at any masks"
 
-        candidates, spectra = [], []
+        candidates, spectra, dips = [], [], []
         columns: dict[str, Array] = {}
         for judged in found:
             candidate = candidate_of(judged.excess, judged.checks, region_data, -judged.log_e)
@@ -144,7 +145,9 @@ class RegionSearch(Statistic):
             columns[candidate.column] = judged.excess.chances.astype(np.float32)
             spectra.append((candidate, region_spectrum_of(judged.excess, region_data)))
             candidates.append(candidate)
-        return Findings(candidates, flags, columns, {"evidence": record, "region_spectra": spectra})
+            if judged.shows_a_dip:
+                dips.append(judged.dip._replace(place=Peak(mass=candidate.mass, width=candidate.width)))
+        return Findings(candidates, flags, columns, {"evidence": record, "region_spectra": spectra, "dips": dips})
 
     def _on_threads(self, function: Callable[[Any], Any], tasks: Sequence[Any]) -> list[Any]:
         self._workers.expect(len(tasks))

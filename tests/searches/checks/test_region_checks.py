@@ -31,8 +31,9 @@ def test_a_particle_passes_every_check_and_each_is_on_record():
 
 
 def test_a_veto_of_the_other_events_is_no_peak_of_the_own_spectrum():
-    table, keywords = z_veto(None, 0)
-    assert flags_above_3_sigma(search(table, **keywords | {"features": "same_flavour"}))[0] == ["own_spectrum"]
+    table, keywords = z_veto(None, 39)
+    at_the_veto, at_its_shoulder = flags_above_3_sigma(search(table, **keywords))
+    assert (at_the_veto, at_its_shoulder) == (["own_spectrum"], ["uneven_parts"])
 
 
 def test_a_trigger_that_turns_on_earlier_for_some_events_is_not_trusted():

@@ -3,6 +3,8 @@
 from dataclasses import replace
 
 from hepad import Candidate, Window
+from hepad.fit.peak import Peak
+from hepad.searches.checks.uneven_parts import Dip
 from hepad.searches.regions import joining
 
 INCLUSIVE = Candidate(mass=3500, mass_error=15, width=120, signal_events=900, local_z=7, log_p=-20)
@@ -11,8 +13,12 @@ IN_REGION = Candidate(
 )
 
 
-def joined(inclusive, in_regions):
-    return joining.joined(inclusive, in_regions, Window(2900, 4100))
+def dip_at(mass):
+    return Dip(Peak(mass=mass, width=110), z=9)
+
+
+def joined(inclusive, in_regions, dips=None):
+    return joining.joined(inclusive, in_regions, Window(2900, 4100), dips)
 
 
 def test_the_more_precise_measurement_gives_all_the_numbers():
@@ -37,17 +43,15 @@ def test_particles_at_other_masses_or_of_far_other_widths_all_stay():
 
 
 def test_a_peak_among_all_events_is_in_doubt_beside_a_dip_in_a_part_of_them():
-    dip = replace(IN_REGION, mass=3100, local_z=9, flags={"own_spectrum": ""})
-    assert list(joined([INCLUSIVE], [dip])[1].flags) == ["uneven_parts"]
-    assert joined([replace(INCLUSIVE, local_z=30)], [dip])[1].trusted
-    assert joined([INCLUSIVE], [replace(dip, mass=2500)])[0].trusted
+    assert list(joined([INCLUSIVE], [], [dip_at(3100)])[0].flags) == ["uneven_parts"]
+    assert joined([replace(INCLUSIVE, local_z=30)], [], [dip_at(3100)])[0].trusted
+    assert joined([INCLUSIVE], [], [dip_at(2500)])[0].trusted
 
 
 def test_noise_in_a_region_clears_no_doubt_and_a_doubted_peak_hides_no_region():
-    dip = replace(IN_REGION, mass=2880, width=300, local_z=9, flags={"own_spectrum": ""})
-    assert not any(one.trusted and one.global_z > 1 for one in joined([INCLUSIVE], [dip, replace(IN_REGION, log_p=0)]))
+    assert not joined([INCLUSIVE], [replace(IN_REGION, log_p=0)], [dip_at(3100)])[0].trusted
     weaker = replace(IN_REGION, log_p=-16)
-    assert joined([INCLUSIVE], [dip, weaker])[1:] == [weaker]
+    assert joined([INCLUSIVE], [weaker], [dip_at(3100)])[1:] == [weaker]
 
 
 def test_a_peak_beyond_the_range_is_no_candidate():
