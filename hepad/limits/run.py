@@ -8,7 +8,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from hepad.core import provenance
-from hepad.core.errors import HepadError, listing, warn_of
+from hepad.core.errors import HepadError, listing
 from hepad.core.events import with_features
 from hepad.core.parallel import map_on_workers
 from hepad.core.provenance import Record
@@ -20,7 +20,7 @@ from hepad.limits.config import LimitConfig, config_text
 from hepad.limits.data import Data, TableData, read_data
 from hepad.limits.folds import reading_of
 from hepad.limits.generic import GenericSignal
-from hepad.limits.interpolation import masses_between
+from hepad.limits.interpolation import Between, masses_between
 from hepad.limits.point import LimitPoint
 from hepad.limits.records import InterpolatedLimit
 from hepad.limits.result import LimitRecord
@@ -49,6 +49,8 @@ class Prepared:
     signals: list[tuple[Signal | GenericSignal, Window]]
     spectrum: FittedSpectrum
     options: Options
+    between: list[Between]
+    flags: dict[str, str]
 
     def solver(self, jobs: int) -> Solver:
         """Return what solves a signal with its tagger, or with all events. A training uses `jobs` threads."""
@@ -77,7 +79,7 @@ def run_limit(config: LimitConfig, config_files: Sequence[str], progress: Progre
         interpolated=tuple(interpolated),
         mass=data.mass,
         blind=prepared.settings.blind,
-        flags=data.flags | prepared.spectrum.flags,
+        flags=prepared.flags,
         notes=() if prepared.settings.blind else tuple(prepared.spectrum.notes),
         labels=replace(data.labels, luminosity=config.luminosity),
         cutflow=data.cutflow,
@@ -113,7 +115,15 @@ def prepare(config: LimitConfig) -> Prepared:
     # A blind limit's exports are named after no more than it shows anyway.
     digest = provenance.digest([data.sources, data.cutflow.to_json()] if settings.blind else data.digest)
     options = Options(config.method, settings.blind, settings.seed, spurious, digest)
-    return Prepared(config, search, settings, data, signals, spectrum, options)
+
+    between, flags = [], data.flags | spectrum.flags
+    if config.interpolate and not (config.method == "injection" and settings.features):
+        between = masses_between([signal for signal, _ in signals if isinstance(signal, Signal)])
+    if hidden := [f"{one.mass:.5g}" for one in between if not spectrum.holds(one.peak)]:
+        cause = f"the masses {listing(hidden)} lie within a mask or a veto, and the curve bridges them"
+        flags["gap_in_curve"] = f"{cause}; do not quote them as excluded"
+    between = [one for one in between if spectrum.holds(one.peak)]
+    return Prepared(config, search, settings, data, signals, spectrum, options, between, flags)
 
 
 def search_of(config: LimitConfig, histogram: Histogram | None = None) -> SearchConfig:
@@ -157,17 +167,11 @@ def _solved(prepared: Prepared, workers: Workers) -> Iterator[tuple[LimitPoint, 
             arguments = prepared.spectrum, prepared.options, config, search, settings, data.inputs, workers
             for (signal, window), problem in zip(samples, injected_problems(samples, *arguments), strict=True):
                 yield point_of(signal, window, problem, prepared.options), []
-        samples, others = [], [pair for pair in others if isinstance(pair[0], GenericSignal)]
+        others = [pair for pair in others if isinstance(pair[0], GenericSignal)]
     if not others:
         return
 
-    between = masses_between([signal for signal, _ in samples]) if config.interpolate else []
-    if hidden := [f"{one.mass:.5g}" for one in between if not prepared.spectrum.holds(one.peak)]:
-        warn_of(
-            [f"these interpolated masses lie within a mask or a veto, so nothing is excluded there: {listing(hidden)}"]
-        )
-        between = [one for one in between if prepared.spectrum.holds(one.peak)]
-    tasks = [Task(signal, window, [one for one in between if one.near is signal]) for signal, window in others]
+    tasks = [Task(signal, window, [one for one in prepared.between if one.near is signal]) for signal, window in others]
     scheduler: Any = search.scheduler if config.scheduler is None else config.scheduler
     solver = prepared.solver(jobs=max(1, workers.cores // len(tasks)) if scheduler is None else 1)
     yield from map_on_workers(solver, tasks, jobs=workers.cores, scheduler=scheduler)

@@ -10,7 +10,6 @@ from hepad.core.errors import HepadError
 from hepad.core.events import Events
 from hepad.core.regions import Window, span_of
 from hepad.fit.binning import bin_histogram, bin_masses, fitted_window
-from hepad.fit.ends import dies_out
 from hepad.fit.hunt import find_peaks
 from hepad.fit.known_peak import KnownPeak, fit_known_peak
 from hepad.fit.peak import Peak
@@ -23,6 +22,7 @@ from hepad.io.histogram import Histogram
 from hepad.limits.thresholds import TAGGED_REACH
 from hepad.searches.settings import Settings
 
+_EMPTY_BINS, _LAST_EVENTS, _MOST_MISSING = 20, 400, 20
 _LONGEST_TAIL = 4.0  # an empty tail's end over its start; a signal beyond it is more likely in another unit
 
 
@@ -99,7 +99,8 @@ def fitted_spectrum(
 def _with_empty_tail(spectrum: MassSpectrum, mass: Floats, highest: float, masks: Sequence[Window]) -> MassSpectrum:
     """Go on to the `highest` mass if the spectrum dies out. That no event lies there is what excludes a signal."""
     last = spectrum.edges[-1]
-    if last >= highest or not dies_out(np.trim_zeros(spectrum.counts / spectrum.dispersion, "b")):
+    ends_empty = not spectrum.counts[-_EMPTY_BINS:].any()
+    if last >= highest or not (ends_empty or _thins_out(mass[(mass >= spectrum.edges[0]) & (mass <= last)])):
         return spectrum
     step = spectrum.span / len(spectrum.counts)
     bins = int(np.ceil(np.log(min(highest / last, _LONGEST_TAIL)) / step))
@@ -114,6 +115,17 @@ def _with_empty_tail(spectrum: MassSpectrum, mass: Floats, highest: float, masks
         is_used=np.r_[spectrum.is_used, is_used],
         offset=np.pad(spectrum.offset, (0, bins)),
     )
+
+
+def _thins_out(mass: Floats) -> bool:
+    """Tell whether ascending masses end because the spectrum has fallen, and not at a cut.
+
+    The stretch of the last events is halved. The fall from one half to the other says how many more would follow.
+    """
+    last = np.log(mass[-_LAST_EVENTS:])
+    upper = int(np.sum(last > (last[0] + last[-1]) / 2))
+    lower = len(last) - upper
+    return upper**2 < _MOST_MISSING * (lower - upper)
 
 
 def _with_dijet_formula(scope: Scope, sqrt_s: float) -> Scope:

@@ -32,6 +32,9 @@ def linearised(model: BinnedModel) -> BinnedModel:
 
     # A bin whose background is hardly known would become negative on a straight line, so it moves less.
     reach = np.abs(offset) + _WIDEST_CONSTRAINT * np.linalg.norm(curves.shapes, axis=0)
+    # So does one that the fit without a signal empties, when it bends the background into a large excess.
+    fall = np.log(model.background / model.fitted_background()[0]).clip(0)
+    reach += _WIDEST_CONSTRAINT * fall
     damping = _LARGEST_MOVE / np.maximum(reach, _LARGEST_MOVE)
     factor = 1 + damping * offset
     systematics = []

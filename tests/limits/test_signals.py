@@ -165,3 +165,12 @@ def test_an_interpolated_limit_is_that_of_a_sample_at_its_mass_and_never_rests_o
     assert between.expected == pytest.approx(simulated.expected, rel=0.15)
     (lost,) = result(3480, 3560, far=30).interpolated  # neither tagger would select a signal in between
     assert lost.expected[2] > 0.8 * lost.inclusive_expected
+
+
+def test_a_curve_that_bridges_a_mask_is_flagged(small):
+    search = hepad.SearchConfig(table=small["table"], features="none", mask=(3330, 3470), jobs=1)
+    masses = np.random.default_rng(0).normal(1, 0.008, 500)
+    signals = [{"table": {"mjj": mass * masses}, "mass": mass, "generated": 500} for mass in (3300, 3500)]
+    result = hepad.limit(search=search, luminosity=10, signal=signals)
+    assert "3407.7" in result.flags["gap_in_curve"]
+    assert not [one for one in result.interpolated if 3400 < one.mass < 3410]

@@ -136,3 +136,10 @@ def test_bad_generic_peaks_are_refused(signal, cause):
     search = hepad.SearchConfig(table=(COUNTS, EDGES), mask=(1900, 2100))
     with pytest.raises(HepadError, match=cause):
         hepad.limit(search=search, luminosity=1, signal=[{"mass": 3000} | signal])
+
+
+def test_a_tail_that_ends_early_by_chance_is_no_cut():
+    """It is an exponential in ln m, without its highest eight events."""
+    mass = 200 * np.exp(-np.log(np.arange(8.5, 5000) / 5000) / 5)
+    (point,) = generic({"mjj": mass}, 1500).points
+    assert point.observed < 4
