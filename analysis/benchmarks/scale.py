@@ -43,7 +43,7 @@ _COMMANDS = [
     "evaluate --input scores.root --no-window --output sic.png",
     "export --model m.hepad --to cpp --output exported",
     "search search.toml --output search --jobs 1",
-    "limit limit.toml --output limit --repeats 3 --jobs 1",
+    "limit limit.toml --output limit --jobs 1",
 ]
 _SEARCH = 'input = ["data.parquet"]\nfeatures = "{names}"\nwindow = [3300, 3700]\nmembers = 10\n'
 _LIMIT = (
