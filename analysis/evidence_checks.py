@@ -8,6 +8,7 @@ import warnings
 from collections import Counter
 from itertools import product
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import region_samples
@@ -15,6 +16,7 @@ from backgrounds import FEATURES, FROM_CUTS, KNOWN, LATER, background, with_peak
 from resumable import add_run_options, run_all
 
 import hepad
+from hepad.searches.checks.table import CHECKS, REGION_CHECKS
 
 SIGNALS = {"two_prong": ("signal_qq", "baseline"), "three_prong": ("signal_qqq", "extended3")}
 SIGNALS |= {"heavy": ("signal_heavy", "extended3")}
@@ -140,7 +142,9 @@ def pulls(options):
 def search_shuffled(seed):
     table = background(list(KNOWN)[seed % len(KNOWN)], 2000, seed)
     table["mjj"] = np.random.default_rng(seed).permutation(table["mjj"])
-    return min((one["global_p"] for one in candidates(table, seed, features=FEATURES)), default=1.0)
+    # Flagged candidates count too, and no check changes a p-value. So the checks, half of the time, are left out.
+    with patch.dict(CHECKS, clear=True), patch.dict(REGION_CHECKS, clear=True):
+        return min((one["global_p"] for one in candidates(table, seed, features=FEATURES)), default=1.0)
 
 
 def null(options):
