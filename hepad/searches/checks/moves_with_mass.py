@@ -9,6 +9,7 @@ from scipy.special import logsumexp, ndtr, xlogy
 
 from hepad.core.arrays import Array, Floats, Mask
 from hepad.fit import thresholds
+from hepad.fit.neighbours import overlap
 from hepad.searches.checks.record import Check
 from hepad.searches.checks.region_excess import RegionExcess
 from hepad.searches.selection import Region
@@ -20,9 +21,10 @@ _FAR = 1e9  # standard deviations; a float32 holds it
 
 
 def moves_with_mass(excess: RegionExcess) -> Check | None:
-    """The odds for an echo must be low on at least one side. A particle's tail or a second particle lies on one alone.
+    """The odds for an echo must be low on one side, and not decisive on the other, as where a ridge slows down.
 
-    The value is the logarithm of the lower odds. Each is averaged over shifted and stretched copies of the region.
+    The value is the logarithm of the lower odds, or by how much that of the higher ones is more than decisive. A second
+    particle in the region looks like an echo on its side, so that side is not decisive.
     """
     peak = excess.peak
     distance = (np.log(excess.events.mass.clip(1e-300)) - np.log(peak.mass)) / peak.relative_width
@@ -33,11 +35,16 @@ def moves_with_mass(excess: RegionExcess) -> Check | None:
     share_of_peak = excess.counts.sum() * (ndtr(1) - ndtr(-1)) / max(totals[_OWN], 1)
     sides = [side for side in (-1, 1) if totals[_OWN + side]]
 
+    neighbours = [other for other in excess.clear_neighbours if overlap(other, peak)]
+    taken = {np.sign(other.mass - peak.mass) for other in neighbours}
+
     log_odds = []
     for box in excess.selection.boxes:
         hits = _hits_in_other_boxes(excess, box, distance, slices)
         if hits is not None and sides:
-            log_odds.append(min(_log_odds_of_echo(hits, totals, side, share_of_peak) for side in sides))
+            by_side = {side: _log_odds_of_echo(hits, totals, side, share_of_peak) for side in sides}
+            log_odds.append(min(by_side.values()))
+            log_odds += [value - thresholds.DECISIVE / 2 for side, value in by_side.items() if side not in taken]
     return Check.at_most("moves_with_mass", max(log_odds), thresholds.ECHO_ODDS) if log_odds else None
 
 

@@ -73,6 +73,6 @@ def test_two_clusters_add_their_evidence(tmp_path, monkeypatch):
 
 
 def test_a_sheet_that_turns_back_is_no_discovery():
-    """It looks like a peak along a combination where it turns."""
-    found = candidates(background("curved_sheet", 100_000, 100), features=("c", "d"))
+    """Where it slows down it makes a peak along a combination, with an echo on one side only."""
+    found = candidates(background("curved_sheet", 100_000, 3), 3, features=FEATURES)
     assert found[0]["global_z"] > 3 > trusted_z(found)
