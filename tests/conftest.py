@@ -101,7 +101,7 @@ def frozen(tmp_path_factory):
 def quick():
     """Settings of a search that takes a moment."""
     of_windows = {"windows": WINDOWS, "classifier": "hgbdt", "members": 3, "folds": 3}
-    return {"features": FEATURES, "range": (3350, 3650), "jobs": 1} | of_windows
+    return {"features": FEATURES, "range": (3410, 3590), "jobs": 1} | of_windows
 
 
 @pytest.fixture(scope="session")

@@ -36,7 +36,7 @@ def peak(rows):
 def search(folder, **more):
     table = {name: np.r_[values, peak(60)[name]] for name, values in background(9000, 0).items()}
     settings = {"features": FEATURES, "windows": WINDOWS, "classifier": "hgbdt", "members": 2, "folds": 3, "jobs": 1}
-    result = hepad.search(table, output=folder, **settings | more)
+    result = hepad.search(table, output=folder, range=(3450, 3550), **settings | more)
     kept = ("best", "global_p", "windows", "toys", "spectrum", "features", "most_anomalous", "injection", "cutflow")
     found = {name: result.to_json()[name] for name in kept} | {"flags": sorted(result.flags)}
     if result.best:

@@ -15,6 +15,7 @@ from support import DATA, write_rows
 
 TABLE = DATA / "all_taus.parquet"
 SEARCH = "search --input toy.parquet --features a,b --scan 3100 3900 400 400 --members 2 --folds 2 --output out"
+SEARCH += " --range 3450 3550"
 STUDY = f"study study.toml --output out --tables background={TABLE} signal={TABLE}"
 
 

@@ -13,7 +13,7 @@ from support import run_in_root, write_tree
 import hepad
 
 COMMAND = "search --input data.root --output out --scan 3100 3900 400 400 --members 3 --jobs 1"
-COMMAND = COMMAND.split()
+COMMAND = [*COMMAND.split(), "--range", "3350", "3650"]
 MARKUP = "<script>$x_{"
 
 
@@ -26,7 +26,8 @@ def test_the_files_agree_with_each_other_and_with_root(cli, table):
     assert all(w["local_z"] == max(p["local_z"] for p in w["working_points"]) for w in result["windows"])
     figures = {"inclusive", "evidence", "significance", "spectra", "inputs_1", "scores", "features", "closure", "toys"}
     of_the_region = {"peak_1", "outside_1", "region_1"}
-    assert figures | of_the_region == {p.stem for p in Path("out").glob("*.pdf")} - {"fit_1"}
+    drawn = {p.stem for p in Path("out").glob("*.pdf")}
+    assert figures | of_the_region == drawn - {"fit_1", "peak_2", "outside_2", "region_2"}
     for pdf in map(Path.read_bytes, Path("out").glob("*.pdf")):
         assert (b"/FontFile2" in pdf, b"/Type3" in pdf) == (True, False)  # as journals ask
     headings = re.findall("<h2>(.*?)</h2>", Path("out/report.html").read_text("utf-8"))

@@ -48,14 +48,15 @@ def test_what_is_searched(table, given, features, windows, span):
 
 @pytest.mark.slow
 def test_windows_change_no_candidate_and_each_written_config_repeats_its_search(cli):
-    words = ["search", "--input", DATA / "spectrum.parquet", "--jobs", 1, "--output"]
+    words = ["search", "--input", DATA / "spectrum.parquet", "--features", "delta_mass"]
+    words += ["--jobs", 1, "--output"]
     default = cli.json(*words, "default", "--toys", 1)
     counted = cli.json(*words, "counted", "--members", 1, "--folds", 2)
     assert (len(default["windows"]), len(counted["windows"])) == (0, 9)
     assert default["candidates"]
     assert default["candidates"] == counted["candidates"]
-    assert cli.json("search", "default/search.toml", "--output", "default_again") == default
-    assert cli.json("search", "counted/search.toml", "--output", "counted_again") == counted
+    assert cli.json("search", "default/search.toml", "--jobs", 1, "--output", "default_again") == default
+    assert cli.json("search", "counted/search.toml", "--jobs", 1, "--output", "counted_again") == counted
 
 
 def test_a_limit_keeps_the_default_scan():

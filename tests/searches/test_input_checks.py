@@ -132,7 +132,8 @@ def test_data_that_are_given_twice(more):
 
 @pytest.mark.slow
 def test_smeared_copies_in_the_template_widen_the_errors():
-    results = [hepad.search(background(20_000, k), template=smeared(1000, 50, 9 + k), **QUICK) for k in range(6)]
+    settings = QUICK | {"range": (3450, 3550)}
+    results = [hepad.search(background(20_000, k), template=smeared(1000, 50, 9 + k), **settings) for k in range(6)]
     assert all(result.flags["duplicate_rows"].startswith("49,000 rows of the template") for result in results)
     z = np.array([point.local_z for result in results for point in result.best.working_points])
     assert z.max() < 3

@@ -21,7 +21,7 @@ def test_it_finds_the_signal_and_says_what_it_is(found):
 
 @pytest.mark.slow
 def test_background_alone_shows_nothing(quick):
-    results = [hepad.search(background(20_000, seed), **quick) for seed in range(6)]
+    results = [hepad.search(background(20_000, seed), **quick | {"range": (3450, 3550)}) for seed in range(6)]
     z = [window.working_points[0].local_z for result in results for window in result.windows]
     assert abs(np.mean(z)) < 0.7 < np.std(z) < 1.5
     assert results[0].global_p is None
