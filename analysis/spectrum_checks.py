@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 from resumable import add_run_options, run_all
-from scipy.special import ndtr
+from scipy.optimize import least_squares
+from scipy.special import kl_div, ndtr
 from spectrum_samples import FURTHER_ROUGH, LOOK_ALIKES, ROUGH, SMOOTH, TRUE_BUMPS, empty_tail, plain_peak
 
 import hepad
@@ -195,8 +196,37 @@ def published(options: argparse.Namespace) -> None:
         print(f"{Path(path).name}, {result['seconds']:.0f} s: {described([first], -1)}; {described(others, 2.5)}")
 
 
+def _plain_deviance(counts: np.ndarray, edges: np.ndarray, peaks: list[np.ndarray]) -> float:
+    """Fit the dijet formula of four parameters at 13 TeV, and the yields of these shapes, without hepad."""
+    x = np.linspace(edges[:-1], edges[1:], 21)[1::2] / 13_000  # ten points in each bin
+    terms = np.array([x**0, np.log1p(-x), np.log(x), np.log(x) ** 2])
+    widths, weights = np.diff(edges), np.sqrt(counts + 1)
+    start = np.linalg.lstsq((terms.mean(axis=1) * weights).T, np.log((counts + 1) / widths) * weights)[0]
+
+    def residuals(parameters: np.ndarray) -> np.ndarray:
+        mean = np.exp(np.tensordot(parameters[:4], terms, 1)).mean(axis=0) * widths
+        mean = mean + sum(events * peak for events, peak in zip(parameters[4:], peaks, strict=True))
+        return np.sign(counts - mean) * np.sqrt(2 * kl_div(counts, mean).clip(0))
+
+    return 2 * least_squares(residuals, np.r_[start, np.ones(len(peaks))], x_scale="jac").cost
+
+
+def wide_peaks(options: argparse.Namespace) -> None:
+    """Add Gaussians at 4.5 TeV to the bins of atlas_dijet_37fb.csv in `--folder`, and give their local significance."""
+    low, high, data = np.loadtxt(options.folder / "atlas_dijet_37fb.csv", delimiter=",", skiprows=1, unpack=True)
+    edges = np.r_[low, high[-1]]
+    for width, events in ((0.05, 892), (0.07, 1200), (0.1, 1576)):
+        shape = np.diff(ndtr((edges / 4500 - 1) / width))
+        counts = [data + (times * events * shape).round() for times in (1, 2, 4, 8)]
+        plain = np.sqrt(_plain_deviance(counts[0], edges, []) - _plain_deviance(counts[0], edges, [shape]))
+        formula = searched((counts[0], edges), fit="dijet")["candidates"][0]["local_z"]
+        smooth = ", ".join(f"{searched((one, edges))['candidates'][0]['local_z']:.1f}" for one in counts)
+        print(f"{width:.0%}, {events}: plain {plain:.1f}, dijet {formula:.1f}; with 1, 2, 4 and 8 times that, {smooth}")
+
+
 def main() -> None:
-    checks = {check.__name__: check for check in (toys, bias, rough, further_rough, look_alikes, peaks, published)}
+    functions = (toys, bias, rough, further_rough, look_alikes, peaks, published, wide_peaks)
+    checks = {check.__name__: check for check in functions}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("check", choices=checks)
     parser.add_argument("--only", nargs="+", help="the names of some spectra")
