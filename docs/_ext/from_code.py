@@ -95,6 +95,7 @@ class Keys(SphinxDirective):
     """The keys of a pydantic model, with its defaults.
 
     Their meanings are the body's lines "key: meaning", or else the parameters of the public function `:docstring:`.
+    Without a body, they are the attributes in the model's own docstring.
     """
 
     required_arguments = 1
@@ -103,7 +104,8 @@ class Keys(SphinxDirective):
 
     def run(self) -> list[nodes.Node]:
         module, _, name = self.arguments[0].rpartition(".")
-        fields, meanings = getattr(import_module(module), name).model_fields, _body(self)
+        model = getattr(import_module(module), name)
+        fields, meanings = model.model_fields, _body(self) or described(model, "Attributes")
         if function := self.options.get("docstring"):
             meanings = {k: v for k, v in described(public()[function], "Parameters").items() if k in fields} | meanings
         _compare(self, fields, meanings)

@@ -39,6 +39,14 @@ def confirm(
     -------
     The `Confirmation`. Its method `write` makes the report and the other files.
 
+    Notes
+    -----
+    A row counts as seen if it has the run, block and event number of a row that passed the search's cuts. Without ids,
+    it does if it has such a row's mass and features, in single precision. If those values are too coarse for that, or
+    there are only masses, the data are refused when clearly more masses agree than chance explains. That test also
+    serves for a search of release 0.2.0, all of whose rows count. A histogram is refused if all its counts are the
+    search's. A warning says so where hepad cannot tell.
+
     Examples
     --------
     >>> import hepad, numpy as np

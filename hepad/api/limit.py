@@ -76,6 +76,37 @@ def limit(
     -------
     The `LimitResult`. Its method `write` makes the report and the exports.
 
+    Notes
+    -----
+    A signal's weight and its `generated` total must be of one kind. A column that looks like a weight and is left out
+    gets a warning, or is refused if there is no usual one. A doubt gives the flag `normalisation`.
+
+    - With the tree `Runs`, a weight whose mean is over 1.25 times off the generator weight's is flagged, and taken as
+      scale factors. Over 4 times off it is refused. Without a column of generator weights, the mean in `Runs` is the
+      measure.
+    - A weight without the generator's negative signs is refused with `Runs`, and flagged with a number.
+    - A number that is the sum in `Runs` is flagged if the weight is over 1.25 times off and no product with the
+      generator's. It is refused if that is over 4 times off, or if rows are counted.
+    - A number is also flagged if, as a count or as the generator's sum, it would give a possible acceptance that is
+      over 4 times larger. Otherwise it is taken on trust, unless it is too small.
+    - A file whose selected events are all in the signal's other files is refused.
+
+    Equal entries of `Runs` are either copies, as in the parts of a split file, or jobs of one size. They count once if
+    the events have weights of many sizes, or scale weights that vary. Otherwise each counts if there are too many rows
+    for one copy. Failing that, a few different weights, such as ±3, are refused with both totals. With all weights
+    equal each counts, but in several files they are flagged, or refused if the rows add up to one copy exactly.
+
+    The sides of a systematic must lie around the nominal signal. A varied table has the nominal total, unless its own
+    `Runs` gives it another size.
+
+    - Weights that are nearer to each other, event by event, than either is to the nominal weight are flagged, and
+      refused if both are over 25% from it. Bare factors, a factor applied twice and a forgotten one look like this. One
+      bare factor on weights near 1 passes.
+    - Weights without the nominal one's negative signs are refused.
+    - Yields whose geometric mean is over 1.25 times off the nominal one are flagged, and refused if over 2 times off.
+      So is a single yield over 10 times off. If rows are counted, only these two refusals apply.
+    - If both sides really do lie to one side, give the farther one and the nominal one.
+
     Examples
     --------
     The signal differs from the background in one feature, which lets the limit exclude a far smaller cross-section.

@@ -48,6 +48,25 @@ def load_result(folder: str | os.PathLike[str]) -> SearchResult | LimitResult | 
     -------
     The `SearchResult` or the `LimitResult`, which `hepad.plot` can draw, or the `Confirmation`. It can `write` itself
     again. Its `to_json` gives the file as it was stored, with the fields that this release no longer has.
+
+    Notes
+    -----
+    The figures are those of the original, and `write` gives the same JSON. A changed copy from `dataclasses.replace`
+    has today's fields only. These things differ from the result that was written:
+
+    - JSON has only null for NaN and infinity. Both come back as NaN, or as None in a list of events. A check keeps its
+      `passed`.
+    - The columns of `scores` have their names in `scores.root`, where `_` replaces a character that ROOT cannot use.
+    - The result of a control region has no `scores` and no `config`, and a limit's point has `folds` only if the folder
+      has them.
+    - A folder that lacks `scores.root` or a config gives a warning, and a result without them.
+    - From release 0.2.0, candidates have no `local_z` and no `checks`, and there is no figure `fit_<k>`. The labels are
+      read from `search.toml`. A limit's models are read from its workspaces, and their backgrounds are fitted again.
+    - Release 0.1.0 stored no candidates, no features before the cut, no band of the dijet fit and no config, so the
+      report shows the windows.
+
+    A damaged file or a newer format is a `HepadError`. If a folder holds both a search and a limit, give the path of
+    the JSON file.
     """
     path = _file_of_numbers(Path(folder))
     with _reading(path):

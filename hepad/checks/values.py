@@ -2,6 +2,10 @@
 
 A signal differs from the background too. So these checks look only for differences that physics does not make: all
 quantiles of a column off by a large factor, or one exact value in far more rows.
+
+Another unit needs a factor of 50 in the median, and of 20 in the 10% and 90% points. A long table is checked on a
+sample, and a model keeps a few quantiles and spikes of each feature. The columns that a feature is derived from are
+checked too, since τ2/τ1 is 1 where both are −999.
 """
 
 import math

@@ -1,4 +1,4 @@
-"""An ensemble made for an excess of a few events in a thousand. docs/explanation/anomaly.md has the recipe."""
+"""An ensemble made for an excess of a few events in a thousand. docs/explanation/anomaly.md has the idea."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -57,6 +57,26 @@ class AnomalyBDT(EnsembleClassifier):
     feature_importances_ : numpy.ndarray
         The mean of each feature's shares in the bumps, in the fitted directions and in the boosted trees' gain.
     $common_attributes
+
+    Notes
+    -----
+    The score is the weighted mean of these learners:
+
+    - Bumps have the weight 1. A bump is a product of one smooth shape for each feature (flat, a peak or a step) over 24
+      bins. The bins lie halfway between equal counts and equal Gaussian steps, which keeps the tails resolved. A member
+      moves 40 bumps for ten sweeps. Each step draws one feature's shape anew, with a preference for a significant
+      excess, and between sweeps better bumps replace worse ones. A clear bump of the first half of these members is
+      hidden from the second half, which can then find another. Very small bumps are penalised, since there are many
+      ways to enclose a few events, and so are very broad ones. The more features there are, the more each must bring to
+      be used. Up to 160 bumps are averaged by their merit.
+    - Each of the four best distinct bumps starts an ellipsoid, which is a Gaussian excess in up to six features. The
+      slope is an excess that rises along one direction through all features. Both are fitted by maximum likelihood,
+      with each feature clipped to all but its rarest values and NaN taken as its median. A fit also gains something on
+      pure noise, so each has a weight from 0 to 1 by how far its gain exceeds that. Together they have 2 at most.
+    - Tails have the weight 0.75. Each feature has ten, which start one to three Gaussian standard deviations out on
+      either side. The seven with the likeliest excesses are averaged.
+    - The boosted trees are those of `HGBDT`, but stop after five rounds without a gain. Their weight grows from 1.5 to
+      9 with their gain on the rows that they held out.
 
     Examples
     --------

@@ -73,6 +73,15 @@ class HGBDT(EnsembleClassifier):
         Each feature's share of the gain of all splits.
     $common_attributes
 
+    Notes
+    -----
+    The features are cut once into bins of equal count, which ignore the weights and which all members share. Each split
+    learns which way to send NaN, or sends it to the larger side if training had none.
+
+    The log odds equal scikit-learn's to 10⁻⁷. The trees part only where rounding decides: between splits of equal gain,
+    and over splits of no gain. All of hepad's classifiers pass scikit-learn's estimator checks but one, which its own
+    booster fails too: a weight of 2 is not a repeated row.
+
     Examples
     --------
     >>> import hepad, numpy as np

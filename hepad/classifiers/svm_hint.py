@@ -99,6 +99,20 @@ class SVMHint(Classifier):
         The best `C` and `gamma`, the `cut` with its `threshold`, `s`, `b` and `z`, and all `points` that were tried.
     $common_attributes
 
+    Notes
+    -----
+    A point (C, γ) has the merit Z·(1 − |Z − Z′|/(Z + Z′)), where Z and Z′ belong to the best cuts on the tuning and the
+    training rows. The iterative search tries nine γ in each round, and raises C by √10 for up to 13 rounds, while the
+    merit stays above 0.6 of the last round's. It centres γ on the best value twice, and ends with finer steps. Last,
+    Platt's probabilities are fitted on five folds. The cut is chosen on the tuning rows, and its s, b and Z are quoted
+    from the test rows. The command warns if that b is known to worse than 20%.
+
+    Unlike the authors' program, this balances the two classes' costs, which ranks better when the signal's yield is
+    tiny. `class_weight=None` makes them C times the plain weights.
+
+    Each solution starts from the one at the last C, and kernel values are never stored for more than 512 rows. So
+    memory is small, but time grows with the square of the rows, and more than 200,000 are refused.
+
     Examples
     --------
     >>> import hepad, numpy as np

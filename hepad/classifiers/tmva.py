@@ -114,6 +114,23 @@ class TMVABDT(_TMVAStyle):
         Each feature's share of the gain of all splits.
     $common_attributes
 
+    Notes
+    -----
+    An option string takes `BoostType` (`AdaBoost`, `RealAdaBoost`, `Grad`), `NTrees`, `MaxDepth`, `MinNodeSize`,
+    `nCuts`, `AdaBoostBeta`, `UseYesNoLeaf`, `Shrinkage`, `UseBaggedBoost`, `BaggedSampleFraction` and
+    `SkipNormalization`. Options about printing are ignored. Any other is refused by name, unless its value says what
+    hepad does anyway, as `SeparationType=GiniIndex` does.
+
+    As in TMVA, a bag draws each row a Poisson number of times, and AdaBoost reweights only the bag. This class and
+    `TMVABDTG` differ from TMVA in these ways:
+
+    - Each cut is moved to the nearest of 254 quantiles, and `nCuts=-1` tries every quantile, not every value.
+    - An integer variable is cut like any other. For a cut at each value, use `nCuts=-1`.
+    - A tree has at most 255 leaves.
+    - The bags come from the seed, and `BaggedSampleFraction` is at most 1.
+    - Rows of negative weight are dropped by default, where TMVA boosts them inversely or keeps them.
+    - The score always runs from 0 to 1.
+
     Examples
     --------
     >>> import hepad, numpy as np

@@ -11,7 +11,7 @@ from difflib import get_close_matches
 
 
 class HepadError(ValueError):
-    """Input or settings that hepad cannot work with."""
+    """Input or settings that hepad cannot work with. It is a `ValueError`."""
 
 
 class HepadWarning(UserWarning):

@@ -1,6 +1,10 @@
 """Users' arrays that hide some values: NumPy's masked arrays, awkward's and Arrow's options, pandas' nullable types.
 
 `np.asarray` would bring the hidden values back, so every public function takes its arrays through `as_masked`.
+
+A hidden value never counts. A row that is hidden in one of several paired arrays is left out of all, with a warning. In
+a matrix of features a hidden value is NaN, unless its whole row is hidden. In an expression it is an item that does not
+exist.
 """
 
 import warnings

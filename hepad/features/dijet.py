@@ -69,6 +69,24 @@ def dijet_features(
         One record for each event, with the jets named `light` and `heavy` by their mass. With fewer than two jets its
         numbers are NaN. The array remembers these settings, and so does a model that is trained on it.
 
+    Notes
+    -----
+    A particle that is None or has pT = 0 is left out. An event that is None gives a row of NaN that is not `selected`.
+
+    hepad's own observables follow these conventions:
+
+    - Angles are distances in rapidity and azimuth, and z is a particle's share of the scalar sum of the jet's pT.
+    - Soft drop clusters all of a jet's constituents again with Cambridge/Aachen. `r0` does not follow `radius`, and
+      matters only if `beta` is not 0. Where no splitting passes, one particle is left, and `zg` and `rg` are 0; FastJet
+      gives −1.
+    - C2, D2 and N2 are those of the ungroomed jet, and are 0 for a jet of under three particles.
+    - A polynomial's name lists the edges of its graph: `efp_01_02_12` is the triangle. There are 53 connected graphs up
+      to degree 5, and 489 up to 7. The polynomial of any other graph is a product of these. From degree 6, the time
+      grows with the fourth power of the number of constituents.
+
+    Further jets have all the columns of `light`, and masses such as `m_heavy_jet3` and `m_jet3_jet4`. They change
+    neither the first two jets nor the selection. In an event without a third jet, `jet3_n` is 0.
+
     Examples
     --------
     >>> import awkward as ak, hepad

@@ -81,6 +81,33 @@ def jet_features(
         One record for each event, whose numbers are NaN if it has fewer than two jets. The array remembers these
         settings, and so does a model that is trained on it.
 
+    Notes
+    -----
+    These rules hold for files too. A jet whose pT is not above 0 is padding. The branches of a four-vector are chosen
+    like this:
+
+    - The components are `pt`, `eta`, `phi`, `px`, `py`, `pz`, `mass` or `m`, and `e` or `energy`. Those of `ROOT::Math`
+      are `NAME.fCoordinates.fPt` and its like, and those of `TLorentzVector` are `NAME.fP.fX` to `fZ` and `NAME.fE`.
+      pT, η and φ are preferred to px, py and pz, and a mass to an energy.
+    - If plain names make the whole four-vector, they are taken, also beside `NAME_pt_nom`. Otherwise all branches lose
+      their tag, which may stand as in `NAME_pt_NOSYS` or `NAME_NOSYS_pt`. So `NAME_tau1_NOSYS` fills `light_tau1`.
+    - Two branches for one component, such as `NAME_pt` and `NAME_pt_NOSYS`, are refused until you name one. A branch
+      with any other tag, such as `NAME_pt_JER__1up`, is never taken unasked.
+    - `branches` may name only some components, and a name may leave out the collection or lie outside it. `pt`, `eta`,
+      `phi` and `mass` in `jet_cut` then mean that four-vector's. A model reads its own branches if a file has them all,
+      and else the usual ones, with a warning.
+    - Delphes's `Tau[5]` gives `tau1` to `tau5`, and its soft-dropped jet gives `msoftdrop`. Any `TLorentzVector` gives
+      its mass, as in `TrimmedP4_mass`.
+
+    These values are sentinels, and become NaN:
+
+    - In any branch, −999, −9999, −99999, and −99968, which is how NanoAOD rounds the last.
+    - In `msoftdrop`, `tauN`, `n2b1`, `n3b1`, `lsf3`, `qgl` and indices such as `subJetIdx1`, any below −0.5. A
+      soft-drop mass just below 0 is 0.
+    - In `particleNet*`, `deepTag*`, `globalParT*` and `btag*`, any below −0.5; in `btagHbb` and `btagCMVA`, any below
+      −1.
+    - In the branch of `jet_mass`, any below 0. The event stays `selected`, and its `delta_mass` is NaN.
+
     Examples
     --------
     >>> import awkward as ak, hepad

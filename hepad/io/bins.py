@@ -1,4 +1,9 @@
-"""From rows of bins, as tables list them, to bins that adjoin: in order, and with the gaps marked."""
+"""From rows of bins, as tables list them, to bins that adjoin: in order, and with the gaps marked.
+
+Two edges within 2% of a bin's width are the same edge. If only the centres are given, the edges are the first of these
+that fits: bins of one width; adjoining bins with each centre in the middle; bins of one width with gaps; bins that end
+halfway between the centres.
+"""
 
 from typing import NamedTuple
 

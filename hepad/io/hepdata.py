@@ -1,4 +1,9 @@
-"""The spectrum in a table from HEPData: one of its dependent variables, in bins of its independent one."""
+"""The spectrum in a table from HEPData: one of its dependent variables, in bins of its independent one.
+
+Just one independent variable may vary. Its heading names the mass in the results, and ranges and masks are in its unit.
+Without `LOW` and `HIGH` its values are the bins' centres. An error in percent is that share of the value, and `-` is a
+missing number.
+"""
 
 import math
 import re

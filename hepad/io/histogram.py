@@ -1,4 +1,12 @@
-"""One-dimensional histograms in: a TH1, a table of bins, a table from HEPData, or an object in memory."""
+"""One-dimensional histograms in: a TH1, a table of bins, a table from HEPData, or an object in memory.
+
+A ROOT file with one histogram and no tree needs no name for it. Errors that are all 0, as ROOT leaves them after
+`Sumw2` and `SetBinContent`, are taken for those of counts.
+
+`fit/density.py` later tells values per unit of mass from counts, by the first of these that decides: which reading is
+smooth where the bins' width changes; which gives all bins one ratio of variance to value, or without errors whole
+numbers; and HEPData's heading. The heading comes last, since many tables of counts are headed `DN/DM [GEV**-1]`.
+"""
 
 from collections.abc import Sequence
 from contextlib import ExitStack

@@ -3,6 +3,10 @@
 An output is first written as a draft: a hidden file beside it, which is renamed when it is complete. The outputs that
 one `atomic` block writes into a folder are a group, and the run holds the group's lock for as long as its drafts exist.
 So a second run into the same outputs is refused, and a draft whose lock is free was left by a run that was killed.
+
+A draft is named `.NAME.….part`, and a lock `.hepad-….lock`. A killed run's drafts are removed by the next run that
+writes the same output, or that writes into the same folder from the same machine. Without `flock`, runs are not kept
+apart and no draft is removed.
 """
 
 import os

@@ -1,4 +1,9 @@
-"""When to ask a web server again, for downloads and for inputs by URL alike."""
+"""When to ask a web server again, for downloads and for inputs by URL alike.
+
+A busy server (HTTP 408, 429 or 5xx) is asked again when its `Retry-After` says, in seconds or as a date. Without that
+header the pauses grow from 0 to 16 s. The run stops after six failures in a row, or if the server asks for a pause of
+over an hour.
+"""
 
 import asyncio
 import logging

@@ -1,4 +1,10 @@
-"""N-subjettiness (Thaler and Van Tilburg, arXiv:1011.2268)."""
+"""N-subjettiness (Thaler and Van Tilburg, arXiv:1011.2268).
+
+There are two implementations, because the axes differ in kind. With fixed axes, τN is one expression on arrays: `tau`
+is that expression, and so the definition. One-pass axes move until they rest, which takes a different number of steps
+for each jet, N and β. That loop needs a compiled kernel. "kt" is FastJet contrib's `KT_Axes`, and "one-pass" its
+`OnePass_KT_Axes`.
+"""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -45,6 +51,10 @@ def nsubjettiness(
     -------
     awkward.Array or dask_awkward.Array
         The nesting of `constituents`, with each jet's particles replaced by one value for each N.
+
+    Notes
+    -----
+    A particle that is None is left out. A jet or an event that is None gives None.
 
     Examples
     --------

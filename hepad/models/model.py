@@ -77,6 +77,8 @@ class Model:
         another unit than in the training, of a sentinel such as -999 that the training lacked, and of rows that the
         model was trained on.
 
+        Records for each jet give a score for each jet. A record that is None gives NaN, or None inside lists.
+
         Parameters
         ----------
         table : awkward records, dict of arrays or DataFrame
@@ -178,6 +180,30 @@ def load_model(path: str | os.PathLike[str]) -> Model:
     -------
     Model
         A model from TMVA scores as `TMVA::Reader` does, on its scale, but gives NaN where that gives -999.
+
+    Notes
+    -----
+    A model file is a zip archive. `hepad-model.json` has the `format`, the `features`, the `provenance`, and under
+    `classifier` its `kind` and single values. The format is 2 for the kind `blend`, which `AnomalyBDT` can make, and 1
+    for the others, so that older releases read what they can. The arrays depend on the kind:
+
+    - `forest` has `baseline`, `weight` and `tree_counts` for each member, and `split_counts` for each tree. `parent`,
+      `feature`, `threshold` and `missing_left` list all splits. A tree starts as leaf 0, and its split j moves the rows
+      of leaf `parent` with a feature above the threshold to leaf j + 1. `value` lists all leaves. A member's score is
+      the `link` (logistic, identity or tanh) of its sum, and the members are averaged by weight.
+    - `blend` is a forest whose score is averaged with those of some smooth excesses. An excess e scores (1 + e)/(2 +
+      e). Each has a `share` of the mean, a `log_height`, `is_slope` and `axis_counts`. Its `axes` are weighted sums of
+      the features, plus `offsets`. For these, each feature is clipped from `low` to `high` and measured from `fill`,
+      which also replaces NaN.
+    - `networks` has the layers' `widths`, and in `parameters`, for each member, each layer's weights and then its
+      biases.
+    - `svm` has `scale`, `support_vectors` and `coefficients`. With `gamma` and `intercept` they give the decision
+      value, and with `slope` and `offset` the probability.
+
+    `fingerprints.npy` has 64-bit hashes of the training rows' features, by which the model knows those rows in any file
+    and warns of them. Above 32,768 rows it keeps a random sample, and can then miss an overlap of a few rows. Features
+    that often coincide by chance, such as a single one or a few small integers, cannot identify a row, so such a model
+    never warns.
 
     Examples
     --------

@@ -2,6 +2,10 @@
 
 With several inputs, each one's rows are first kept in a part file. So a file that turns out bad half way can be
 left out whole, and an interrupted run resumes.
+
+A task is up to 1,000 events or 131,072 table rows of one file, and Dask repeats those of a worker that dies. A part
+belongs to the settings, the models, and its input's path, size and times of change, or for a URL the ROOT file's UUID
+and size.
 """
 
 import logging

@@ -137,6 +137,22 @@ def write_scores(
     Written
         The output's path, its number of rows, its cut flow and its provenance.
 
+    Notes
+    -----
+    With `copy_branches`, the input's branches come first, and keep their values, types and 64-bit ids. They win over a
+    column of hepad's of the same name, but a clash with the score is an error. Lists become C arrays with `int`
+    counters, and characters that RDataFrame cannot use in a name become `_`. Objects and lists of lists are left out,
+    with a warning.
+
+    A variation replaces any feature or branch that has such a twin; `NAME_pt_NOSYS` has the twin `NAME_pt_jesUp`.
+    Ratios and `delta_mass` follow their inputs. Where a variation changes `mjj`, `selected` or `in_sr`, those are
+    written too, and `hepad evaluate` cuts on them. With cuts, a row is kept if it passes in any variation, and is
+    `selected_<variation>` where it passes. The cut flow then starts at the input's rows.
+
+    Particles are scored with the model's settings, but a trigger, window, collection or unit that you give wins. A file
+    cannot be in the model's unit if most of its first 50 events would then have a particle above 14 TeV, or none would
+    add up to a pT of 20 GeV. If the model does not know its radius and axes, the defaults are taken, with a warning.
+
     Examples
     --------
     >>> import hepad, numpy as np

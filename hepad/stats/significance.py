@@ -40,6 +40,11 @@ def asimov_significance(s: ArrayLike, b: ArrayLike, *, systematic: ArrayLike = 0
     Z in standard deviations: 0 at s = 0, and negative for a deficit. Arrays are broadcast, and give an array.
     It is masked where one of them is.
 
+    Notes
+    -----
+    Z² is computed as a sum of two terms that cannot cancel, so it keeps nine digits for any s and b, down to no
+    systematic and n = 0.
+
     Examples
     --------
     >>> import hepad

@@ -28,6 +28,31 @@ class Plot(Strict):
 
 
 class _File(Strict):
+    """The keys of a study's TOML file.
+
+    Attributes
+    ----------
+    format
+        The config's version.
+    title
+        The text above the plot. `--title` replaces it.
+    tables
+        The table `[tables]` gives a path or a list of paths for each name. A table with `label` gives only its rows of
+        the right class.
+    settings
+        The table `[settings]` gives the values for all points.
+    scan
+        The table `[scan]` gives a list of values for any setting, or for `parameters.<name>`. Several lists give all
+        their combinations.
+    series
+        Each `[[series]]` is a variant with its own settings, and may have a `label`, a `panel` and a `scan`. Those that
+        would look alike are labelled by the settings in which they differ.
+    plot
+        Without the table `[plot]`, a study draws SIC curves. In it, `x` names a setting to draw the maximum SIC
+        against, and `y` a second one for a map. `show = "mean"` gives the mean and its error in place of the median and
+        the 68% band.
+    """
+
     format: int = FORMAT
     title: str = ""
     tables: dict[str, Any] = {}

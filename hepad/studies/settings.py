@@ -40,7 +40,69 @@ class Strict(BaseModel):
 
 
 class Settings(Strict):
-    """The settings of one point of a study. docs/reference/config.md describes each."""
+    """The settings of one point of a study.
+
+    Attributes
+    ----------
+    mode
+        `"iad"`, the idealised anomaly detector, trains data against a perfect template. `"supervised"` trains signal
+        against the template. `"svm-toy"` draws the four variables of the toy problem of SVM-HINT (arXiv:1601.02809),
+        with yields of 8,750 background and 25 signal events, and needs no tables. It gives the Asimov significance of a
+        cut that was chosen on another sample, and the training time, for which its fits run one at a time.
+    seed
+        The rows depend on it and on the repeat alone, so classifiers are compared on equal draws.
+    repeats
+        The number of ensembles for each point.
+    redraw
+        Whether each repeat also draws its rows anew.
+    classifier
+        A kind of classifier. The toy also takes `root-bdt` and `root-svm`, which are TMVA's own. They are left out if
+        `root` is not on the PATH.
+    members
+        The size of its ensemble.
+    parameters
+        A table of its other settings.
+    single_members
+        Whether to draw each member's curve too.
+    features
+        A feature set, columns, or a mix.
+    noise
+        The number of useless features to add. They are standard normal.
+    rotate
+        Whether to standardise the features and then rotate them at random, anew in each repeat.
+    cut
+        Cuts, for both tables.
+    define
+        New columns, for both tables.
+    signal
+        The name of the signal's table.
+    window
+        The range of mjj.
+    inject
+        The signal events in the data, counted before the window is applied.
+    s_over_sqrt_b
+        In place of `inject`, the signal inside the window over the square root of `data`.
+    share_in_window
+        The share of `inject` that lies in the window, for scaling to other tables.
+    data
+        The background rows of the data, inside the window.
+    template
+        The rows of the template, inside the window. `"data"` makes them as many as the data's.
+    test
+        The background rows of the test sample, inside the window.
+    test_signal
+        The signal rows of the test sample, inside the window.
+    supervised_signal
+        The signal rows for supervised training, inside the window.
+    rows
+        For the toy, the rows to train on.
+    systematic
+        For the toy, the background's relative uncertainty.
+    all_cores
+        For the toy, whether a fit uses all cores or one.
+    time_search
+        For the toy, whether an SVM's time includes its search for C and γ.
+    """
 
     mode: Annotated[Literal["iad", "supervised", "svm-toy"], Lower] = "iad"
     seed: Annotated[int, Field(ge=0)] = 0

@@ -60,6 +60,35 @@ def read_table(
     HepadError
         If a file is missing, damaged or ambiguous, if it lacks one of `columns`, or if the files cannot be joined.
 
+    Notes
+    -----
+    All commands read tables by these rules. Event ids are found under other names too, which outputs keep. They may
+    follow the name of a header, as in `EventInfoAuxDyn.eventNumber`.
+
+    - `run` may be `runNumber`, `runNum` or `run_id`.
+    - `luminosityBlock` may be `lumiBlock`, `lumiSection`, `lumiSec`, `lumi`, `ls` or `subrun_id`, but only beside a run
+      number.
+    - `event` may be `eventNumber`, `evtNum`, `event_id` or `evt`.
+
+    A TTree's branches keep their names if those all differ. Otherwise each goes by its full name, such as
+    `entry._time`, and a short name that is unique can still be asked for. Of two branches with one full name, the
+    second gets `_2`. Simulated NanoAOD with a tree `Runs` but no `Events` is a table without rows. The columns of a
+    bare matrix are `0`, `1` and so on, and those of the LHCO's feature files, such as `pxj1` and `tau1j1_5`, get
+    hepad's names. Paths in a list of files are relative to it or to the working folder.
+
+    A text table must be UTF-8. Its layout is found from its first 200 rows, and a row that does not fit is refused with
+    its line number.
+
+    - Cells are parted by commas, semicolons, tabs, bars or blanks.
+    - A title and `#` comments may stand above the header, which may itself be a comment, as `numpy.savetxt` writes it.
+      Without a header the columns are numbered. A column without a name, such as a saved index, is left out.
+    - Numbers may be `1234.5`, `1234,5`, `1,234.5`, `1.234,5`, `1 234,5` or `1'234.5`, with one decimal mark throughout,
+      or `true` and `false`. If nothing tells what `1,234` means, or `1.234` beside semicolons, the file is refused.
+      Thousands separators are slow to read.
+    - Whole numbers stay exact up to 64 bits. A column in which a gap or a fraction would round one is refused.
+    - An empty cell, `n/a`, `NA`, `null` and `none` are NaN. Comments and empty rows are dropped. A row of bare
+      separators gets a warning, since pandas writes a row of NaN that way.
+
     Examples
     --------
     >>> import pathlib, tempfile

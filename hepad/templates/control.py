@@ -1,4 +1,8 @@
-"""The template that is a control region: the data's own rows in which no signal is expected."""
+"""The template that is a control region: the data's own rows in which no signal is expected.
+
+Only the mass is reweighted. The weights are fitted in 60 bins, with a Cauchy loss on the binomial deviance, and each
+further degree must gain 4 in χ². Beyond the region's 20 lowest and 20 highest masses the weight stays constant.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Any
