@@ -239,8 +239,6 @@ def test_examples(page, examples, reader, tmp_path, monkeypatch):
     with ExitStack() as stack:
         if page == "how-to/coffea.md":
             optional_module("dask_awkward")
-        if "--tune 5" in PAGES[page]:
-            optional_module("optuna")
         if "$SCHEDULER" in PAGES[page]:
             options = {"n_workers": 1, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
             cluster = stack.enter_context(optional_module("distributed").LocalCluster(**options))

@@ -4,6 +4,7 @@
 
 The tables are feature tables of the simulation that data/README.md describes. The two hard jets of each event are
 simulated. The trigger bit, the jet id, the soft third jets and the event numbers are made up, to give the cuts work.
+nano.root has 50,000 QCD events above 2800 GeV, and 150 of W'(3500) -> X(500) Y(100).
 """
 
 import argparse
