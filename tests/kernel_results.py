@@ -6,6 +6,7 @@ import numpy as np
 
 from hepad.classifiers.kinds import classifier_of
 from hepad.jets.one_pass import one_pass_taus
+from hepad.learners.bumps.members import framed, shell_counts
 from hepad.stats.peak_odds import fitted, log_bayes_factors
 from hepad.templates.quantile_map import QuantileMap
 
@@ -22,6 +23,8 @@ def results():
     counts = hits, np.full(hits.shape, 200), np.full(hits.shape, -1.0)
     found["odds"] = log_bayes_factors(*counts, curves, rng.uniform(0, 0.02, (3, 2, 2, 45)))
     found["fit"] = fitted(*(part[0, 0] for part in counts), curves)[1]
+    bins, cell = rng.integers(41, size=(1, 2, 1000), dtype=np.uint8), rng.integers(3, size=1000)
+    found["shells"] = shell_counts(framed(bins, cell, y), rng.integers(320, size=(50, 2)), 3)
     for kind, settings in {
         "hgbdt": {},
         "anomaly": {},
@@ -35,7 +38,10 @@ def results():
 
 def assert_alike(found, expected):
     """Rounding differs between processors. That can turn a bump's random walk, and moves where the SVM stops."""
-    tolerances = dict.fromkeys(["morph", "odds", "fit", "hgbdt", "tmva-bdt"], 1e-9) | {"taus": 1e-6, "svm": 0.02}
+    tolerances = dict.fromkeys(["morph", "odds", "fit", "shells", "hgbdt", "tmva-bdt"], 1e-9) | {
+        "taus": 1e-6,
+        "svm": 0.02,
+    }
     for name, tolerance in tolerances.items():
         np.testing.assert_allclose(found[name], expected[name], rtol=tolerance, atol=tolerance, err_msg=name)
     np.testing.assert_allclose(found["anomaly"], expected["anomaly"], atol=0.05)

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, cast
 
 from llvmlite import binding
 from numba import config, njit, types
-from numba.core import codegen, compiler
+from numba.core import caching, codegen, compiler
 from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -27,7 +27,7 @@ def kernel(*, fastmath: frozenset[str] = frozenset()) -> Callable[[Function], Fu
         function.__qualname__ += "_" + _digest(Path(function.__code__.co_filename).parent)
         dispatcher = _dispatcher(function, fastmath)
         with suppress(RuntimeError):  # neither the install nor the home directory is writable
-            dispatcher.enable_caching()
+            dispatcher._cache = _Cache(function)  # noqa: SLF001
         return cast(Function, dispatcher)
 
     return decorate
@@ -41,6 +41,14 @@ def helper(*, fastmath: frozenset[str] = frozenset(), inline: bool = False) -> C
     """
     options = {"forceinline": True} if fastmath else {"forceinline": inline, "pipeline_class": _HelperCompiler}
     return lambda function: _dispatcher(function, fastmath, no_cpython_wrapper=True, **options)
+
+
+class _Cache(caching.FunctionCache):
+    """Loads a kernel without first setting up numba's compiler, which takes longer than all the loading."""
+
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, target_context)
 
 
 class _HelperCompiler(compiler.Compiler):
@@ -75,7 +83,7 @@ def _dispatcher(function: Callable[..., Any], fastmath: frozenset[str], **option
 def _digest(package: Path) -> str:
     """Of a package's source and of the processor."""
     processor = [binding.get_host_cpu_name(), codegen.get_host_cpu_features(), config.CPU_NAME, config.CPU_FEATURES]
-    sources = [Path(__file__), *sorted(package.glob("*.py"))]
+    sources = [Path(__file__), Path(__file__).with_name("elementary.py"), *sorted(package.glob("*.py"))]
     return hashlib.sha256(b"".join([repr(processor).encode(), *map(Path.read_bytes, sources)])).hexdigest()[:12]
 
 

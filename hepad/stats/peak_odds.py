@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hepad.core.arrays import Floats
+from hepad.core.elementary import exp, log
 from hepad.core.jit import REORDER, helper, kernel
 
 _CONVERGED = 0.02  # the gain in the log likelihood that one more step promises
@@ -132,9 +133,9 @@ def _expand(
         for j in range(len(hits)):
             log_odds[j] += coefficients[curve] * curves[curve, j]
     for j in range(len(hits)):
-        odds = np.exp(min(log_odds[j], 200.0))
+        odds = exp(200.0 if log_odds[j] > 200.0 else log_odds[j])
         chance = odds / (1 + odds)
-        value += hits[j] * log_odds[j] - trials[j] * np.log(1 + odds)
+        value += hits[j] * log_odds[j] - trials[j] * log(1 + odds)
         residual[j], variance[j] = hits[j] - trials[j] * chance, trials[j] * chance / (1 + odds)
     for curve in range(len(curves)):
         slope = -coefficients[curve]

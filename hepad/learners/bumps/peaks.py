@@ -9,13 +9,17 @@ from typing import NamedTuple
 import numpy as np
 
 from hepad.core.arrays import Array, Floats, Ints
-from hepad.core.jit import REORDER, helper, kernel
+from hepad.core.elementary import exp, log
+from hepad.core.jit import REORDER, float_bits, helper, kernel
 from hepad.learners.bumps.fine_shapes import BINS, FLAT, SHAPES
-from hepad.learners.bumps.members import Framed, Members, collect, members_for, narrow
-from hepad.learners.trees.simd import add_four
+from hepad.learners.bumps.members import Framed, Members, collect, members_for
+from hepad.learners.bumps.simd import add_four, weigh_four
 
 _BY_BIN = np.ascontiguousarray(SHAPES.T, np.float32)
 _PSEUDO_COUNT = np.float32(0.7)  # keeps the estimate finite where no background is seen
+_BIN_SLOTS = BINS + 1
+_REMEMBERED = 1 << 12
+_WORTH_REMEMBERING = 500  # rows
 
 
 class Filter(NamedTuple):
@@ -35,6 +39,17 @@ class Rules(NamedTuple):
     most_unused: int  # of the features that a sweep tries to add
 
 
+class Memory(NamedTuple):
+    """The estimates for the shapes of one feature, given the others. Walkers meet, and then need the same ones again.
+
+    A question's key is the sum of random codes: one for each of the other features' shapes, and one for the feature.
+    """
+
+    codes: Ints  # by feature and shape, and last for the feature itself
+    keys: Ints  # of the estimates that are kept. The key's last bits say where.
+    energy: Array
+
+
 class Scratch(NamedTuple):
     """The working space of one thread."""
 
@@ -43,37 +58,53 @@ class Scratch(NamedTuple):
     histogram: Array
     sums: Array
     energy: Array
+    chance: Array
 
 
 def scratch_for(data: Framed) -> Scratch:
     """Return working space for these rows."""
-    sizes = [(len(data.bins), len(data.cell), 4), (2, BINS + 1, 4), (3, len(SHAPES)), (len(SHAPES),)]
-    return Scratch(members_for(data), *(np.zeros(size, np.float32) for size in sizes))
+    sizes = [(len(data.bins), len(data.cell), 4), (2 * _BIN_SLOTS, 4), (3, len(SHAPES)), len(SHAPES), len(SHAPES)]
+    return Scratch(members_for(data), *(np.empty(size, np.float32) for size in sizes))
 
 
-@helper(fastmath=REORDER)
+def memory_for(data: Framed) -> Memory:
+    """Return an empty memory. It holds for these rows and one `Filter` only."""
+    codes = np.random.default_rng(0).integers(-(2**63), 2**63, (data.bins.shape[1], len(SHAPES) + 1))
+    return Memory(codes, np.zeros(_REMEMBERED, np.int64), np.empty((_REMEMBERED, len(SHAPES)), np.float32))
+
+
+@helper(inline=True)
+def _key(codes: Ints, region: Ints, feature: int, broad_penalty: float) -> int:
+    key = codes[feature, len(SHAPES)] - codes[feature, region[feature]] + float_bits(broad_penalty)
+    for other in range(len(region)):
+        key += codes[other, region[other]]
+    return key
+
+
+@helper(inline=True)
 def _weigh(data: Framed, frame: int, peak: Filter, scratch: Scratch) -> None:
     """Work out the terms of each listed row, once for all the features that will be tried on the list."""
     rows, membership, terms = scratch.members.rows[frame], scratch.members.membership[frame], scratch.terms[frame]
     for k in range(np.uint64(scratch.members.listed[frame])):
-        g, cell = membership[k], data.cell[rows[k]]
-        terms[k, 0], terms[k, 1] = peak.terms[cell, 0] * g, peak.terms[cell, 1] * g
-        terms[k, 2] = peak.terms[cell, 2] * g * g
+        weigh_four(terms, k, peak.terms, data.cell[rows[k]], membership[k])
 
 
 @helper(fastmath=REORDER)
 def _sum_by_shape(data: Framed, frame: int, feature: int, scratch: Scratch) -> None:
     """Sum the listed rows' terms, for each shape that this feature could take."""
     histogram, column = scratch.histogram, data.bins[frame, feature]
-    rows, terms = scratch.members.rows[frame], scratch.terms[frame]
+    rows, terms, listed = scratch.members.rows[frame], scratch.terms[frame], scratch.members.listed[frame]
     histogram[:] = 0
-    for k in range(np.uint64(scratch.members.listed[frame])):
-        add_four(histogram[k & np.uint64(1), column[rows[k]]], terms[k])  # two copies, so no sum waits for the last
+    for k in range(0, listed - 1, 2):  # two copies of the histogram, so no sum waits for the last
+        add_four(histogram, column[rows[np.uint64(k)]], terms, k)
+        add_four(histogram, _BIN_SLOTS + column[rows[np.uint64(k + 1)]], terms, k + 1)
+    if listed % 2:
+        add_four(histogram, column[rows[listed - 1]], terms, listed - 1)
     count, background, variance = scratch.sums[0], scratch.sums[1], scratch.sums[2]
     scratch.sums[:] = 0
-    for k in range(BINS + 1):
-        add_four(histogram[0, k], histogram[1, k])
-        (a, b, c, _), factors = histogram[0, k], _BY_BIN[k]
+    for k in range(_BIN_SLOTS):
+        add_four(histogram, k, histogram, _BIN_SLOTS + k)
+        (a, b, c, _), factors = histogram[k], _BY_BIN[k]
         if c > 0:
             for shape in range(len(factors)):
                 count[shape] += a * factors[shape]
@@ -96,12 +127,11 @@ def _rate_shapes(data: Framed, feature: int, peak: Filter, broad_penalty: float,
             under = max(background[shape], np.float32(0))
             to_events = (abs(count[shape]) + under) / (variance[shape] + np.float32(1e-30))
             n, b = to_events * count[shape], to_events * under + _PSEUDO_COUNT
-            energy = -np.float32(broad_penalty) * np.sqrt(b)
-            if n > b:
-                tau = np.float32(1) / (noise + bias * b)
-                fitted = (n + tau * b) / (np.float32(1) + tau)
-                energy += n * np.log(n / fitted) + tau * b * np.log(b / fitted)
-            scratch.energy[shape] = min(scratch.energy[shape], energy)
+            tau = np.float32(1) / (noise + bias * b)
+            fitted = (n + tau * b) / (np.float32(1) + tau)
+            gain = n * np.float32(log(np.float64(n / fitted))) + tau * b * np.float32(log(np.float64(b / fitted)))
+            energy = (gain if n > b else np.float32(0)) - np.float32(broad_penalty) * np.sqrt(b)
+            scratch.energy[shape] = energy if energy < scratch.energy[shape] else scratch.energy[shape]
 
 
 @helper(fastmath=REORDER)
@@ -109,10 +139,12 @@ def _chances(log_prior: Floats, sharpness: float, energy: Array, chance: Array) 
     top = -np.inf
     for shape in range(len(chance)):
         chance[shape] = sharpness * energy[shape] + log_prior[shape]
+    for shape in range(len(chance)):
         top = max(top, chance[shape])
     total = 0.0
     for shape in range(len(chance)):
-        chance[shape] = np.exp(chance[shape] - top) if chance[shape] > top - 20 else 0
+        odds = exp(chance[shape] - top)
+        chance[shape] = odds if chance[shape] > top - 20 else 0
         total += chance[shape]
     for shape in range(len(chance)):
         chance[shape] /= total
@@ -120,11 +152,12 @@ def _chances(log_prior: Floats, sharpness: float, energy: Array, chance: Array) 
 
 @helper()
 def _drawn(chance: Array, uniform: float) -> int:
-    likeliest = 0
     for shape in range(len(chance)):
         uniform -= chance[shape]
         if uniform < 0:
             return shape
+    likeliest = 0  # rounding has left the sum of the chances below the uniform
+    for shape in range(len(chance)):
         likeliest = shape if chance[shape] > chance[likeliest] else likeliest
     return likeliest
 
@@ -138,30 +171,44 @@ def sweep(
     orders: Ints,
     uniforms: Floats,
     scratch: Scratch,
+    memory: Memory,
     chances: Array,
     energies: Floats,
 ) -> None:
     """Draw each region's shapes anew, in its order of `orders`: first some unused features, then all used ones.
 
-    `chances` gets the distribution that each shape was drawn from, and `energies` each region's last estimate. A
-    uniform below 0 leaves the shape as it is.
+    `energies` gets each region's last estimate. A uniform below 0 leaves the shape as it is, and `chances` then gets
+    the distribution that it would have been drawn from.
     """
     for k in range(len(regions)):
         region = regions[k]
         for used in range(2):
             left, is_listed = len(region) if used else rules.most_unused, False
             for feature in orders[k]:
-                if left and (region[feature] != FLAT) == used:
+                if not left or (region[feature] != FLAT) != used:
+                    continue
+                left -= 1
+                key = _key(memory.codes, region, feature, rules.broad_penalty)
+                slot = key % _REMEMBERED
+                energy = memory.energy[slot]
+                if memory.keys[slot] != key:
                     if used or not is_listed:
                         for frame in range(len(data.bins)):
                             collect(data, frame, region, feature, scratch.members)
                             _weigh(data, frame, peak, scratch)
+                        is_listed = True
                     _rate_shapes(data, feature, peak, rules.broad_penalty, scratch)
-                    _chances(rules.log_prior[feature], rules.sharpness, scratch.energy, chances[k, feature])
-                    if uniforms[k, used, feature] >= 0:
-                        region[feature] = _drawn(chances[k, feature], uniforms[k, used, feature])
-                    energies[k], left, is_listed = scratch.energy[region[feature]], left - 1, True
-                    if not used and region[feature] != FLAT:
-                        for frame in range(len(data.bins)):
-                            narrow(data, frame, feature, region[feature], scratch.members)
-                            _weigh(data, frame, peak, scratch)
+                    if scratch.members.listed[0] >= _WORTH_REMEMBERING:
+                        memory.keys[slot] = key
+                        for shape in range(len(energy)):
+                            energy[shape] = scratch.energy[shape]
+                    energy = scratch.energy
+
+                uniform = uniforms[k, used, feature]
+                chance = scratch.chance if uniform >= 0 else chances[k, feature]
+                _chances(rules.log_prior[feature], rules.sharpness, energy, chance)
+                if uniform >= 0:
+                    region[feature] = _drawn(chance, uniform)
+                energies[k] = energy[region[feature]]
+                if not used and region[feature] != FLAT:
+                    is_listed = False

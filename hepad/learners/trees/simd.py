@@ -59,20 +59,6 @@ def prefetch(typing_context: Any, array: Any, at: Any) -> Any:
 
 
 @intrinsic
-def add_four(typing_context: Any, sums: Any, terms: Any) -> Any:
-    """Add one contiguous array of four float32 to another, in one instruction."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector = ir.VectorType(ir.FloatType(), 4)
-        pairs = zip(signature.args, arguments, strict=True)
-        target, source = (_pointer(context, builder, kind, array, _WORD(0), vector) for kind, array in pairs)
-        builder.store(builder.fadd(builder.load(target, align=4), builder.load(source, align=4)), target, align=4)
-        return context.get_dummy_value()
-
-    return types.void(sums, terms), generate
-
-
-@intrinsic
 def move_right(
     typing_context: Any, leaves: Any, bins: Any, start: Any, parent: Any, child: Any, last_left: Any, missing_left: Any
 ) -> Any:

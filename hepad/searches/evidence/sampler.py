@@ -15,7 +15,7 @@ from hepad.fit import thresholds
 from hepad.learners.bumps.fine_shapes import BINS, FLAT, PRIOR, SHAPES, SUPPORT
 from hepad.learners.bumps.island import resampled
 from hepad.learners.bumps.members import Framed, shell_counts
-from hepad.learners.bumps.peaks import Rules, scratch_for, sweep
+from hepad.learners.bumps.peaks import Rules, memory_for, scratch_for, sweep
 from hepad.searches.evidence.model import PeakModel
 
 _MOST_CHANCE = 0.75  # of any one feature to be used
@@ -32,6 +32,7 @@ _MOST_UNUSED = 14
 _PILOT, _FULL = (8, 32), (64, 640)  # the numbers of regions to draw around, and of draws
 _NEARLY_ALL, _NOTHING = 0.9, -1e3  # a peak among nearly all events is for the search of the spectrum to find
 _WORTH_MORE = 1.0  # the pilot's ln E above which the full estimate is made
+_NO_CHANCES = np.zeros((0, 0, 0), np.float32)
 
 
 class Estimate(NamedTuple):
@@ -58,7 +59,7 @@ class Walk:
 
     def __init__(self, model: PeakModel, data: Framed, shares: Floats, rng: np.random.Generator) -> None:
         self.model, self.data, self.rng, self.features = model, data, rng, data.bins.shape[1]
-        self._filter, self._scratch = model.filter(), scratch_for(data)
+        self._filter, self._scratch, self._memory = model.filter(), scratch_for(data), memory_for(data)
         self._shares, used = shares, np.minimum(_MOST_CHANCE, thresholds.USUAL_FEATURES * shares)[:, None]
         self._log_prior = np.log(np.hstack([1 - used, used * PRIOR[1:]]))
         self._broad_penalty = _BROAD_PENALTY / float(model.cells.totals @ model.cells.gaussian(0, 1.5) + 1) ** 0.5
@@ -74,20 +75,20 @@ class Walk:
     def step(self, regions: Ints, sharpness: float, *, is_exploring: bool = False) -> Floats:
         """Move the regions in place, and return their merits."""
         rules = Rules(self._log_prior, sharpness, self._broad_penalty * is_exploring, _MOST_UNUSED)
-        energies = self._sweep(regions, rules, self.rng.random((len(regions), 2, self.features)))[0]
+        energies = self._sweep(regions, rules, self.rng.random((len(regions), 2, self.features)), _NO_CHANCES)
         return energies + _PRIOR_SHARE * (self.log_prior(regions) - self._log_prior[:, FLAT].sum())
 
     def chances(self, regions: Ints) -> Floats:
         """Return, by region, feature and shape, the chance of that shape given the region's other features."""
         stay = np.full((len(regions), 2, self.features), -1.0)
-        chances = self._sweep(regions, Rules(self._log_prior, 1.0, 0.0, self.features), stay)[1].astype(float)
-        return chances / chances.sum(axis=-1, keepdims=True)
+        chances = np.zeros((*regions.shape, len(SHAPES)), np.float32)
+        self._sweep(regions, Rules(self._log_prior, 1.0, 0.0, self.features), stay, chances)
+        return chances / chances.sum(axis=-1, keepdims=True, dtype=float)
 
-    def _sweep(self, regions: Ints, rules: Rules, uniforms: Floats) -> tuple[Floats, Array]:
-        orders = self.orders(len(regions))
-        energies, chances = np.zeros(len(regions)), np.zeros((*regions.shape, len(SHAPES)), np.float32)
-        sweep(self.data, self._filter, rules, regions, orders, uniforms, self._scratch, chances, energies)
-        return energies, chances
+    def _sweep(self, regions: Ints, rules: Rules, uniforms: Floats, chances: Array) -> Floats:
+        orders, energies = self.orders(len(regions)), np.zeros(len(regions))
+        sweep(self.data, self._filter, rules, regions, orders, uniforms, self._scratch, self._memory, chances, energies)
+        return energies
 
 
 def estimate(quick: Walk, whole: Walk, hint: Ints | None = None) -> Estimate:

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hepad.core.arrays import Array, Bytes, Floats, Ints, Mask
+from hepad.core.arrays import Array, Floats, Ints, Mask
 from hepad.core.events import Events
-from hepad.learners.bumps.fine_shapes import MISSING, SHAPES, levels
-from hepad.learners.bumps.members import framed
-from hepad.learners.trees.binning import bin_columns, edges_at
+from hepad.learners.bumps.fine_shapes import SHAPES, levels
+from hepad.learners.bumps.members import binned, framed
+from hepad.learners.trees.binning import edges_at
 from hepad.searches.combined import Weights
 from hepad.searches.evidence.cells import Cells
 from hepad.searches.evidence.model import KnownPeak, PeakModel
@@ -57,7 +57,7 @@ class Survey(NamedTuple):
         """Return the membership of each row of `X` in the region."""
         product = np.ones(len(X))
         for k in np.flatnonzero(self.shapes):
-            product *= SHAPES[self.shapes[k]][_binned(X[:, k : k + 1], self.edges[k : k + 1])[0]]
+            product *= SHAPES[self.shapes[k]][binned(X[:, k : k + 1], self.edges[k : k + 1])[0]]
         return product
 
 
@@ -94,11 +94,11 @@ def survey(
     near = np.flatnonzero(np.abs(cells.distance) < _EDGES_FROM)
     edges = edges_at(X[near[:: 1 + len(near) // _MOST_EDGE_ROWS]], levels(), np.random.default_rng(0))
 
-    frames = [_binned(X, edges)]
+    frames = [binned(X, edges)]
     if moving := [k for k, name in enumerate(sample.data.names) if name in followed]:
-        moved = np.column_stack([sample.drift.moved(k, X[:, k], cells.position, site.position) for k in moving])
+        moved = np.array([sample.drift.moved(k, X[:, k], cells.position, site.position) for k in moving])
         frames.append(frames[0].copy())
-        frames[1][moving] = _binned(moved, edges[moving])
+        frames[1][moving] = binned(moved.T, edges[moving])
     bins = np.array(frames)
     if is_shown is None:
         is_shown = np.ones(len(X), bool)
@@ -110,7 +110,3 @@ def survey(
         quick = Walk(PeakModel(cells.subset(kept), known), thinned, sample.shares, rng)
     log_e, shapes = estimate(quick, whole, hint)
     return Survey(log_e, shapes, edges)
-
-
-def _binned(X: Array, edges: Floats) -> Bytes:
-    return np.minimum(bin_columns(X, edges)[:, : len(X)], MISSING)

@@ -55,6 +55,7 @@ class _Plan:
         samples = []
         for names in self.sets:
             data = with_features(experiment.data, names)
+            data = replace(data, X=np.asfortranarray(data.X))  # each site reads it column by column
             samples.append(Sample(data, Drift(data, self.sites[0].axis), shares_of(data.X), log_share))
         return Scan(samples, self.sites, inclusive, experiment.seed, mapper)
 

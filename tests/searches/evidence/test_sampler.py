@@ -5,8 +5,8 @@ from scipy.special import logsumexp
 from hepad.core.events import Events
 from hepad.core.regions import Window
 from hepad.learners.bumps.fine_shapes import SHAPES, levels
-from hepad.learners.bumps.members import framed, shell_counts
-from hepad.learners.trees.binning import bin_columns, edges_at
+from hepad.learners.bumps.members import binned, framed, shell_counts
+from hepad.learners.trees.binning import edges_at
 from hepad.searches.evidence.cells import Cells
 from hepad.searches.evidence.model import PeakModel
 from hepad.searches.evidence.sampler import Walk, estimate, shares_of
@@ -19,13 +19,26 @@ def test_the_estimate_is_the_sum_over_all_regions():
     events = Events(*[np.empty(0)] * 5, ("x",)).generated(mass, x[:, None])
     site = sites_for(Window(99, 101), (), 0.03)[0]
     cells, X = Cells.of(site, events), events.between(*site.used).X
-    bins = bin_columns(X, edges_at(X, levels(), rng))[:, : len(X)]
+    bins = binned(X, edges_at(X, levels(), rng))
     model, data = PeakModel(cells), framed(bins[None], cells.cell, np.ones(len(X), bool))
     walk, regions = Walk(model, data, np.ones(1), rng), np.arange(1, len(SHAPES))[:, None]
     factors = model.log_factors(shell_counts(data, regions, cells.count))
     exact = logsumexp(factors + walk.log_prior(regions)[:, None]) - np.log(factors.shape[1])
     assert exact > 10
     assert estimate(walk, walk).log_e == pytest.approx(exact, abs=0.4)
+
+
+def test_a_walk_that_remembers_has_the_chances_of_a_fresh_one():
+    rng = np.random.default_rng(0)
+    events = Events(*[np.empty(0)] * 5, tuple("xyz")).generated(rng.uniform(70, 130, 20_000), rng.random((20_000, 3)))
+    site = sites_for(Window(99, 101), (), 0.03)[0]
+    cells, X = Cells.of(site, events), events.between(*site.used).X
+    data = framed(binned(X, edges_at(X, levels(), rng))[None], cells.cell, np.ones(len(X), bool))
+    used, fresh = (Walk(PeakModel(cells), data, np.full(3, 1 / 3), rng) for _ in range(2))
+    regions = rng.choice([0, 0, 200, 310], (30, 3))
+    used.step(regions.copy(), 1.3, is_exploring=True)
+    used.chances(regions[:, ::-1].copy())
+    np.testing.assert_array_equal(used.chances(regions)[-1:], fresh.chances(regions[-1:]))
 
 
 def test_copies_of_a_feature_share_its_part_of_the_prior():
