@@ -39,7 +39,9 @@ from .pipelines.scores import write_scores as write_scores
 from .searches.candidate import Candidate as Candidate
 from .searches.checks.record import Check as Check
 from .searches.config import SearchConfig as SearchConfig
+from .searches.cutflows import ProcessCutFlow as ProcessCutFlow
 from .searches.evidence.record import Evidence as Evidence
+from .searches.joint.record import ChannelFit as ChannelFit
 from .searches.spectrum.record import BackgroundTried as BackgroundTried
 from .searches.spectrum.record import Curve as Curve
 from .searches.spectrum.record import FittedPeak as FittedPeak
@@ -48,6 +50,7 @@ from .searches.spectrum.record import SpectrumFit as SpectrumFit
 from .searches.statistic import Experiment as Experiment
 from .searches.statistic import Findings as Findings
 from .searches.statistic import Statistic as Statistic
+from .searches.views.stacks import Stack as Stack
 from .searches.windows.counts import WindowResult as WindowResult
 from .searches.windows.counts import WorkingPoint as WorkingPoint
 from .searches.windows.excess import FeatureExcess as FeatureExcess

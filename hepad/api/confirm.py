@@ -15,6 +15,7 @@ def confirm(
     *,
     candidate: int = 1,
     cut: Any = None,
+    era: str | None = None,
     tree: str | None = None,
 ) -> Confirmation:
     """Test a search's candidate on other data, with its region, mass and width frozen. There are no trials to pay.
@@ -32,6 +33,8 @@ def confirm(
         The candidate's place in the search's list, counted from 1.
     cut
         Cuts in place of all the search's, such as those with another year's luminosity mask.
+    era
+        The search's era whose own cuts and definitions the new data get. It is needed if the eras differ in those.
     tree
         The new data's tree or HDF5 key, if it is not the search's.
 
@@ -62,4 +65,4 @@ def confirm(
     if not isinstance(result, SearchResult):
         name = search if isinstance(search, str | os.PathLike) else f"a {type(search).__name__}"
         raise HepadError(f"{name}: it is no result of a search; give the folder that `hepad search` wrote")
-    return Confirmation(**vars(run_confirmation(result, candidate, table, {"cut": cut, "tree": tree})))
+    return Confirmation(**vars(run_confirmation(result, candidate, table, {"era": era, "cut": cut, "tree": tree})))

@@ -34,22 +34,24 @@ def limit(
     ----------
     config
         A limit's TOML file, whose keys are the names of the keywords below. Those that are given replace its values.
+        It can also be a search's file that has the tables `[[signal]]` and `[[systematic]]` too.
     search
         The search, as a `SearchConfig` or its TOML file. It supplies the data, cuts, features and classifier, and the
         fit's `range`, `mask` and `fit`. Its data may be a histogram.
     luminosity
-        The integrated luminosity of the data, per fb.
+        The integrated luminosity of the data, per fb. If the search's eras have theirs, it is their sum.
     signal
         A dict for each signal. A simulated one needs `table` and `mass`. `generated` is its number of events, or its
         sum of weights, before any cut: a number, or the NanoAOD files whose tree Runs holds it, which by default are
         the table's own. It may have a `theory` cross-section in fb, a `family`, the name of a `weight` column (by
         default weight or genWeight, if there is one; or "none"), a `window` (low, high), and `varied`, which maps the
         names of systematics to the tables `down` and `up`. A generic Gaussian has a relative `width` and no `table`,
-        and its `mass` and `theory` may be lists.
+        and its `mass` and `theory` may be lists. A sample serves for all the search's eras, unless it names its `era`.
+        Those of one family and mass are then one point.
     systematic
         A dict for each uncertainty that all signals share. It has a `name`, and one of a `rate` (a share, or the
         factors `down` and `up`), a `weight` (the columns `down` and `up`) and `spurious` (the size of a false signal,
-        as a share of the statistical error).
+        as a share of the statistical error). It may name an `era`. Those of one name are fully correlated.
     method
         "tagger", the default, trains a classifier on each simulated signal, and fits categories of its score.
         "injection" gives the limit of the search's own classifiers, which learn from the data alone.

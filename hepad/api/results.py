@@ -58,7 +58,8 @@ class SearchResult(SearchRecord, _Writable):
     warnings
         The same, as a list of lines.
     spectrum_fit
-        The spectrum of all events with its fitted background and peaks, or None if that was not searched.
+        The spectrum of all events with its fitted background and peaks, or None if that was not searched. With
+        eras or categories it is the sum of their fits.
     evidence
         The evidence for a peak in a region of the features, against mass. It is None if no features were searched.
     comparison
@@ -66,6 +67,8 @@ class SearchResult(SearchRecord, _Writable):
         best window, or else of the first candidate's masses. It is None without features, and in a blind search.
     regions
         For the first ten candidates that have a region, its histograms and its likeliest events.
+    stacks
+        With simulated backgrounds, the `Stack` of the mass, of each feature, and of the mass by category and by era.
     windows
         The counts in each window of mass. A search has them only if it was asked to count in windows.
     best
@@ -93,8 +96,9 @@ class SearchResult(SearchRecord, _Writable):
         `tail_<low>_<high>`, the share of the template that scores higher. `score` and `tail` are the best window's.
         Each candidate's `column`, `weight_<mass>` or `region_weight_<mass>`, is the event's chance of belonging to it.
         By `row_hash`, which is 0 for a row that was not used, `confirm` knows the rows that this search has seen.
-    cutflow
-        How many rows of the data remain after each cut.
+        `era_index` and `category_index` count from 0 in the order of the config, and are −1 for a row in none.
+    cutflow, cutflows
+        How many rows of the data remain after each cut, and the `ProcessCutFlow` of each era and process.
     labels
         What the figures say about the experiment and the columns.
     config
@@ -136,8 +140,8 @@ class LimitResult(LimitRecord, _Writable):
         All those flags, as a list of lines.
     labels
         What the figures say about the experiment and the columns.
-    cutflow
-        How many rows of the data remain after each cut.
+    cutflow, cutflows
+        How many rows of the data remain after each cut, and the `ProcessCutFlow` of each era and process.
     config, search_config
         The texts of the TOML files that repeat this limit.
     provenance
@@ -169,13 +173,17 @@ class Confirmation(ConfirmationRecord, _Writable):
     trusted
         Whether there are no such flags. It says nothing of the significance.
     spectrum
-        The new events against the mass, with their fit.
+        The new events against the mass, with their fit. Of several categories, it is the most significant.
+    channels
+        For a candidate in several categories together, the `ChannelFit` of each. Their shares of the peak are frozen.
     mass
         The name of the column that was searched.
     blind
         It is always False.
     cutflow
         How many rows of the new data remain after each cut.
+    cutflows
+        It is empty.
     labels
         What the figures say about the experiment and the columns.
     config

@@ -13,7 +13,7 @@ def run(options: Namespace) -> Report:
     folder = options.output
     with claimed(folder):
         check_free(possible_files(folder), [], force=options.force)
-        keywords = {name: getattr(options, name) for name in ("candidate", "cut", "tree")}
+        keywords = {name: getattr(options, name) for name in ("candidate", "cut", "era", "tree")}
         result = confirm(options.search, options.input, **keywords)
         write_confirmation(result, folder, force=options.force)
     warn_of(result.warnings)

@@ -251,6 +251,7 @@ def confirm(parser: ArgumentParser) -> None:
         "--candidate", type=at_least(1), default=1, metavar="N", help="its place in the search's list (default: 1)"
     )
     parser.add_argument("--cut", action="append", metavar="EXPR", help="cuts in place of all the search's; may repeat")
+    parser.add_argument("--era", metavar="NAME", help="read the new data with this era's own cuts and definitions")
     add_tree(parser)
 
 

@@ -13,7 +13,7 @@ def add_model_flags(parser: ArgumentParser, model: type[BaseModel]) -> None:
     """Give the `parser` a flag for each option of the `model`. One that a user leaves out is None."""
     groups = {title: parser.add_argument_group(title) for title in GROUPS}
     for name, option in options_of(model).items():
-        if option.is_python_only:
+        if option.is_python_only or option.has_entries:
             continue
         if option.group not in groups:
             groups[option.group] = parser.add_argument_group(option.group)

@@ -9,9 +9,11 @@ from hepad.core.errors import HepadError, warn_of
 from hepad.core.progress import progress_bar
 from hepad.io.outputs import check_free, claimed
 from hepad.report.candidates import candidate_doubts, candidate_rows, masses_text, verdict
+from hepad.report.channels import channel_rows, shown_candidates
 from hepad.report.folder import possible_files, write_search
 from hepad.report.peak_fits import bias_rows, shown_fits
 from hepad.report.sentences import sentences, window_rows
+from hepad.searches.candidate import Candidate
 from hepad.searches.config import SearchConfig
 from hepad.searches.config_file import files_read, keywords_of
 from hepad.searches.result import SearchRecord
@@ -38,11 +40,16 @@ def run(options: Namespace) -> Report:
         aligned(candidate_rows(result)),
         list(candidate_doubts(result)),
         _bias_lines(result),
+        *(_channel_lines(result, candidate) for _, candidate in shown_candidates(result)[:1]),
         ["Cut flow:", str(result.cutflow)],
         aligned(window_rows(result)),
         [*sentences(result), f"See {folder / 'report.html'}"],
     ]
     return Report(result.to_json(), "\n\n".join("\n".join(lines) for lines in paragraphs if lines))
+
+
+def _channel_lines(result: SearchRecord, candidate: Candidate) -> list[str]:
+    return [f"The peak at {masses_text(result, candidate.mass)}:", *aligned(channel_rows(result, candidate, "+-"))]
 
 
 def _bias_lines(result: SearchRecord) -> list[str]:

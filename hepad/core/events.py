@@ -110,6 +110,14 @@ def with_features(events: Events, names: Sequence[str]) -> Events:
     return replace(events, X=events.X[:, : len(columns)] if is_start else events.X[:, columns], names=tuple(names))
 
 
+def concatenated(tables: Sequence[Events], input_rows: Sequence[int]) -> Events:
+    """Return the events of all tables. Their rows count on through the tables, each of which has `input_rows`."""
+    arrays: Any = {name: np.concatenate([getattr(table, name) for table in tables]) for name in _ARRAYS}
+    first_rows = np.cumsum([0, *input_rows[:-1]])
+    arrays["rows"] += np.repeat(first_rows, [len(table) for table in tables])
+    return replace(tables[0], **arrays)._sorted()  # noqa: SLF001
+
+
 def fold_of(events: Events, folds: int) -> Ints:
     """Return the fold of each event, from 0 to `folds` - 1."""
     return (events.keys % np.uint64(folds)).astype(np.int64)

@@ -37,8 +37,13 @@ def fitted_window(searched: Window, resolution: float | None) -> Window:
     return Window(searched.low / factor, searched.high * factor)
 
 
-def bin_masses(mass: Floats, window: Window, resolution: float | None, masks: Sequence[Window] = ()) -> Binned:
-    """Bin the ascending masses that lie in a window. The bins within the `masks` are not used."""
+def bin_masses(
+    mass: Floats, window: Window, resolution: float | None, masks: Sequence[Window] = (), grid: Floats | None = None
+) -> Binned:
+    """Bin the ascending masses that lie in a window. The bins within the `masks` are not used.
+
+    A part of some events takes their edges as its `grid`, as far as it reaches itself.
+    """
     not_positive = int(np.searchsorted(mass, 0, side="right"))
     notes = _left_out(not_positive, "masses of 0 or less")
     mass = mass[not_positive:]
@@ -63,13 +68,16 @@ def bin_masses(mass: Floats, window: Window, resolution: float | None, masks: Se
         limits = _widened(np.clip(mask, low, high), smearing, _SMEARING_REACH)
         if mask.overlaps(Window(low, high)):
             hidden.append(Window(*rounding.snapped(limits.clip(low, high))))
-    edges = rounding.snapped(_even_edges(low, high, resolution))
-    edges = rounding.distinct(_with_edges_at(np.ravel(hidden), edges))
+    if grid is None:
+        edges = rounding.snapped(_even_edges(low, high, resolution))
+        edges = rounding.distinct(_with_edges_at(np.ravel(hidden), edges))
+    else:
+        edges = grid[(grid >= low) & (grid <= high)]
     if len(edges) <= LEAST_BINS:
         return _too_little(notes)
 
     if dies_out(_counts(mass, edges)):
-        edges = np.r_[edges, _empty_tail(edges, window.high)]
+        edges = np.r_[edges, _empty_tail(edges, window.high) if grid is None else grid[grid > edges[-1]]]
 
     if smearing.is_needed:
         originals = Originals(_counts(smearing.applied(mass), edges), 1.0)

@@ -1,5 +1,6 @@
-"""The measurement of a peak whose mass and shape were chosen on other data, so that only its yield is fitted."""
+"""The measurement of a peak whose mass and shape were chosen elsewhere, so that only its yield is fitted."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +8,7 @@ from scipy.special import log_ndtr
 
 from hepad.fit.hunt import find_peaks
 from hepad.fit.measurement import Measurement, allowing_for_no_peak, misfit_of, significance_of
-from hepad.fit.neighbours import neighbours_in
+from hepad.fit.neighbours import freed, neighbours_in
 from hepad.fit.peak import Peak
 from hepad.fit.scope import Scope
 from hepad.fit.terms import Term
@@ -15,14 +16,20 @@ from hepad.fit.windows import most_precise, options_in
 
 
 def measure_frozen(scope: Scope, peak: Peak) -> Measurement:
-    """Fit the yield of a peak beside the spectrum's other peaks and its breaks.
+    """Fit the yield of a peak beside the other peaks and the breaks that the spectrum has."""
+    return measure_size(scope, peak, _terms_beside(scope, peak))
+
+
+def measure_size(scope: Scope, peak: Peak, others: Sequence[Term]) -> Measurement:
+    """Fit the yield of a peak. Those `others` that overlap it are fitted with it.
 
     A deficit gives a negative yield and a negative significance, so that without a signal both average 0.
     """
-    others = _terms_beside(scope, peak)
     options = options_in(scope, peak, others)
     chosen = most_precise(options)
-    fit = allowing_for_no_peak(scope, chosen.fit, chosen.family)
+    own, *beside = chosen.fit.model.terms
+    fit = replace(chosen.fit.model, terms=(own, *freed(scope, beside, peak))).fit()
+    fit = allowing_for_no_peak(scope, fit, chosen.family)
     misfit = misfit_of(fit)
     local_z, without = significance_of(fit, misfit)
 
@@ -31,7 +38,8 @@ def measure_frozen(scope: Scope, peak: Peak) -> Measurement:
         fit = replace(fit.model, terms=(replace(fit.peaks[0], free=(size,)), *fit.model.terms[1:])).fit()
         local_z = -float(np.sqrt(max(without.minus_2_log_l - fit.minus_2_log_l, 0) / misfit))
     neighbours = neighbours_in(fit.model.cells, others)
-    return Measurement(fit, without, chosen, options, misfit, local_z, float(log_ndtr(-local_z)), others, neighbours)
+    log_p = float(log_ndtr(-local_z))
+    return Measurement(fit, without, chosen, options, misfit, local_z, log_p, list(others), neighbours)
 
 
 def _terms_beside(scope: Scope, peak: Peak) -> list[Term]:

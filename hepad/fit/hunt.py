@@ -19,7 +19,7 @@ from hepad.fit.terms import Term
 MOST_ROUNDS = 60
 _LEAST_MEASURED = 2  # proposals, however weak they are
 _MOST_EXPECTED_MAXIMA = 5.0  # of a proposal that is still measured; that is far weaker than any listed peak
-_LARGEST_LISTED_P = 0.5  # pure noise more often has such an excess than not
+LARGEST_LISTED_P = 0.5  # pure noise more often has such an excess than not
 
 
 class Peaks(NamedTuple):
@@ -48,6 +48,11 @@ class Peaks(NamedTuple):
     @property
     def all(self) -> list[Measurement]:
         return [*self.modelled, *self.weak, *self.replaced]
+
+    @property
+    def terms(self) -> list[Term]:
+        """All that the spectrum's model has beside its smooth background."""
+        return [*self.breaks, *(one.peak for one in self.modelled)]
 
 
 class _Attempt(NamedTuple):
@@ -163,7 +168,7 @@ class _Hunt:
         for excess in sorted((attempt.measured for attempt in self._attempts), key=lambda one: one.log_global_p):
             listed = [one.peak for one in (*modelled, *weak, *replaced) if self._scope.is_sought(one.peak)]
             is_new = all(excess.peak.separation(peak) > 1 for peak in listed)
-            is_worth_listing = not listed or excess.log_global_p < np.log(_LARGEST_LISTED_P)
+            is_worth_listing = not listed or excess.log_global_p < np.log(LARGEST_LISTED_P)
             if is_new and is_worth_listing and excess.local_z > 0 and self._scope.is_sought(excess.peak):
                 weak.append(excess)
         breaks = [term for term in self._terms if isinstance(term, Break)]

@@ -93,7 +93,7 @@ def outlined(scope: Scope, peak: Peak, others: Sequence[Term]) -> Peak:
         ends = window_ends(scope.spectrum, peak, thresholds.REACHES[0])
         model = model_in(scope, ends, smooth_between(scope.spectrum, ends), peak, others)
         start, peak = peak, _fit_of_best_shape(scope, refitted(stiffened(model)).model).peaks[0]
-        if _is_alike(start, peak):
+        if is_alike(start, peak):
             break
     return peak
 
@@ -108,7 +108,7 @@ def measure(scope: Scope, peak: Peak, others: Sequence[Term] = ()) -> Measuremen
         neighbours = neighbours_in(fit.model.cells, others)
         others = updated(others, neighbours, fit.model.terms[1:])
         has_improved = chosen.fit.minus_2_log_l - fit.minus_2_log_l > thresholds.FREEDOM_COST
-        if _is_alike(start, peak) and not has_improved:
+        if is_alike(start, peak) and not has_improved:
             break
     fit = allowing_for_no_peak(scope, fit, chosen.family)
     peak = fit.peaks[0]
@@ -168,7 +168,7 @@ def _fit_of_best_shape(scope: Scope, model: Model) -> Fit:
     return fits[int(np.argmin([fit.minus_2_log_l + k * thresholds.FREEDOM_COST for k, fit in enumerate(fits)]))]
 
 
-def _is_alike(start: Peak, fitted: Peak) -> bool:
+def is_alike(start: Peak, fitted: Peak) -> bool:
     """Tell whether the windows and cells that were made for one peak suit the other too."""
     is_same_kind = start.has_tails == fitted.has_tails
     return is_same_kind and start.separation(fitted) < 0.5 and abs(np.log(start.width / fitted.width)) < 0.4

@@ -142,6 +142,14 @@ SAME_PEAK = 1.5
 MOST_REPEATS = 1.3
 """The factor by which copies of events may raise a yield's variance. A significance is then 14% too high."""
 
+# Eras and categories
+
+KINDS_OF_SHARING = (0.4, 0.3, 0.3)
+"""The shares of a signal that the categories share as they do the background, in any other way, and of one alone."""
+
+ERA_MARGIN = 2.0
+"""The errors by which an era may fall below half of what the others predict. A particle at 5σ rarely does."""
+
 # Binning
 
 LEAST_EVENTS = 10

@@ -6,7 +6,6 @@ from typing import Any
 
 from hepad.core.errors import listing
 from hepad.core.regions import Window
-from hepad.limits.by_tagger import inclusive_of
 from hepad.limits.categories import split_of
 from hepad.limits.config import LimitConfig
 from hepad.limits.cuts import usable_cuts
@@ -15,10 +14,13 @@ from hepad.limits.injections import Runner, Task
 from hepad.limits.ladder import Ladder
 from hepad.limits.scans import Trained, train_windows
 from hepad.limits.sculpting import features_that_tell_mass
+from hepad.limits.selections import Fixed
 from hepad.limits.signals import Signal
 from hepad.limits.solve import Options, Problem
 from hepad.limits.spectrum import FittedSpectrum
 from hepad.limits.thresholds import LEAST_AFTER_CUT, LEAST_GAIN
+from hepad.limits.yields import Piece
+from hepad.searches.channels import ALL_EVENTS
 from hepad.searches.config import SearchConfig
 from hepad.searches.inputs import Inputs
 from hepad.searches.settings import Settings
@@ -40,9 +42,8 @@ def injected_problems(
     problems, ladders = [], {}
     for k, (signal, window) in enumerate(signals):
         known, own = spectrum.around(signal.peak, signal.name), trained[window]
-        inclusive = inclusive_of(
-            known, signal.yields(known.background.low, known.background.high), options, signal.name
-        )
+        piece = Piece(ALL_EVENTS, known.background, signal.yields(known.background))
+        inclusive = Fixed([piece], options.spurious, signal.name, blind=options.blind)
         flags, folds = _flags_of(window, own), None
         if isinstance(own, Trained) and usable_cuts(own):
             ladders[k] = Ladder(signal, own, known, inclusive, options.spurious, blind=options.blind)
@@ -52,7 +53,7 @@ def injected_problems(
                 flags["features_tell_mass"] = f"{cause}; leave that out of the search's features"
             if not options.blind:
                 folds = folds_of(own.fit, window, reading_of(search), inputs.tables["data"].files[0].settings)
-        problems.append(Problem(known, inclusive, flags=flags, folds=folds))
+        problems.append(Problem({ALL_EVENTS: known}, inclusive, flags=flags, folds=folds))
 
     scheduler: Any = search.scheduler if config.scheduler is None else config.scheduler
     with Runner([ladder.injector for ladder in ladders.values()], workers, config.output, scheduler) as runner:

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -17,7 +18,9 @@ from hepad.io.inputs import expand, is_paths
 from hepad.searches import config_file
 from hepad.searches.config import SearchConfig
 from hepad.searches.config_file import IN_MEMORY
-from hepad.searches.option_types import Number, Numbers, Whole
+from hepad.searches.entries import Entry, Name, Positive, SampleConfig, era_called, is_number
+from hepad.searches.option_types import Numbers, Whole
+from hepad.searches.options import is_luminosity_of, luminosity_of
 from hepad.stats.linear import BACKGROUND
 
 FORMAT = 2
@@ -27,30 +30,21 @@ LOPSIDED = "_lopsided"
 """How the name of the second part of a very lopsided systematic ends."""
 _TAKEN = (TRAINING, SIGNAL_SIZE, "r", "mu", "MH")
 
-Positive = Annotated[Number, Field(gt=0, allow_inf_nan=False)]
 
-
-class _Part(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-
-class Sides(_Part):
+class Sides(Entry):
     """The two variations of a systematic, at one standard deviation."""
 
     down: Any
     up: Any
 
 
-class SignalConfig(_Part):
+class SignalConfig(SampleConfig):
     """One signal: a simulated sample, or a generic peak of some width."""
 
-    table: Any = None
     mass: Positive
     width: Positive | None = None
-    generated: Any = None
     theory: Positive | None = None
     family: Annotated[str, Field(max_length=40)] = ""
-    weight: str | None = None
     window: Numbers | None = None
     varied: dict[str, Sides] = Field(default_factory=dict)
 
@@ -60,9 +54,6 @@ class SignalConfig(_Part):
             raise HepadError(f"the signal at {self.mass:g} needs either a `table` or a `width`; give one of them")
         if self.width is not None:
             self._check_generic(self.width)
-        total = self.generated
-        if total is not None and not is_paths(total) and not (_is_number(total) and 0 < total < float("inf")):
-            raise HepadError(f"generated = {total!r:.60} is not valid: give a number above 0, or NanoAOD files")
         if self.window is not None and not 0 < (window := Window.of(self.window)).low < window.high < float("inf"):
             raise HepadError(f"the window {self.window} is not valid: give two finite masses above 0")
         return self
@@ -72,16 +63,11 @@ class SignalConfig(_Part):
             raise HepadError(
                 f"width = {width:g} is not valid: give a share of the mass up to {WIDEST_PEAK}, as 0.03 for 3%"
             )
-        for key in ("generated", "weight", "window", "varied"):
+        for key in ("generated", "weight", "window", "varied", "era"):
             if getattr(self, key) not in (None, {}):
                 raise HepadError(
                     f"the generic peak at {self.mass:g} has no table, so `{key}` cannot apply; leave it out"
                 )
-
-    @property
-    def is_total_in_runs(self) -> bool:
-        """Whether the generated total is read from a tree Runs, which sums the generator's weight."""
-        return self.generated is None or is_paths(self.generated)
 
     @property
     def name(self) -> str:
@@ -89,13 +75,14 @@ class SignalConfig(_Part):
         return re.sub(r"[^A-Za-z0-9]+", "_", f"{self.family} {self.mass:.12g}".replace(".", "p")).strip("_")
 
 
-class SystematicConfig(_Part):
+class SystematicConfig(Entry):
     """An uncertainty that all signals share: a rate, two whole weights, or a spurious signal."""
 
     name: str
     rate: Any = None
     weight: Sides | None = None
     spurious: Annotated[Positive, Field(le=10)] | None = None
+    era: Name | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -108,20 +95,26 @@ class SystematicConfig(_Part):
             self.factors()
         return self
 
+    def applies_to(self, era: str | None) -> bool:
+        """Tell whether it moves the signal in the era of this name. None is the only era."""
+        return self.era is None or era is None or self.era.casefold() == era.casefold()
+
     def factors(self) -> tuple[float, float]:
         """Return what the rate is multiplied by, down and up."""
-        if _is_number(self.rate) and 0 < self.rate < 1:
+        if is_number(self.rate) and 0 < self.rate < 1:
             return 1 / (1 + self.rate), 1 + self.rate
         if isinstance(self.rate, Mapping):
             sides = validated(Sides, self.rate)
-            if all(_is_number(factor) and 0.1 <= factor <= 10 for factor in (sides.down, sides.up)):
+            if all(is_number(factor) and 0.1 <= factor <= 10 for factor in (sides.down, sides.up)):
                 return sides.down, sides.up
         forms = "a share below 1, as 0.025 for 2.5%, or two factors, as { down = 0.97, up = 1.05 }"
         raise HepadError(f"the rate of '{self.name}' is {self.rate!r:.60}; give {forms}")
 
 
-class LimitConfig(_Part):
+class LimitConfig(BaseModel):
     """The keys of a limit's TOML file, which are also the keywords of `limit`. That function describes them."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
 
     search: SearchConfig
     luminosity: Positive
@@ -136,6 +129,20 @@ class LimitConfig(_Part):
     jobs: Whole | None = None
     scheduler: Any = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _with_luminosity_of_eras(cls, given: Any) -> Any:
+        search = given.get("search")
+        if not (isinstance(search, SearchConfig) and search.era):
+            return given
+        if (total := luminosity_of(search)) is None and len(search.era) > 1:
+            raise HepadError(
+                f"the era '{search.era[0].name}' has no `luminosity`, which a limit needs; give it, per fb"
+            )
+        own = given.get("luminosity")
+        is_the_same = own is None or (is_number(own) and is_luminosity_of(search, own))
+        return given | {"luminosity": total} if total and is_the_same else given
+
     @field_validator("signal", mode="before")
     @classmethod
     def _expand(cls, given: Any) -> Any:
@@ -145,12 +152,12 @@ class LimitConfig(_Part):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        shared, names = [one.name for one in self.systematic], set()
-        for signal in self.signal:
-            if signal.name.lower() in names:
-                cause = f"two signals have the mass {signal.mass:g}, and families that are spelt alike"
-                raise HepadError(f"{cause}; give each its own family, or list all files of one sample in its table")
-            names.add(signal.name.lower())
+        for named in filter(None, [one.era for one in self.signal] + [one.era for one in self.systematic]):
+            era_called(named, self.search.era)
+        for entries in points_of(self):
+            _check_point(entries)
+        for signal, era in product(self.signal, [era.name for era in self.search.era] or [None]):
+            shared = [one.name for one in self.systematic if one.applies_to(era)]
             if signal.width is not None and (weighted := [one.name for one in self.systematic if one.weight]):
                 cause = f"a generic peak has no rows for the weights of '{weighted[0]}'"
                 raise HepadError(f"{cause}; give that systematic a rate, or set the generic limits by themselves")
@@ -160,15 +167,36 @@ class LimitConfig(_Part):
                     raise HepadError(f"a datacard cannot hold a systematic called {name!r:.60}; {rule}")
                 if name in _TAKEN or name.startswith(BACKGROUND) or name.endswith(LOPSIDED) or own.count(name) > 1:
                     raise HepadError(f"the name '{name}' is taken by another parameter; rename that systematic")
-        if self.search.luminosity not in (None, self.luminosity):
-            cause = f"the luminosity is {self.luminosity:g}, but its search has {self.search.luminosity:g}"
+        spurious = {one.name for one in self.systematic if one.spurious is not None}
+        if mixed := spurious & {one.name for one in self.systematic if one.spurious is None}:
+            raise HepadError(f"'{min(mixed)}' is a spurious signal in only some eras; rename that systematic")
+        if not is_luminosity_of(self.search, self.luminosity):
+            cause = f"the luminosity is {self.luminosity:g}, but its search has {luminosity_of(self.search):g}"
             raise HepadError(f"{cause}; make them equal")
         return self
 
 
+def points_of(config: LimitConfig) -> list[list[SignalConfig]]:
+    """Return the signals of each family and mass. There are several if each is of one era."""
+    points: dict[str, list[SignalConfig]] = {}
+    for signal in config.signal:
+        points.setdefault(signal.name.lower(), []).append(signal)
+    return list(points.values())
+
+
+def _check_point(entries: Sequence[SignalConfig]) -> None:
+    first, eras = entries[0], {entry.era.casefold() for entry in entries if entry.era}
+    if len(entries) > max(len(eras), 1) or any(entry.family != first.family for entry in entries):
+        cause = f"two signals have the mass {first.mass:g}, and families that are spelt alike"
+        raise HepadError(f"{cause}; give each its own family or era, or list all files of one sample in its table")
+    for key in ("theory", "window"):
+        if any(getattr(entry, key) != getattr(first, key) for entry in entries):
+            raise HepadError(f"the signals at {first.mass:g} differ in their `{key}`; give each era's the same")
+
+
 def _each_mass(entry: Any) -> Iterator[Any]:
     """Yield a signal for each mass of a generic peak. Unless it names a family, those of one width are one."""
-    if not isinstance(entry, Mapping) or not _is_number(entry.get("width")):
+    if not isinstance(entry, Mapping) or not is_number(entry.get("width")):
         yield entry
         return
     entry = {"family": f"Width {100 * float(entry['width']):g}%", **entry}
@@ -184,10 +212,6 @@ def _each_mass(entry: Any) -> Iterator[Any]:
         yield entry | {"mass": mass, "theory": theory}
 
 
-def _is_number(value: Any) -> bool:
-    return hasattr(value, "__float__") and not hasattr(value, "__len__") and not isinstance(value, bool)
-
-
 def config_of(path: str | os.PathLike[str] | None, keywords: Mapping[str, Any]) -> tuple[LimitConfig, list[str]]:
     """Return the config of a file, if there is one, with the keywords that are not None, and the config files read."""
     given = {name: value for name, value in keywords.items() if value is not None}
@@ -196,7 +220,19 @@ def config_of(path: str | os.PathLike[str] | None, keywords: Mapping[str, Any]) 
     if not isinstance(path, str | os.PathLike):
         raise HepadError(f"{path!r:.60} is no path; give a limit's TOML file, or a search's config as `search=`")
     with naming(file := Path(path)):
-        return _checked(_keywords_in(file) | given, [os.path.abspath(file)])  # noqa: PTH100
+        content = read_toml(file, FORMAT)
+    if "search" not in content and {"input", "era"} & {key.lower() for key in content}:
+        content = _of_whole_analysis(file, content)
+    with naming(file):
+        return _checked(_keywords_in(file, content) | given, [os.path.abspath(file)])  # noqa: PTH100
+
+
+def _of_whole_analysis(path: Path, content: dict[str, Any]) -> dict[str, Any]:
+    """Return the limit's keys of a file that describes its search too."""
+    search = SearchConfig.read(path)
+    own = {key.lower(): content[key] for key in config_file.limit_keys_in(content)}
+    shared = {"search": search, "luminosity": search.luminosity, "output": search.output}
+    return own | {key: value for key, value in shared.items() if value is not None}
 
 
 def _checked(values: dict[str, Any], files: list[str]) -> tuple[LimitConfig, list[str]]:
@@ -208,7 +244,7 @@ def _checked(values: dict[str, Any], files: list[str]) -> tuple[LimitConfig, lis
     return validated(LimitConfig, values | lists), files
 
 
-def _keywords_in(path: Path) -> dict[str, Any]:
+def _keywords_in(path: Path, content: dict[str, Any]) -> dict[str, Any]:
     def placed(value: Any) -> Any:
         if value == IN_MEMORY:
             raise HepadError("one of its tables was a Python object, which no file can hold; give its path")
@@ -219,9 +255,11 @@ def _keywords_in(path: Path) -> dict[str, Any]:
         return beside(path, value) if isinstance(value, str) else value
 
     def with_paths(entry: Any, *keys: str) -> Any:
-        return entry | {key: placed(entry[key]) for key in keys if key in entry} if isinstance(entry, dict) else entry
+        if not isinstance(entry, dict):
+            return entry
+        return {key: placed(value) if key.lower() in keys else value for key, value in entry.items()}
 
-    values = with_paths(read_toml(path, FORMAT), "search", "output")
+    values = with_paths(content, "search", "output")
     if values.pop("format", None) == 1:  # it was written when there was no other method
         values.setdefault("method", "injection")
     if isinstance(output := values.get("output"), str):

@@ -1,6 +1,6 @@
 """The events that pass and fail a cut on the search's score, whose efficiency depends on the size of the signal."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 
@@ -11,10 +11,11 @@ from hepad.fit.known_peak import Background
 from hepad.limits.config import TRAINING
 from hepad.limits.efficiency import Efficiency
 from hepad.limits.scans import Trained
-from hepad.limits.selections import Selection, changed, median_significance
+from hepad.limits.selections import Selection, changed, labels_of, median_significance
 from hepad.limits.signals import Signal
 from hepad.limits.thresholds import LEAST_AFTER_CUT
-from hepad.limits.yields import Yields, in_bins, model_of
+from hepad.limits.yields import Piece, Spurious, Yields, in_bins, model_of
+from hepad.searches.channels import ALL_EVENTS
 from hepad.stats.binned import LEVEL, BinnedModel
 from hepad.stats.systematic import Systematic
 
@@ -33,14 +34,14 @@ class AfterCut(Selection):
         cut: float,
         signal: Signal,
         efficiency: Efficiency,
-        spurious: Mapping[str, float],
+        spurious: Spurious,
         *,
         blind: bool,
     ) -> None:
         self.background, self.cuts, self.efficiency = background, (cut,), efficiency
         self._name, self._spurious, self._blind = signal.name, spurious, blind
-        is_whole = background.category == 0
-        self._all = signal.yields(background.low[is_whole], background.high[is_whole])
+        self.labels = labels_of(ALL_EVENTS, self.cuts)
+        self._all = signal.yields(background)
         self._in_window = signal.in_window(efficiency.window)  # by view, for 1 fb
         self.tested = efficiency.amounts / self._in_window[0]
         self._models = cache(self._model)  # a model remembers its fits
@@ -60,7 +61,7 @@ class AfterCut(Selection):
             np.array([self._all.variances[0], variances]),
             self._all.names,
         )
-        model = model_of(self.background, yields, self._spurious, self._name)
+        model = model_of([Piece(ALL_EVENTS, self.background, yields)], self._spurious, self._name)
 
         # Another training would let another share of the same signal pass.
         spread = efficiency.typical(amounts[0])[1]

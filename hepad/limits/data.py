@@ -17,7 +17,9 @@ from hepad.fit.density import as_counts
 from hepad.fit.stiff import stiff_fit
 from hepad.io.histogram import Histogram
 from hepad.searches.blinding import blinded_inputs
+from hepad.searches.channels import Channel
 from hepad.searches.config import SearchConfig
+from hepad.searches.cutflows import ProcessCutFlow
 from hepad.searches.inputs import Inputs, read_inputs
 from hepad.searches.labels import Labels, labels_of, with_title_as_label
 from hepad.searches.preparation import recorded
@@ -32,11 +34,11 @@ _LEAST_BLIND_EVENTS, _WIDENING = 1000, 1.25
 class TableData:
     """Events, with the other tables of their search. `digest` tells them from any other data."""
 
-    spectrum: Floats  # the masses, ascending
     inputs: Inputs
     mass: str
     labels: Labels
     digest: str
+    is_blind: bool = False
 
     @property
     def table(self) -> Loaded:
@@ -51,8 +53,16 @@ class TableData:
         return self.table.cutflow
 
     @property
-    def template(self) -> Events | None:
-        return self.inputs.tables["template"].events if "template" in self.inputs.tables else None
+    def cutflows(self) -> tuple[ProcessCutFlow, ...]:
+        return self.inputs.cutflows
+
+    def spectrum_in(self, channel: Channel) -> Floats:
+        """Return the ascending masses of a channel."""
+        mass = self.inputs.data_in(channel).mass
+        return _with_round_ends(mass) if self.is_blind and len(mass) else mass
+
+    def template_in(self, channel: Channel) -> Events | None:
+        return self.inputs.template_in(channel)
 
     @property
     def flags(self) -> dict[str, str]:
@@ -73,7 +83,7 @@ class TableData:
             low /= _WIDENING
         searched = span_of(windows) if low == reach.low else Window(low, reach.high)
         inputs = blinded_inputs(self.inputs, settings, searched, [*windows, *settings.windows])
-        return replace(self, spectrum=_with_round_ends(inputs.data.mass), inputs=inputs)
+        return replace(self, inputs=inputs, is_blind=True)
 
 
 @dataclass(frozen=True)
@@ -86,7 +96,13 @@ class HistogramData:
     digest: str
     cutflow: CutFlow
     table = None
-    template = None
+    cutflows = ()
+
+    def spectrum_in(self, channel: Channel) -> Histogram:
+        return self.spectrum
+
+    def template_in(self, channel: Channel) -> None:
+        return None
 
     @property
     def name(self) -> str:
@@ -141,7 +157,7 @@ def read_data(search: SearchConfig, settings: Settings, histogram: Histogram | N
     if histogram is None:
         inputs = read_inputs(search.model_copy(update={"signal": None}), settings)
         labels = labels_of(search, inputs.data.names, float(np.median(inputs.data.mass)))
-        return TableData(inputs.data.mass, inputs, settings.mass, labels, digest_of(inputs.data))
+        return TableData(inputs, settings.mass, labels, digest_of(inputs.data))
 
     if given := recorded(search):
         cause = f"a histogram has no rows, so `{next(iter(given))}=` cannot apply"

@@ -59,13 +59,14 @@ class Diagnostics:
         cells, model = self._selection.background, self._model
         background, error = model.fitted_background()
         pulls = asimov_significance(model.observed - background, background)
-        ends = (1.0, *self._selection.cuts, 0.0)
         fits = []
-        for k in range(len(ends) - 1):
+        for k, (channel, tails) in enumerate(self._selection.labels):
             bins = cells.category == k
             dispersion = cells.dispersion[bins]
             fit = CategoryFit(
-                tails=(ends[k + 1], ends[k]),
+                era=channel.era,
+                category=channel.category,
+                tails=tails,
                 low=cells.low[bins],
                 high=cells.high[bins],
                 observed=None if blind else cells.counts[bins],

@@ -9,6 +9,7 @@ from hepad.core.provenance import Record, plain, to_json
 from hepad.limits.point import LimitPoint
 from hepad.limits.records import CategoryFit, InterpolatedLimit
 from hepad.limits.result import LimitRecord, title_of
+from hepad.searches.channels import ALL_EVENTS, Channel
 
 _LIMIT = "95% CL upper limit on cross-section times branching fraction"
 
@@ -62,13 +63,15 @@ def _tables(result: LimitRecord) -> Iterator[_Table]:
         title = _LIMIT + " times acceptance" * any(point.width is not None for point in points)
         yield _Table(f"Limits{of}", f"The {title}{of}.", "SIG", masses, [*_limits(points, title), *_reaches(points)])
         shares = [_column("Acceptance", None, [point.acceptance for point in points])]
-        tagged = [sum(one.signal.sum() for one in point.categories[1:] or point.categories) for point in points]
+        tagged = [sum(one.signal.sum() for one in _tagged(point) or point.categories) for point in points]
         shares.append(_column("Acceptance times efficiency at the limit", None, [one / luminosity for one in tagged]))
         text = "The share of the signal in the window, and the share in the tagged categories, or else in the fit."
         yield _Table(f"Efficiency{of}", text, "EFF", masses, shares)
     for point in result.points:
         for k, category in enumerate(point.categories):
             name, text = f"Fit {point.name}", f"The events in the fit of {title_of(point)}"
+            if (channel := Channel(category.era, category.category)) != ALL_EVENTS:
+                text += f", in {channel}"
             if category.tails != (0, 1):
                 text += f", among the highest {100 * category.tails[0]:g}% to {100 * category.tails[1]:g}% of scores"
             if len(point.categories) > 1:
@@ -82,6 +85,10 @@ def _tables(result: LimitRecord) -> Iterator[_Table]:
             masses, of = _column("Signal mass", unit, [one.mass for one in curve], 9), f" for {family}" * bool(family)
             text = f"The {_LIMIT}{of}, with signals that are interpolated between the simulated masses."
             yield _Table(f"Curve{of}", text, "SIG", masses, list(_limits(curve, _LIMIT)))
+
+
+def _tagged(point: LimitPoint) -> list[CategoryFit]:
+    return [category for category in point.categories if category.tails[1] < 1]
 
 
 def _counts(category: CategoryFit) -> Iterator[Record]:

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from hepad.core import provenance
-from hepad.core.arrays import Floats
 from hepad.core.cache import CachedMap
 from hepad.core.events import digest_of
 from hepad.core.parallel import Mapper, cluster, processes
@@ -20,6 +19,7 @@ from hepad.fit.known_peak import Background
 from hepad.limits.scans import Trained
 from hepad.limits.signals import Signal
 from hepad.limits.tagger import categories_of, tails_of
+from hepad.searches.channels import ALL_EVENTS
 from hepad.searches.windows.draws import Draws
 from hepad.searches.windows.injection import injected
 from hepad.searches.windows.toys import Toys
@@ -33,8 +33,7 @@ class Injector:
     toys: Toys
     draws: Draws
     signal: Signal  # in the cells that are split
-    low: Floats  # of each cell of the fit
-    high: Floats
+    cells: Background  # of the fit
     key: str | None
 
     @classmethod
@@ -44,7 +43,7 @@ class Injector:
         views = [(table, provenance.digest((weights / total).astype(np.float32))) for table, weights in inside.views]
         tables = list(map(digest_of, signal.tables))
         key = trained.key and provenance.digest(["limit", trained.key, tables, views, cells.low, cells.high])
-        return cls(trained.toys, Draws.of(signal.tables[0]), inside, cells.low, cells.high, key)
+        return cls(trained.toys, Draws.of(signal.tables[0]), inside, cells, key)
 
     @property
     def window(self) -> Window:
@@ -59,7 +58,7 @@ class Injector:
         found: dict[str, list[Any]] = {"efficiency": [], "passing": [], "variances": []}
         for cut in self.toys.settings.efficiencies:
             categories = [categories_of(own, [cut]) for own in tails]
-            yields = self.signal.yields(self.low, self.high, categories, 1)
+            yields = self.signal.yields(self.cells, ALL_EVENTS, {self.signal.config.name: categories}, 1)
             found["efficiency"].append(nominal[categories[0] == 1].between(*self.window).weights.sum() / total)
             found["passing"].append(yields.values[1] / total)
             found["variances"].append(yields.variances[1] / total**2)

@@ -1,16 +1,18 @@
 """Signals between two simulated masses, which make the limit a curve."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from hepad.core.arrays import Floats, Ints
+from hepad.core.arrays import Ints
+from hepad.fit.known_peak import Background
 from hepad.fit.peak import Peak
 from hepad.limits.signals import Signal
 from hepad.limits.thresholds import INTERPOLATION_STEP, MOST_INTERPOLATED
 from hepad.limits.yields import Yields
+from hepad.searches.channels import Channel
 
 
 class Between(NamedTuple):
@@ -37,14 +39,19 @@ class Between(NamedTuple):
         return near ** (1 - self.share) * far**self.share if near and far else None
 
     def yields(
-        self, low: Floats, high: Floats, near_categories: Sequence[Ints], far_categories: Sequence[Ints], count: int
+        self,
+        cells: Background,
+        channel: Channel,
+        categories: Mapping[str, Sequence[Ints]] | None = None,
+        count: int = 0,
     ) -> Yields:
         """Mix both samples, each with its masses scaled to this one. The arguments are as for `Signal.yields`."""
         names = list(dict.fromkeys([*self.near.systematics, *self.far.systematics]))
         parts = []
-        for signal, categories in ((self.near, near_categories), (self.far, far_categories)):
-            factor = signal.config.mass / self.mass
-            parts.append(_with_views(signal.yields(factor * low, factor * high, categories, count), names))
+        for signal in (self.near, self.far):
+            parts.append(
+                _with_views(signal.yields(cells, channel, categories, count, self.mass / signal.config.mass), names)
+            )
         weights = np.array([1 - self.share, self.share])
         values = np.tensordot(weights, [part.values for part in parts], 1)
         variances = np.tensordot(weights**2, [part.variances for part in parts], 1)

@@ -1,6 +1,6 @@
 """Which amounts of a signal to inject: from the usual threshold, up and down until every answer lies between two."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from hepad.limits.selections import Fixed
 from hepad.limits.signals import Signal
 from hepad.limits.tagger import categories_of, tails_of
 from hepad.limits.thresholds import DISCOVERY, EVIDENCE
+from hepad.limits.yields import Spurious
 from hepad.stats.binned import BANDS
 
 _STRENGTHS = (0.03, 0.06, 0.12, 0.25, 0.35, 0.5, 0.7, 1, 1.4, 2, 3, 4.5, *(7 * 2**k for k in range(12)))  # S/√B
@@ -30,7 +31,7 @@ class Ladder:
         trained: Trained,
         known: KnownPeak,
         inclusive: Fixed,
-        spurious: Mapping[str, float],
+        spurious: Spurious,
         *,
         blind: bool,
     ) -> None:

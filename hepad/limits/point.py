@@ -11,6 +11,7 @@ from hepad.core.regions import Window
 from hepad.limits.exports import exported
 from hepad.limits.folds import Folds
 from hepad.limits.records import CategoryFit, Nuisance, Recovery
+from hepad.searches.channels import ALL_EVENTS, Channel
 from hepad.stats import fit_inputs
 from hepad.stats.binned import BinnedModel
 
@@ -76,7 +77,8 @@ class LimitPoint:
     background_family
         The name of the family of that fit's background.
     categories
-        The `CategoryFit` of each category, the loosest first. Without features there is one.
+        The `CategoryFit` of each category, the loosest first. Without features there is one. With eras or
+        categories of the search, each of their channels has its own, one channel after another.
     fit_p
         The p-value of the best fit with a signal in all categories. It is None if the limit is blind or of release 0.2.
     model
@@ -167,6 +169,9 @@ def datacard_of(point: LimitPoint) -> tuple[str, dict[str, Floats]]:
     if len(point.categories) > 1:
         sizes = ", ".join(str(len(category.low)) for category in point.categories)
         comments.append(f"The categories follow each other along the axis, the loosest first. Their bins: {sizes}.")
+    channels = dict.fromkeys(Channel(one.era, one.category) for one in point.categories)
+    if ALL_EVENTS not in channels:
+        comments.append(f"They are those of: {'; '.join(map(str, channels))}.")
     if point.cut is not None:
         comments.append(f"Its efficiency is that at the {kind} limit.")
     if point.observed is None:

@@ -11,6 +11,8 @@ class CategoryFit:
 
     Attributes
     ----------
+    era, category
+        The search's era and category that it is of. None stands for all.
     tails
         The scores that it holds, as the shares (low, high) of the background that score higher. (0, 1) is all events.
         The loosest category also has all events in the far sidebands.
@@ -30,6 +32,8 @@ class CategoryFit:
         The p-value of its counts in the best fit with a signal. It is None if the limit is blind or of release 0.2.
     """
 
+    era: str | None = None
+    category: str | None = None
     tails: tuple[float, float]
     low: Floats
     high: Floats

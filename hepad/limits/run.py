@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from typing import Any
 
 from threadpoolctl import threadpool_limits
@@ -13,11 +14,13 @@ from hepad.core.events import with_features
 from hepad.core.parallel import map_on_workers
 from hepad.core.provenance import Record
 from hepad.core.regions import Window, span_of
+from hepad.fit.peak import Peak
 from hepad.io.histogram import Histogram, histogram_of
 from hepad.limits.by_injection import injected_problems
 from hepad.limits.by_tagger import Solver, Task, Training
-from hepad.limits.config import LimitConfig, config_text
+from hepad.limits.config import LimitConfig, config_text, points_of
 from hepad.limits.data import Data, TableData, read_data
+from hepad.limits.eras import read_point
 from hepad.limits.folds import reading_of
 from hepad.limits.generic import GenericSignal
 from hepad.limits.interpolation import Between, masses_between
@@ -25,10 +28,11 @@ from hepad.limits.point import LimitPoint
 from hepad.limits.records import InterpolatedLimit
 from hepad.limits.result import LimitRecord
 from hepad.limits.scans import window_for
-from hepad.limits.signals import Signal, read_signal
+from hepad.limits.signals import Signal
 from hepad.limits.solve import Options, point_of
 from hepad.limits.spectrum import FittedSpectrum, fitted_spectrum, reach_of
 from hepad.searches import config_file
+from hepad.searches.channels import ALL_EVENTS, Channel, with_flags
 from hepad.searches.config import SearchConfig
 from hepad.searches.defaults import with_default_features
 from hepad.searches.histogram import without_features
@@ -47,7 +51,7 @@ class Prepared:
     settings: Settings
     data: Data
     signals: list[tuple[Signal | GenericSignal, Window]]
-    spectrum: FittedSpectrum
+    spectra: dict[Channel, FittedSpectrum]
     options: Options
     between: list[Between]
     flags: dict[str, str]
@@ -57,9 +61,9 @@ class Prepared:
         training = None
         if self.settings.features and isinstance(self.data, TableData):
             events = with_features(self.data.inputs.data, self.settings.features)
-            made_with = self.data.table.files[0].settings
-            training = Training(events, self.settings, reading_of(self.search), made_with, jobs)
-        return Solver(self.spectrum, self.options, training)
+            membership, made_with = self.data.table.membership, self.data.table.files[0].settings
+            training = Training(events, membership, self.settings, reading_of(self.search), made_with, jobs)
+        return Solver(self.spectra, self.options, training)
 
 
 def run_limit(config: LimitConfig, config_files: Sequence[str], progress: Progress | None = None) -> LimitRecord:
@@ -74,15 +78,18 @@ def run_limit(config: LimitConfig, config_files: Sequence[str], progress: Progre
         workers.advance(1)
 
     data = prepared.data
+    notes = [channel.said_of(note) for channel, spectrum in prepared.spectra.items() for note in spectrum.notes]
+    of_signals = [flow for signal, _ in prepared.signals if isinstance(signal, Signal) for flow in signal.cutflows]
     return LimitRecord(
         points=tuple(points[signal.config.name] for signal, _ in prepared.signals),
         interpolated=tuple(interpolated),
         mass=data.mass,
         blind=prepared.settings.blind,
         flags=prepared.flags,
-        notes=() if prepared.settings.blind else tuple(prepared.spectrum.notes),
+        notes=() if prepared.settings.blind else tuple(notes),
         labels=replace(data.labels, luminosity=config.luminosity),
         cutflow=data.cutflow,
+        cutflows=(*data.cutflows, *of_signals),
         config=config_text(config),
         search_config=config_file.config_text(prepared.search, prepared.settings, for_limit=True),
         provenance=_provenance(prepared, config_files),
@@ -94,36 +101,63 @@ def prepare(config: LimitConfig) -> Prepared:
     histogram = histogram_of(config.search.table, config.search.tree, "data", config.search.bins)
     search = search_of(config, histogram)
     settings = Settings(search)
+    if config.method == "injection" and settings.features and len(settings.channels) > 1:
+        cause = 'the method "injection" trains in windows, which know no eras or categories'
+        raise HepadError(f'{cause}; use the method "tagger", or `features="none"`')
     data = read_data(search, settings, histogram)
 
     families = list(dict.fromkeys(one.family for one in config.signal))
     signals: list[tuple[Signal | GenericSignal, Window]] = []
-    for one in sorted(config.signal, key=lambda one: (families.index(one.family), one.mass)):
-        if one.width is None:
-            sample = read_signal(one, config, settings, data.table)
+    for entries in sorted(points_of(config), key=lambda own: (families.index(own[0].family), own[0].mass)):
+        if entries[0].width is None:
+            sample = read_point(entries, config, settings, data.table)
             signals.append((sample, window_for(sample, settings.scan)))
         else:
-            generic = GenericSignal.of(one, config)
+            generic = GenericSignal.of(entries[0], config, settings.channels)
             signals.append((generic, generic.window))
 
     peaks = [signal.peak for signal, _ in signals]
     if settings.blind:
         data = data.blinded(settings, span_of([reach_of(peak) for peak in peaks]), [window for _, window in signals])
-    with threadpool_limits(1, "blas"):
-        spectrum = fitted_spectrum(data.spectrum, data.name, settings, peaks, data.template)
-    spurious = {one.name: one.spurious for one in config.systematic if one.spurious is not None}
+    spectra, flags = _fitted_spectra(data, settings, peaks)
+    spurious: dict[str, dict[str | None, float]] = {}
+    for one in config.systematic:
+        for channel in settings.channels:
+            if one.spurious is not None and one.applies_to(channel.era):
+                spurious.setdefault(one.name, {})[channel.era] = one.spurious
     # A blind limit's exports are named after no more than it shows anyway.
     digest = provenance.digest([data.sources, data.cutflow.to_json()] if settings.blind else data.digest)
     options = Options(config.method, settings.blind, settings.seed, spurious, digest)
 
-    between, flags = [], data.flags | spectrum.flags
+    between = []
     if config.interpolate and not (config.method == "injection" and settings.features):
         between = masses_between([signal for signal, _ in signals if isinstance(signal, Signal)])
-    if hidden := [f"{one.mass:.5g}" for one in between if not spectrum.holds(one.peak)]:
+    is_held = [any(spectrum.holds(one.peak) for spectrum in spectra.values()) for one in between]
+    if hidden := [f"{one.mass:.5g}" for one, held in zip(between, is_held, strict=True) if not held]:
         cause = f"the masses {listing(hidden)} lie within a mask or a veto, and the curve bridges them"
         flags["gap_in_curve"] = f"{cause}; do not quote them as excluded"
-    between = [one for one in between if spectrum.holds(one.peak)]
-    return Prepared(config, search, settings, data, signals, spectrum, options, between, flags)
+    between = list(compress(between, is_held))
+    return Prepared(config, search, settings, data, signals, spectra, options, between, flags)
+
+
+def _fitted_spectra(
+    data: Data, settings: Settings, peaks: Sequence[Peak]
+) -> tuple[dict[Channel, FittedSpectrum], dict[str, str]]:
+    """Return the spectrum of each channel that has enough events, and the flags of the data."""
+    spectra, flags = {}, data.flags
+    for channel in settings.channels:
+        with threadpool_limits(1, "blas"):
+            spectrum = fitted_spectrum(data.spectrum_in(channel), settings, peaks, data.template_in(channel))
+        if spectrum is None:
+            own_flags = {"no_spectrum": "there are too few events to fit a background, so the limits do without them"}
+        else:
+            spectra[channel], own_flags = spectrum, spectrum.flags
+        flags = with_flags(flags, own_flags, channel)
+    if not spectra:
+        reach = span_of([reach_of(peak) for peak in peaks])
+        cause = f"it has too few events in and around the signals, from {reach}, to fit a background"
+        raise HepadError(f"{data.name}: {cause}; give a wider `range=`")
+    return spectra, flags
 
 
 def search_of(config: LimitConfig, histogram: Histogram | None = None) -> SearchConfig:
@@ -164,7 +198,7 @@ def _solved(prepared: Prepared, workers: Workers) -> Iterator[tuple[LimitPoint, 
     if config.method == "injection" and settings.features:
         assert isinstance(data, TableData)
         with threadpool_limits(1, "blas"):
-            arguments = prepared.spectrum, prepared.options, config, search, settings, data.inputs, workers
+            arguments = prepared.spectra[ALL_EVENTS], prepared.options, config, search, settings, data.inputs, workers
             for (signal, window), problem in zip(samples, injected_problems(samples, *arguments), strict=True):
                 yield point_of(signal, window, problem, prepared.options), []
         others = [pair for pair in others if isinstance(pair[0], GenericSignal)]

@@ -1,8 +1,10 @@
 """The ways to select events for a limit, and what they share: the limits and significances that follow from a model."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +14,22 @@ from hepad.fit.known_peak import Background
 from hepad.fit.significance import local_significance
 from hepad.limits.config import LOPSIDED
 from hepad.limits.thresholds import FEW_EVENTS
-from hepad.limits.yields import as_expected
+from hepad.limits.yields import Piece, Spurious, as_expected, model_of, side_by_side
+from hepad.searches.channels import Channel
 from hepad.stats.binned import BANDS, BinnedModel, at_best_fit
 from hepad.stats.toy_limits import effective_background, toy_limits
+
+
+class Label(NamedTuple):
+    """The events of one of a fit's categories: a channel, and the shares of its background that score higher."""
+
+    channel: Channel
+    tails: tuple[float, float]
+
+
+def labels_of(channel: Channel, cuts: Sequence[float]) -> list[Label]:
+    """Return the labels of the categories that some cuts make of a channel, the loosest first."""
+    return [Label(channel, (low, high)) for high, low in pairwise((1.0, *cuts, 0.0))]
 
 
 class Selection(ABC):
@@ -25,6 +40,7 @@ class Selection(ABC):
 
     background: Background
     cuts: tuple[float, ...]
+    labels: list[Label]
 
     @abstractmethod
     def model(self, cross_section: float) -> BinnedModel:
@@ -46,9 +62,11 @@ class Selection(ABC):
 class Fixed(Selection):
     """A selection whose efficiency does not depend on the size of the signal: all events, or a tagger's categories."""
 
-    def __init__(self, background: Background, model: BinnedModel, cuts: tuple[float, ...], *, blind: bool) -> None:
-        self.background, self.cuts = background, cuts
-        self._model = changed(at_best_fit(model), blind=blind)
+    def __init__(self, pieces: Sequence[Piece], spurious: Spurious, name: str, *, blind: bool) -> None:
+        self.background = side_by_side(pieces)
+        self.cuts = tuple(cut for piece in pieces for cut in piece.cuts)
+        self.labels = [label for piece in pieces for label in labels_of(piece.channel, piece.cuts)]
+        self._model = changed(at_best_fit(model_of(pieces, spurious, name)), blind=blind)
         self._limits, self._needed = cache(self._limit), cache(self._find_needed)
 
     def model(self, cross_section: float) -> BinnedModel:

@@ -1,7 +1,7 @@
 """Read a simulated signal with its variations, and weight it to the events that 1 fb would give."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -16,10 +16,16 @@ from hepad.core.events import Events
 from hepad.core.provenance import Record
 from hepad.core.regions import Window
 from hepad.features.settings import agreed_settings
+from hepad.fit.known_peak import Background
 from hepad.fit.peak import Peak
 from hepad.limits.categories import summed
 from hepad.limits.config import LimitConfig, SignalConfig
-from hepad.limits.normalisation import (
+from hepad.limits.shape import peak_of
+from hepad.limits.yields import Yields
+from hepad.searches.channels import ALL_EVENTS, Channel, Membership
+from hepad.searches.cutflows import ProcessCutFlow, scaled
+from hepad.searches.eras import Era
+from hepad.searches.normalisation import (
     WHOLE_SAMPLE,
     WHOLE_WEIGHT,
     Total,
@@ -30,10 +36,8 @@ from hepad.limits.normalisation import (
     varied_total,
     weight_for,
 )
-from hepad.limits.shape import peak_of
-from hepad.limits.yields import Yields
 from hepad.searches.settings import Settings
-from hepad.searches.tables import Loaded, load
+from hepad.searches.tables import Loaded, load_eras
 from hepad.stats.effective import dominance
 from hepad.tables.files import tables_of
 from hepad.tables.weights import generator_weight
@@ -57,6 +61,7 @@ class Signal:
     config: SignalConfig
     name: str  # of its files, for messages
     tables: list[Events]
+    memberships: list[Membership]  # of each table
     views: list[View]
     systematics: list[str]
     total: Total
@@ -64,7 +69,9 @@ class Signal:
     sources: list[Record]
     doubts: list[str]  # of its total and its variations
     cutflow: CutFlow
+    cutflows: tuple[ProcessCutFlow, ...]  # of each era, for 1 fb
     peak: Peak  # the nominal masses' shape, without events
+    copies: int = 1  # of each event, if one sample serves for several eras
 
     @property
     def nominal(self) -> Events:
@@ -81,7 +88,7 @@ class Signal:
         passing = np.square(weights).sum()
         failing = max(self.total.sum_weights2 - passing, passing * (1 - share) / share, 0) if share > 0 else 0
         variance = (1 - share) ** 2 * passing + share**2 * failing
-        return float(share), float(np.sqrt(variance) / self.total.sum_weights)
+        return float(share), float(np.sqrt(self.copies * variance) / self.total.sum_weights)
 
     def flags(self, window: Window) -> dict[str, str]:
         """Return the reasons to doubt the signal's normalisation."""
@@ -97,17 +104,36 @@ class Signal:
         """Return the events that 1 fb gives in a window, by view."""
         return np.array([weights[window.rows(self.tables[table].mass)].sum() for table, weights in self.views])
 
-    def yields(self, low: Floats, high: Floats, categories: Sequence[Ints] = (), count: int = 0) -> Yields:
-        """Return the events in cells of mass: all, and those in each of `count` tagged categories.
+    def is_in(self, channel: Channel) -> bool:
+        """Tell whether any of the signal is in a channel."""
+        return bool(self.views[0].weights[self.memberships[0].contains(channel, self.tables[0])].sum() > 0)
 
-        `categories` has the category of each row of each table.
+    def yields(
+        self,
+        cells: Background,
+        channel: Channel = ALL_EVENTS,
+        categories: Mapping[str, Sequence[Ints]] | None = None,
+        count: int = 0,
+        scale: float = 1.0,
+    ) -> Yields:
+        """Return a channel's events in the cells of a fit: all, and those in each of `count` tagged categories.
+
+        `categories` has, under the sample's name, the category of each row of each table. The masses are multiplied by
+        `scale`.
         """
+        is_whole = cells.category == 0
+        low, high = cells.low[is_whole] / scale, cells.high[is_whole] / scale
+        in_channel = [own.contains(channel, table) for own, table in zip(self.memberships, self.tables, strict=True)]
         values, variances = [], []
         for category in range(count + 1):
-            masks = [own == category for own in categories] if category else [True] * len(self.tables)
+            masks = in_channel
+            if category and categories:
+                masks = [
+                    mask & (own == category) for mask, own in zip(masks, categories[self.config.name], strict=True)
+                ]
             values.append([summed(self.tables[k].mass, weights * masks[k], low, high) for k, weights in self.views])
             variances.append(summed(self.tables[0].mass, self.views[0].weights ** 2 * masks[0], low, high))
-        return Yields(np.array(values), np.array(variances), self.systematics)
+        return Yields(np.array(values), self.copies * np.array(variances), self.systematics)
 
     def within(self, window: Window) -> "Signal":
         """Return only the rows in a window."""
@@ -119,14 +145,16 @@ class Signal:
         )
 
 
-def read_signal(signal: SignalConfig, config: LimitConfig, settings: Settings, data: Loaded | None) -> Signal:
-    """Read a signal's tables through the search's cuts and definitions. `data` is None for a histogram."""
+def read_signal(signal: SignalConfig, config: LimitConfig, settings: Settings, data: Loaded | None, era: Era) -> Signal:
+    """Read a signal's tables through the cuts and definitions of an era. `data` is None for a histogram."""
+    assert era.luminosity is not None
     tree = config.search.tree
     files = tables_of(signal.table, tree)
-    weight = weight_for(signal, config, files, settings.preparation)
+    shared = [one for one in config.systematic if one.spurious is None and one.applies_to(era.name)]
+    weight = weight_for(signal, files, era.preparation, [text for one in shared for _, text in one.weight or ()])
 
     def read(tables: Sequence[Any], weight: str | None) -> Loaded:
-        loaded = load(tables, "signal", settings, settings.features, weight)
+        loaded = load_eras([(era, tables)], "signal", settings, settings.features, weight)
         files = loaded.files if data is None else data.files + loaded.files
         agreed_settings((file.name, file.settings.for_features(settings.features)) for file in files)
         if not (total := loaded.events.weights.sum()) > 0:
@@ -138,24 +166,24 @@ def read_signal(signal: SignalConfig, config: LimitConfig, settings: Settings, d
     if weight:
         _log.info("%s: its rows are weighted by '%s'", nominal.name, weight)
     generator_weights = None
-    if generator := generator_weight(files, settings.preparation):
+    if generator := generator_weight(files, era.preparation):
         try:
             generator_weights = (nominal if generator == weight else read(files, generator)).events.weights
         except HepadError:
             if weight and signal.is_total_in_runs:  # otherwise the total does not rest on that column
                 raise
-    total = total_for(signal, nominal, weight, generator_weights, tree)
+    total = total_for(signal, nominal.name, nominal.events.weights, weight, generator_weights, tree)
     if not 0.5 < (median := float(np.median(nominal.events.mass))) / signal.mass < 2:
         cause = f"its mass is given as {signal.mass:g}, but its rows lie near {median:.4g}"
         warn_of([f"{nominal.name}: {cause}; check the unit"])
     if settings.features and data is not None:
         warn_of(doubt.message for doubt in compare_with(_summarised(nominal, settings), _summarised(data, settings)))
 
-    scale = config.luminosity / total.sum_weights
+    scale = era.luminosity / total.sum_weights
     tables, sources, doubts = [nominal.events], list(nominal.sources), [total.doubt]
     central = nominal.events.weights * scale
     views = [View(0, central)]
-    shared = [systematic for systematic in config.systematic if systematic.spurious is None]
+    memberships = [nominal.membership]
     for systematic in shared:
         if systematic.weight is None:
             sides = [central * factor for factor in systematic.factors()]
@@ -171,7 +199,8 @@ def read_signal(signal: SignalConfig, config: LimitConfig, settings: Settings, d
             varied = read(tables_of(table, tree), weight)
             own_total = varied_total(table, signal, total, weight, tree)
             tables.append(_in_the_same_folds(varied, nominal))
-            views.append(View(len(tables) - 1, varied.events.weights * (config.luminosity / own_total.sum_weights)))
+            memberships.append(varied.membership)
+            views.append(View(len(tables) - 1, varied.events.weights * (era.luminosity / own_total.sum_weights)))
             sources += varied.sources
             doubts.append(own_total.doubt)
         sides = [view.weights for view in views[-2:]]
@@ -184,7 +213,24 @@ def read_signal(signal: SignalConfig, config: LimitConfig, settings: Settings, d
     total = total._replace(sum_weights2=np.fmax(total.sum_weights2, nominal.cutflow.steps["all"].sum_weights2))
     peak = peak_of(nominal.events, nominal.name)
     signal = signal.model_copy(update={"table": None, "varied": {}})  # a worker needs neither
-    return Signal(signal, nominal.name, tables, views, names, total, weight, sources, found, nominal.cutflow, peak)
+    (flow,) = nominal.cutflows
+    title = f"{signal.family or 'Signal'} at {signal.mass:g}, for 1 fb"
+    flow = replace(flow, process=title, steps=scaled(flow.steps, scale), categories=scaled(flow.categories, scale))
+    return Signal(
+        config=signal,
+        name=nominal.name,
+        tables=tables,
+        memberships=memberships,
+        views=views,
+        systematics=names,
+        total=total,
+        weight=weight,
+        sources=sources,
+        doubts=found,
+        cutflow=nominal.cutflow,
+        cutflows=(flow,),
+        peak=peak,
+    )
 
 
 def _summarised(table: Loaded, settings: Settings) -> Named:

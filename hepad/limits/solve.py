@@ -1,6 +1,6 @@
 """From a signal's selection to its point: the limits, the best fit, and all that describes them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -22,6 +22,8 @@ from hepad.limits.records import InterpolatedLimit
 from hepad.limits.selections import Fixed, Quoted, Selection, quoted, significance_of
 from hepad.limits.signals import Signal
 from hepad.limits.thresholds import DISCOVERY, EVIDENCE, POOR_FIT
+from hepad.limits.yields import Spurious
+from hepad.searches.channels import Channel, with_flags
 from hepad.stats.binned import BANDS, BinnedModel
 
 _TAG_LENGTH = 8
@@ -33,7 +35,7 @@ class Options(NamedTuple):
     method: str
     blind: bool
     seed: int
-    spurious: dict[str, float]
+    spurious: Spurious
     digest: str
 
 
@@ -43,8 +45,8 @@ class Problem:
 
     Attributes
     ----------
-    known, inclusive
-        The fit of all events around it, and the selection of all events.
+    fits, inclusive
+        The fit of each channel's events around it, and the selection of all events.
     selections
         Those that use the features, the best first. The first that has limits gives them, or else the inclusive one.
     tried
@@ -53,7 +55,7 @@ class Problem:
         The doubts so far, and the classifiers.
     """
 
-    known: KnownPeak
+    fits: Mapping[Channel, KnownPeak]
     inclusive: Fixed
     selections: Sequence[Selection] = ()
     tried: Sequence[Selection] = ()
@@ -85,17 +87,23 @@ def solution_of(problem: Problem, options: Options) -> Solution:
         cause = "the best cut excludes no injected signal, as under a large excess"
         flags["other_cut"] = f"{cause}, so the limit is that of {'another cut' if chosen.cuts else 'the spectrum'}"
 
-    known, diagnostics = problem.known, Diagnostics(chosen, limits.model)
-    around = f"the spectrum around {known.peak.mass:.4g}"
-    if not known.fit.has_converged:
-        flags["poor_inclusive_fit"] = f"the fit of {around} does not converge, so do not quote its limit"
-    elif known.fit.p_value < POOR_FIT:
-        cause = f"no background fits {around} (p = {known.fit.p_value:.1g})"
-        flags["poor_inclusive_fit"] = f"{cause}, so its variances are enlarged by {known.misfit:.3g}; look at the fit"
+    diagnostics = Diagnostics(chosen, limits.model)
+    for channel, known in problem.fits.items():
+        flags = with_flags(flags, _doubts_of(known), channel)
     if chosen.cuts and not options.blind and diagnostics.fit_p < POOR_FIT:
         cause = f"the categories do not fit (p = {diagnostics.fit_p:.1g})"
         flags["poor_fit"] = f"{cause}; look at their pulls for another peak, or for a feature that tells the mass"
     return Solution(chosen, limits, inclusive, diagnostics, flags)
+
+
+def _doubts_of(known: KnownPeak) -> dict[str, str]:
+    around = f"the spectrum around {known.peak.mass:.4g}"
+    if not known.fit.has_converged:
+        return {"poor_inclusive_fit": f"the fit of {around} does not converge, so do not quote its limit"}
+    if known.fit.p_value < POOR_FIT:
+        cause = f"no background fits {around} (p = {known.fit.p_value:.1g})"
+        return {"poor_inclusive_fit": f"{cause}, so its variances are enlarged by {known.misfit:.3g}; look at the fit"}
+    return {}
 
 
 def headline(solution: Solution, *, blind: bool) -> dict[str, Any]:
@@ -130,7 +138,7 @@ def point_of(signal: Signal | GenericSignal, window: Window, problem: Problem, o
     selection, limits, model = solution.selection, solution.limits, solution.limits.model
     selections = [problem.inclusive, *problem.selections, *problem.tried]
     tag = provenance.digest([options.digest, signal.config.name])[:_TAG_LENGTH]
-    whole = problem.known.background
+    whole = problem.inclusive.background
     return LimitPoint(
         mass=signal.config.mass,
         width=signal.config.width,
@@ -151,7 +159,7 @@ def point_of(signal: Signal | GenericSignal, window: Window, problem: Problem, o
         recoveries=recoveries(model, limits.expected[2], options.seed),
         flags=(signal.flags(window) if isinstance(signal, Signal) else {}) | solution.flags,
         edges=np.union1d(whole.low, whole.high),
-        background_family=problem.known.family,
+        background_family=" or ".join(dict.fromkeys(known.family for known in problem.fits.values())),
         categories=solution.diagnostics.categories(blind=blind),
         fit_p=None if blind else solution.diagnostics.fit_p,
         model=model,

@@ -1,6 +1,6 @@
 """The spectrum of all events as the search fits it, with the peaks and the breaks that the search would find."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,6 +20,7 @@ from hepad.fit.terms import Term
 from hepad.fit.turn_on import corrected, fitted_turn_on
 from hepad.io.histogram import Histogram
 from hepad.limits.thresholds import TAGGED_REACH
+from hepad.searches.channels import Channel
 from hepad.searches.settings import Settings
 
 _EMPTY_BINS, _LAST_EVENTS, _MOST_MISSING = 20, 400, 20
@@ -55,6 +56,16 @@ class FittedSpectrum:
         return fit_known_peak(scope, peak, self.terms)
 
 
+def fits_around(spectra: Mapping[Channel, FittedSpectrum], peak: Peak, name: str) -> dict[Channel, KnownPeak]:
+    """Fit each channel that has data around the peak of the signal of this name. Refuse it if none has."""
+    holding = []
+    for channel, spectrum in spectra.items():
+        low, high = spectrum.scope.spectrum.edges[[0, -1]]
+        if low < peak.mass < high and spectrum.holds(peak):
+            holding.append(channel)
+    return {channel: spectra[channel].around(peak, name) for channel in holding or spectra}
+
+
 def reach_of(peak: Peak) -> Window:
     """Return the masses of a signal's peak with its nearest sidebands."""
     factor = float(np.exp(TAGGED_REACH * peak.relative_width))
@@ -62,9 +73,12 @@ def reach_of(peak: Peak) -> Window:
 
 
 def fitted_spectrum(
-    data: Floats | Histogram, name: str, settings: Settings, peaks: Sequence[Peak], template: Events | None
-) -> FittedSpectrum:
-    """Bin the data, which are ascending masses or a histogram, and hunt for all that is not smooth in them."""
+    data: Floats | Histogram, settings: Settings, peaks: Sequence[Peak], template: Events | None
+) -> FittedSpectrum | None:
+    """Bin the data, which are ascending masses or a histogram, and hunt for all that is not smooth in them.
+
+    None means that they are too few.
+    """
     searched = span_of([settings.range, *(Window(peak.mass - peak.width, peak.mass + peak.width) for peak in peaks)])
     reach = span_of([reach_of(peak) for peak in peaks])
     window = span_of([fitted_window(searched, settings.resolution), reach])
@@ -74,8 +88,7 @@ def fitted_spectrum(
     else:
         spectrum, notes, flags = bin_masses(data, window, narrowest, settings.masks)
     if spectrum is None:
-        cause = f"it has too few events in and around the signals, from {window}, to fit a background"
-        raise HepadError(f"{name}: {cause}; give a wider `range=`")
+        return None
     if not isinstance(data, Histogram):
         spectrum = _with_empty_tail(spectrum, data, reach.high, settings.masks)
 
@@ -92,8 +105,7 @@ def fitted_spectrum(
     found = find_peaks(scope if turn_on is None else replace(scope, spectrum=corrected(scope.spectrum, turn_on)))
     if not found.is_complete:
         flags["crowded_spectrum"] = "the fit stopped before it had all peaks and breaks; search a narrower range"
-    terms: list[Term] = [*found.breaks, *(one.peak for one in found.modelled)]
-    return FittedSpectrum(scope, terms if turn_on is None else [turn_on, *terms], notes, flags)
+    return FittedSpectrum(scope, found.terms if turn_on is None else [turn_on, *found.terms], notes, flags)
 
 
 def _with_empty_tail(spectrum: MassSpectrum, mass: Floats, highest: float, masks: Sequence[Window]) -> MassSpectrum:

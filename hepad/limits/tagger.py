@@ -1,7 +1,7 @@
 """The signal's own classifier: trained on its simulation against the data near its mass, and cut into categories."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from sklearn.base import clone
@@ -10,7 +10,7 @@ from hepad.classifiers.anomaly import AnomalyBDT
 from hepad.classifiers.base import Classifier, probability
 from hepad.classifiers.hgbdt import HGBDT
 from hepad.core import provenance
-from hepad.core.arrays import Floats, Ints
+from hepad.core.arrays import Floats, Ints, Mask
 from hepad.core.events import Events, fold_of
 from hepad.core.regions import Window
 from hepad.limits.thresholds import LEAST_TAGGED, TAGGER_CUTS, TAGGER_MEMBERS
@@ -24,26 +24,31 @@ _KEPT_SCORES = 2000
 
 @dataclass(frozen=True)
 class Tagger:
-    """A classifier for each fold, and the shares of the data that pass the cuts between its categories."""
+    """A classifier for each fold. `tails` are those of the `data` that were scored."""
 
     fit: CrossFit
-    cuts: tuple[float, ...]
-    data: Events  # those that were scored
-    data_categories: Ints
+    data: Events
+    tails: Floats
 
-    def categories(self, events: Events) -> Ints:
-        """Return each event's category. It is 0 for one that fails the loosest cut."""
-        return categories_of(tails_of(self.fit, events), self.cuts)
-
-    def extended(self, data: Events) -> "Tagger":
-        """Return the tagger with the categories of the data in a wider range of mass."""
+    def tails_in(self, data: Events) -> Floats:
+        """Return the tails of the data in a wider range of mass."""
         first = int(np.searchsorted(data.mass, self.data.mass[0]))
         below, above = data[:first], data[first + len(self.data) :]
-        parts = [self.categories(below), self.data_categories, self.categories(above)]
-        return replace(self, data=data, data_categories=np.concatenate(parts))
+        return np.concatenate([tails_of(self.fit, below), self.tails, tails_of(self.fit, above)])
+
+    def cuts_among(self, is_chosen: Mask, window: Window) -> tuple[tuple[float, ...], Floats]:
+        """Return the shares of some of the data that pass each cut, and the tails at which those cuts lie.
+
+        A category of the user's may score higher than the other events, so its cuts are its own. A small one has none.
+        """
+        events = np.count_nonzero(is_chosen & window.contains(self.data.mass))
+        if events * TAGGER_CUTS[0] < LEAST_TAGGED:
+            return (), np.empty(0)
+        cuts = _cuts_for(int(events))
+        return cuts, np.array(cuts) if is_chosen.all() else np.quantile(self.tails[is_chosen], cuts)
 
 
-def categories_of(tails: Floats, cuts: Sequence[float]) -> Ints:
+def categories_of(tails: Floats, cuts: Sequence[float] | Floats) -> Ints:
     """Return the number of cuts that each event passes."""
     return np.sum(tails[:, None] < np.array(cuts), axis=1)
 
@@ -94,8 +99,7 @@ def train_tagger(data: Events, signal: Events, window: Window, settings: Setting
     yardstick = _thinned(FoldModel.of(classifiers[0], scores, data))
     tails = yardstick.tail(scores, data.keys)
     fit = CrossFit(data.names, [yardstick._replace(classifier=one) for one in classifiers], tails, np.empty(0))
-    cuts = _cuts_for(len(background))
-    return Tagger(fit, cuts, data, categories_of(tails, cuts))
+    return Tagger(fit, data, tails)
 
 
 def _cuts_for(events: int) -> tuple[float, ...]:

@@ -5,17 +5,23 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from hepad.core.arrays import Floats
 from hepad.core.errors import HepadError
 from hepad.fit.known_peak import Background
 from hepad.limits.config import LOPSIDED, SIGNAL_SIZE
+from hepad.searches.channels import Channel
 from hepad.stats.binned import BinnedModel
+from hepad.stats.curves import BackgroundCurves
 from hepad.stats.systematic import Systematic
 
 _LEAST_VARIED = 1e-3  # of the nominal yields, for a variation that lets no simulated event pass
 _MOST_LOPSIDED = 0.03  # the mean of the logarithms of a systematic's two factors
 _LARGEST_SPURIOUS_DIP = 0.9  # of a bin's background
+
+Spurious = Mapping[str, Mapping[str | None, float]]
+"""The size of each spurious signal in each era."""
 
 
 class Yields(NamedTuple):
@@ -37,24 +43,57 @@ class Yields(NamedTuple):
     names: Sequence[str]
 
 
-def model_of(background: Background, yields: Yields, spurious: Mapping[str, float], name: str) -> BinnedModel:
+class Piece(NamedTuple):
+    """One channel in a fit. `cuts` has the share of its background that passes each cut on the score."""
+
+    channel: Channel
+    background: Background
+    yields: Yields
+    cuts: tuple[float, ...] = ()
+
+
+def model_of(pieces: Sequence[Piece], spurious: Spurious, name: str) -> BinnedModel:
     """Return the model of the signal of this name, with μ in fb. Weighted counts are scaled to Poisson ones."""
-    signal = in_bins(background, yields.values) / background.dispersion
+    background = side_by_side(pieces)
+    signal = np.hstack([in_bins(one.background, one.yields.values) for one in pieces]) / background.dispersion
     if not signal[0].any():
         raise HepadError(f"{name}: none of it lies in the masses that are fitted; check the masks and the range")
     expected = background.expected / background.dispersion
-    systematics = list(_of_views(signal, yields.names))
-    if yields.variances.any():
+    systematics = list(_of_views(signal, pieces[0].yields.names))
+    variances = np.concatenate([in_bins(one.background, one.yields.variances[:, None])[0] for one in pieces])
+    if variances.any():
         # An error counts as much as its bin does in the fit.
-        variances = in_bins(background, yields.variances[:, None])[0] / background.dispersion**2
         weights = signal[0] / (expected + 1)
-        error = np.sqrt(weights**2 @ variances) / (weights @ signal[0])
+        error = np.sqrt(weights**2 @ (variances / background.dispersion**2)) / (weights @ signal[0])
         systematics.append(_rate(SIGNAL_SIZE, 1 + min(error, 1), signal[0]))
 
     observed = background.counts / background.dispersion
     model = BinnedModel(observed, signal[0], expected, np.zeros(len(expected)), curves=background.curves)
-    systematics += [_spurious(model, *pair) for pair in spurious.items()]
+    bins = [len(one.background.counts) for one in pieces]
+    for title, by_era in spurious.items():
+        shares = [by_era.get(one.channel.era, 0.0) for one in pieces]
+        systematics.append(_spurious(model, title, np.repeat(shares, bins)))
     return replace(model, systematics=tuple(systematics))
+
+
+def side_by_side(pieces: Sequence[Piece]) -> Background:
+    """Return the channels' backgrounds as one, each with its own curves. Their categories are numbered through."""
+    parts = [piece.background for piece in pieces]
+    if len(parts) == 1:
+        return parts[0]
+    firsts = np.cumsum([0, *(part.category.max() + 1 for part in parts)])
+    curves = BackgroundCurves(
+        shapes=block_diag(*(part.curves.shapes for part in parts)),
+        widths=np.concatenate([part.curves.widths for part in parts]),
+        centres=np.concatenate([part.curves.centres for part in parts]),
+    )
+    per_cell = ("cell", "low", "high", "counts", "dispersion", "expected")
+    return Background(
+        category=np.concatenate([first + part.category for first, part in zip(firsts, parts, strict=False)]),
+        curves=curves,
+        names=[f"{name} in {piece.channel}" for piece in pieces for name in piece.background.names],
+        **{name: np.concatenate([getattr(part, name) for part in parts]) for name in per_cell},
+    )
 
 
 def in_bins(background: Background, values: Floats) -> Floats:
@@ -99,7 +138,7 @@ def _rate(name: str, factor: float, signal: Floats) -> Systematic:
     return Systematic(name, signal=np.outer([1 / factor, factor], signal))
 
 
-def _spurious(model: BinnedModel, name: str, share: float) -> Systematic:
+def _spurious(model: BinnedModel, name: str, share: Floats) -> Systematic:
     """Return the systematic that adds a peak or a dip of the signal's shape, of a share of its statistical error."""
     _, error = as_expected(model).interval()
     peak = share * error * model.signal

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from hepad.core.errors import HepadError
 from hepad.report import evidence
 from hepad.report.axes import draw_counts, figure_of
+from hepad.report.channels import channel_title, channels_figure
 from hepad.report.labels import name_axis
 from hepad.report.peak_figure import draw_peak, peak_figure
 from hepad.report.style import style
@@ -26,7 +27,8 @@ def candidate(result: SearchRecord, which: int | Candidate = 0, *, ax: Axes | No
     which
         One of `result.candidates`, or its index there. By default it is the most significant.
     ax
-        Matplotlib axes of your own. They get the events, the fit, its background and a legend, in your style.
+        Matplotlib axes of your own. They get the events, the fit, its background and a legend, in your style. Of
+        several eras or categories, they get the one with the largest significance.
 
     Returns
     -------
@@ -49,6 +51,8 @@ def candidate(result: SearchRecord, which: int | Candidate = 0, *, ax: Axes | No
     spectrum = result.spectrum_fit
     fits = [fit for fit in spectrum.fits if fit.mass == chosen.mass] if spectrum else []
     views = [view for view in result.regions if view.candidate == index]
+    if chosen.channels:
+        return _of_channels(result, chosen, ax)
     if not fits and not views:
         raise HepadError("the result holds no fit of this candidate; `hepad.plot.search` draws all that it has")
 
@@ -62,6 +66,16 @@ def candidate(result: SearchRecord, which: int | Candidate = 0, *, ax: Axes | No
         draw_peak(ax, result, spectrum, chosen, fits[0])
     else:
         _draw_region(ax, result, views[0].spectrum)
+    return figure
+
+
+def _of_channels(result: SearchRecord, chosen: Candidate, ax: Axes | None) -> Figure:
+    if ax is None:
+        with style():
+            return channels_figure(result, chosen)
+    figure, strongest = figure_of(ax), max(chosen.channels, key=lambda fit: fit.local_z)
+    _draw_region(ax, result, strongest.spectrum)
+    ax.legend(title=channel_title(strongest))
     return figure
 
 

@@ -68,9 +68,10 @@ def verdict(result: SearchRecord, mass: str = "", unit: str = "") -> str:
 def candidate_rows(result: SearchRecord) -> Iterator[list[str]]:
     """Yield a header and then a row for each candidate, or nothing if there is none."""
     has_local_z = any(one.local_z is not None for one in result.candidates)
+    has_categories = "category" in result.provenance["settings"]
     if result.candidates:
         significances = ["Local Z", "Global Z"] if has_local_z else ["Global Z"]
-        yield ["Mass", "Width", "Events", *significances, "Region", "Trusted"]
+        yield ["Mass", "Width", "Events", *significances, *["Category"] * has_categories, "Region", "Trusted"]
     for one in result.candidates:
         significances = [f"{one.global_z:.1f}"]
         if has_local_z:
@@ -80,6 +81,7 @@ def candidate_rows(result: SearchRecord) -> Iterator[list[str]]:
             digits(one.width),
             with_error(one.signal_events, one.signal_events_error),
             *significances,
+            *[one.category or "all"] * has_categories,
             region_text(one) or "all events",
             "yes" if one.trusted else "no: " + ", ".join(one.flags),
         ]

@@ -21,6 +21,10 @@ def sentences(result: ConfirmationRecord) -> Iterator[str]:
     mass = masses_text(result, candidate.mass)
     yield f"At {mass} these data have {events} events, {result.local_z:.1f} sigma{doubts}"
     where = "all events" if result.spectrum.outside is None else region_text(candidate)
+    if candidate.category is not None:
+        where += f" in the category {candidate.category}"
+    elif result.channels:
+        where += ", which the categories share as in the search; the figure has the most significant"
     yield f"The mass, the width of {digits(candidate.width)} and the region were frozen: {where}"
     first = with_error(candidate.signal_events, candidate.signal_events_error)
     yield f"The search had {first} events in its own data, {candidate.global_z:.1f} sigma global"

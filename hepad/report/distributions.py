@@ -43,7 +43,7 @@ def inputs(labels: Labels, features: Sequence[Distribution]) -> dict[str, Figure
     return {f"inputs_{k + 1}": _page(labels, page) for k, page in enumerate(pages)}
 
 
-def _grid(panels: int, height: float) -> tuple[Figure, list[SubplotSpec]]:
+def grid_of(panels: int, height: float) -> tuple[Figure, list[SubplotSpec]]:
     """Return a figure with two panels in each row, or one wide panel, and with room for a legend above them."""
     rows, columns = -(-panels // 2), min(panels, 2)
     figure, margins = frame(11.5 if columns > 1 else 8, 1 + rows * height, right=0.4, top=0.95)
@@ -51,14 +51,14 @@ def _grid(panels: int, height: float) -> tuple[Figure, list[SubplotSpec]]:
     return figure, [grid[k] for k in range(panels)]
 
 
-def _finish(figure: Figure, labels: Labels, panels: Sequence[Axes]) -> None:
+def finish_grid(figure: Figure, labels: Labels, panels: Sequence[Axes]) -> None:
     look = {"ncols": 3, "columnspacing": 1, "borderaxespad": 0.2, "fontsize": 15 if len(panels) > 1 else 13}
     figure.legend(handles=panels[0].get_legend_handles_labels()[0], loc="upper center", **look)
     stamp(panels[0], labels, panels[:2][-1])
 
 
 def _page(labels: Labels, features: Sequence[Distribution]) -> Figure:
-    (figure, places), tops = _grid(len(features), 5.0), []
+    (figure, places), tops = grid_of(len(features), 5.0), []
     for feature, place in zip(features, places, strict=True):
         pair = place.subgridspec(2, 1, height_ratios=(3, 1), hspace=0.06)
         top, bottom = (prepared(figure.add_subplot(own), 4, minor=0) for own in pair)  # type: ignore[attr-defined]
@@ -74,7 +74,7 @@ def _page(labels: Labels, features: Sequence[Distribution]) -> Figure:
         pull_panel(bottom, feature.edges, feature.pulls)
         name_axis(bottom.xaxis, labels, feature.name)
         tops.append(top)
-    _finish(figure, labels, tops)
+    finish_grid(figure, labels, tops)
     return figure
 
 
@@ -90,7 +90,7 @@ def scores(labels: Labels, score: Distribution) -> Figure:
 def after_the_cut(result: SearchRecord) -> Figure:
     """Draw the most important features, and the jet masses, of the events that pass the best window's cut."""
     shown = [f for k, f in enumerate(result.features) if k < _AFTER_THE_CUT or f.name in JET_MASSES]
-    figure, places = _grid(len(shown), 4.2)
+    figure, places = grid_of(len(shown), 4.2)
     for feature, place in zip(shown, places, strict=True):
         axes, edges = prepared(figure.add_subplot(place), 4, minor=0), feature.edges
         points(axes, edges, feature.data, "Data after the cut", size=4)
@@ -98,5 +98,5 @@ def after_the_cut(result: SearchRecord) -> Figure:
         steps(axes, edges, feature.uncut_template, color="0.4", linestyle="--", linewidth=1.3, label="Its shape before")
         axes.set(ylabel="Events / bin", ylim=(0, None), xlim=edges[[0, -1]])
         name_axis(axes.xaxis, result.labels, feature.name)
-    _finish(figure, result.labels, figure.axes)
+    finish_grid(figure, result.labels, figure.axes)
     return figure

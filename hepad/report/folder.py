@@ -13,6 +13,7 @@ from hepad.io.outputs import atomic, check_free
 from hepad.io.root import create
 from hepad.io.writer import table_writer
 from hepad.report import prediction
+from hepad.report.cutflows import CUTFLOW_FILE, latex_of
 from hepad.report.histograms import histograms
 from hepad.report.pages import page
 from hepad.report.searches import NAMES, search
@@ -22,7 +23,7 @@ from hepad.searches.result import ResultRecord, SearchRecord
 Files = dict[str, str | provenance.Record | Callable[[Path], object]]
 """For the name of each file: its text, its JSON, or a function that writes it."""
 
-_FILES = ("result.json", "search.toml", "report.html", "histograms.root", "scores.root")
+_FILES = ("result.json", "search.toml", "report.html", "histograms.root", "scores.root", CUTFLOW_FILE)
 _FOR_FITS = ("workspace.json", "datacard.txt")
 
 
@@ -37,6 +38,7 @@ def write_search(result: SearchRecord, folder: Path, *, force: bool) -> list[Pat
     figures = search(result)
     files: Files = {"result.json": result.to_json(), "report.html": page(result, figures)}
     files |= {"search.toml": result.config, "histograms.root": partial(_write_histograms, result)}
+    files[CUTFLOW_FILE] = latex_of(result)
     if result.scores:
         files["scores.root"] = partial(_write_scores, result)
     if result.best:

@@ -6,11 +6,13 @@ import hist
 import numpy as np
 from numpy.typing import ArrayLike
 
+from hepad.report.channels import shown_candidates
 from hepad.report.peak_fits import shown_fits
 from hepad.report.shown_bins import used_bins
 from hepad.searches.regions.record import RegionSpectrum
 from hepad.searches.result import SearchRecord
 from hepad.searches.spectrum.record import SpectrumFit
+from hepad.searches.views.stacks import Stack
 from hepad.searches.windows.sculpting import Spectrum
 from hepad.searches.windows.statistic import suffix
 
@@ -22,6 +24,11 @@ def histograms(result: SearchRecord) -> dict[str, Any]:
         found |= _of_all_events(result, result.spectrum_fit)
     for k, view in enumerate(result.regions):
         found |= {f"region_{k + 1}/{name}": one for name, one in _of_region(result, view.spectrum).items()}
+    for k, stack in enumerate(result.stacks):
+        found |= {f"stack_{k + 1}/{name}": one for name, one in _of_stack(stack).items()}
+    for folder, candidate in shown_candidates(result):
+        for k, fit in enumerate(candidate.channels):
+            found |= {f"{folder}/channel_{k}/{name}": one for name, one in _of_region(result, fit.spectrum).items()}
     if comparison := result.comparison:
         folders = {f"input_{k}": one for k, one in enumerate(comparison.features)}
         for folder, one in (folders | ({"score": comparison.score} if comparison.score else {})).items():
@@ -55,6 +62,16 @@ def _of_region(result: SearchRecord, own: RegionSpectrum) -> dict[str, Any]:
     found["peak"] = _filled(mass, own.signal, 0)
     if own.outside is not None:
         found["outside"] = _filled(mass, own.outside, own.outside)
+    return found
+
+
+def _of_stack(stack: Stack) -> dict[str, Any]:
+    """A process is named by its place, since its own name may be any text."""
+    axis = hist.axis.Variable(stack.edges, name="column", label=stack.name)
+    found = {f"process_{k}": _filled(axis, values, 0) for k, values in enumerate(stack.processes.values())}
+    found["simulation"] = _filled(axis, sum(stack.processes.values()), stack.variance)
+    if stack.data is not None:
+        found["data"] = _filled(axis, stack.data, stack.data)
     return found
 
 

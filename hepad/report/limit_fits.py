@@ -28,13 +28,14 @@ from hepad.report.axes import (
 from hepad.report.candidates import digits
 from hepad.report.labels import name_axis, stamp, typeset
 from hepad.report.limit_text import category_name, quantity
+from hepad.report.style import literal
 from hepad.stats.significance import asimov_significance
 
 _SHOWN_PARAMETERS = 15
 
 
 def fit_figures(result: LimitRecord, point: LimitPoint) -> dict[str, Figure]:
-    """Draw a point's figures. "spectrum" is its tightest category, and the looser ones are numbered from 0."""
+    """Draw a point's figures. "spectrum" is its last category, and the others are numbered from 0."""
     *looser, tightest = point.categories
     figures = {"spectrum": _spectrum(result, point, tightest)}
     for k in reversed(range(len(looser))):
@@ -79,7 +80,7 @@ def _spectrum(result: LimitRecord, point: LimitPoint, fit: CategoryFit) -> Figur
     top.set_ylabel(typeset(f"Events / {unit_width:g} {result.labels.unit_of(result.mass) or ''}".strip()))
     top.tick_params(labelbottom=False)
     stamp(top, result.labels)
-    legend(top, category_name(fit))
+    legend(top, literal(category_name(fit)))
     name_axis(bottom.xaxis, result.labels, result.mass)
     return figure
 
@@ -120,7 +121,9 @@ def _ranking(names: Sequence[str], panels: int) -> tuple[Figure, list[Axes]]:
     row = list(figure.subplots(1, panels, gridspec_kw=margins, squeeze=False)[0])
     for axes in row:
         linear_scale(axes.xaxis, 4, minor=0)
-        axes.set_yticks(range(len(names)), names if axes is row[0] else [""] * len(names), fontsize=size)
+        axes.set_yticks(
+            range(len(names)), list(map(literal, names)) if axes is row[0] else [""] * len(names), fontsize=size
+        )
         axes.set_ylim(len(names) - 0.4, -0.6)
         axes.yaxis.minorticks_off()
         axes.tick_params(axis="y", which="both", length=0)

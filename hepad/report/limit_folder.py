@@ -14,16 +14,24 @@ from hepad.limits.folds import INDEX, folders_of, writers_of
 from hepad.limits.hepdata import submission
 from hepad.limits.point import SHAPES, datacard_of
 from hepad.limits.result import LimitRecord
+from hepad.report.cutflows import CUTFLOW_FILE, latex_of
 from hepad.report.folder import Files, inputs_of, write_files
 from hepad.report.limits import limit
 from hepad.report.pages import page
 
 _OF_A_FIT = (
     *("workspace.json", "datacard.txt", SHAPES),
-    *("spectrum.pdf", "category_[0-9].pdf", "efficiency.pdf", "impacts.pdf", "nuisances.pdf"),
+    *(
+        "spectrum.pdf",
+        "category_[0-9].pdf",
+        "category_[0-9]*[0-9].pdf",
+        "efficiency.pdf",
+        "impacts.pdf",
+        "nuisances.pdf",
+    ),
 )
 _PATTERNS = (
-    *("limit.json", "limit.toml", "search.toml", "report.html", "hepdata.zip"),
+    *("limit.json", "limit.toml", "search.toml", "report.html", "hepdata.zip", CUTFLOW_FILE),
     *("limit.pdf", "limit_[0-9].pdf", "limit_[0-9]*[0-9].pdf", "sensitivity.pdf", "significance.pdf"),
     *("hepdata/submission.yaml", "hepdata/table_[0-9]*.yaml", "hepdata/workspace_*.json"),
     *(f"models/window_*/{INDEX}", "models/window_*/fold_*.hepad"),
@@ -42,7 +50,7 @@ def write_limit(result: LimitRecord, folder: Path, *, force: bool) -> list[Path]
     check_free(replaced, inputs_of(result), force=force)
     figures, hepdata = limit(result), submission(result)
     files: Files = {"limit.json": result.to_json(), "report.html": page(result, figures)}
-    files |= {"limit.toml": result.config, "search.toml": result.search_config}
+    files |= {"limit.toml": result.config, "search.toml": result.search_config, CUTFLOW_FILE: latex_of(result)}
     files |= {f"hepdata/{name}": text for name, text in hepdata.items()}
     files["hepdata.zip"] = partial(_write_zip, hepdata)
     method = result.provenance["settings"].get("method")

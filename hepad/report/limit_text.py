@@ -9,6 +9,7 @@ from hepad.limits.point import LimitPoint
 from hepad.limits.records import CategoryFit
 from hepad.limits.result import LimitRecord, title_of
 from hepad.report.candidates import digits, masses_text
+from hepad.searches.channels import ALL_EVENTS, Channel
 
 _NOTABLE = 3.0
 _MEANINGS = {
@@ -57,7 +58,12 @@ def assumptions(result: LimitRecord) -> Iterator[str]:
         yield "The background follows the dijet formula"
     else:
         yield "The background is smooth in the mass, but for the other peaks and the breaks that the search finds"
-    if any(len(point.categories) > 1 for point in result.points):
+    channels = {Channel(one.era, one.category) for point in result.points for one in point.categories}
+    if channels != {ALL_EVENTS}:
+        yield "Each era and category has a background of its own"
+        if any(point.width is not None for point in result.points):
+            yield "They share a generic peak as they share the background under it"
+    if any(map(_has_cuts, result.points)):
         yield "Each category's share of the background is smooth in the mass"
     if any(point.cut is not None for point in result.points):
         yield (
@@ -104,7 +110,16 @@ def quantity(points: Sequence[LimitPoint]) -> str:
 
 
 def category_name(category: CategoryFit) -> str:
-    """Name a category by the share of the background that scores higher."""
+    """Name a category by its channel, and by the share of the background that scores higher."""
+    channel, scores = Channel(category.era, category.category), _scores_name(category)
+    return scores if channel == ALL_EVENTS else f"{channel}: {scores.lower()}"
+
+
+def _has_cuts(point: LimitPoint) -> bool:
+    return any(category.tails != (0, 1) for category in point.categories)
+
+
+def _scores_name(category: CategoryFit) -> str:
     low, high = (f"{100 * share:g}%" for share in category.tails)
     if category.tails[1] == 1:
         return "All events" if category.tails[0] == 0 else f"All but the top {low} of scores"
@@ -121,7 +136,7 @@ def fit_sentences(point: LimitPoint) -> Iterator[str]:
         yield f"The background is {point.background_family} from {low:.4g} to {high:.4g}{goodness}"
     if point.acceptance is not None:
         yield f"The window {point.window} holds {point.acceptance:.1%} of the generated signal"
-    if point.categories[-1].tails == (0, 1):
+    if not _has_cuts(point):
         yield "The limit is from the spectrum alone"
     else:
         gain = point.inclusive_expected / point.expected[2]
@@ -157,7 +172,9 @@ def efficiency_rows(point: LimitPoint, luminosity: float) -> Iterator[list[str]]
     for step, share in point.cutflow.items():
         yield [step, f"{share:.1%}"]
     for category in point.categories:
-        yield [f"In the fit: {category_name(category).lower()}", f"{category.signal.sum() / luminosity:.1%}"]
+        name = category_name(category)
+        name = name if category.era or category.category else name.lower()
+        yield [f"In the fit: {name}", f"{category.signal.sum() / luminosity:.1%}"]
 
 
 def recovery_rows(point: LimitPoint) -> Iterator[list[str]]:

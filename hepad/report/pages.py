@@ -12,7 +12,7 @@ from hepad.core.cutflow import cutflow_rows
 from hepad.core.provenance import Record, to_json
 from hepad.features.kinematics import JET_MASSES
 from hepad.limits.result import title_of
-from hepad.report import candidates, limit_text, peak_fits, sentences
+from hepad.report import candidates, channels, cutflows, limit_text, peak_fits, sentences
 from hepad.report.candidates import digits, with_signs
 from hepad.report.distributions import MOST_PAGES, PANELS, agreement
 from hepad.report.labels import html_label, html_text
@@ -32,7 +32,7 @@ def page(result: ResultRecord, figures: Mapping[str, Figure], **more: Any) -> st
     loader = PackageLoader("hepad.report", "html_pages")
     jinja = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     jinja.globals.update(candidates=candidates, sentences=sentences, limit_text=limit_text, html_label=html_label)
-    jinja.globals.update(peak_fits=peak_fits)
+    jinja.globals.update(peak_fits=peak_fits, channels=channels, cutflows=cutflows)
     jinja.globals.update(MOST_COLUMNS=_MOST_COLUMNS, MOST_DRAWN=PANELS * MOST_PAGES, MOST_REGIONS=MOST_REGIONS)
     jinja.filters.update(png=png_text, pixels=shown_width, cutflow_rows=cutflow_rows)
     tables = _candidate_rows, _agreement_rows, _importance_rows, _argos_rows, _event_rows

@@ -2,7 +2,7 @@
 
 from matplotlib.figure import Figure
 
-from hepad.report import distributions, evidence, windows
+from hepad.report import channels, distributions, evidence, stacks, windows
 from hepad.report.peak_figure import peak_figure
 from hepad.report.peak_fits import MOST_FITS, shown_fits
 from hepad.report.spectrum import spectrum_figure
@@ -16,6 +16,8 @@ NAMES = (
     *(f"fit_{k + 1}" for k in range(MOST_FITS)),
     *(f"inputs_{k + 1}" for k in range(distributions.MOST_PAGES)),
     *(f"{kind}_{k + 1}" for kind in ("peak", "outside", "region") for k in range(MOST_REGIONS)),
+    *(f"channels_{k + 1}" for k in range(MOST_FITS)),
+    *(f"stack_{k + 1}" for k in range(stacks.MOST_STACKS)),
 )
 """The names of all figures that a search may have."""
 
@@ -38,6 +40,9 @@ def search(result: SearchRecord) -> dict[str, Figure]:
             figures["inclusive"] = spectrum_figure(result, result.spectrum_fit)
             for name, candidate, fit in shown_fits(result):
                 figures[name] = peak_figure(result, result.spectrum_fit, candidate, fit)
+        for name, candidate in channels.shown_candidates(result):
+            figures[name] = channels.channels_figure(result, candidate)
+        figures |= stacks.stack_figures(result)
         if result.blind and result.evidence:
             figures |= evidence.reach(result, result.evidence)
         elif result.evidence or result.candidates:

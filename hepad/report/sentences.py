@@ -6,8 +6,9 @@ import numpy as np
 
 from hepad.core.errors import listing
 from hepad.features.kinematics import JET_MASSES
-from hepad.report.candidates import digits
-from hepad.report.peak_fits import goodness, shown_fits
+from hepad.report.candidates import digits, with_error
+from hepad.report.cutflows import totals_of
+from hepad.report.peak_fits import goodness, p_text, shown_fits
 from hepad.searches.evidence.record import Evidence
 from hepad.searches.result import SearchRecord
 from hepad.searches.windows.injection import Injection
@@ -17,6 +18,8 @@ from hepad.searches.windows.sculpting import Spectrum
 def assumptions(result: SearchRecord) -> Iterator[str]:
     """Yield what the verdict takes for granted."""
     yield from _spectrum_assumptions(result)
+    if any(candidate.channels for candidate in result.candidates):
+        yield "Each era and category has its own background, and the eras share a signal as they share that"
     if result.evidence:
         yield "In each region of the features, the share of the events changes smoothly with the mass, but for a signal"
     yield "The events are independent, and this is the only search of them: other cuts that were tried are not paid for"
@@ -56,10 +59,15 @@ def sentences(result: SearchRecord) -> Iterator[str]:
             max((c.global_z for c in control.candidates), default=0),
         )
         yield f"In the {rows:,} rows of the control region {settings['control']}, the largest global Z is {most:.1f}"
+    if (totals := totals_of(result)) is not None:
+        yield f"The data have {totals[0]:,} events, and the simulation predicts {with_error(*totals[1:])}"
     if result.spectrum_fit:
         yield from result.spectrum_fit.notes
     for _, candidate, fit in shown_fits(result)[:1]:
         yield f"The fit at {digits(candidate.mass, 4)} has a deviance of {goodness(fit.chosen)}"
+    for candidate in result.candidates:
+        if candidate.era_agreement is not None and (candidate.global_z >= 2 or candidate is result.candidates[0]):
+            yield f"At {digits(candidate.mass, 4)} the eras' yields agree with {p_text(candidate.era_agreement)}"
     if result.evidence:
         yield from _of_evidence(result.evidence, blind=result.blind)
     if result.spectrum:

@@ -6,6 +6,8 @@ are the data's, dealt out at random among those masses. So whatever is computed 
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
+from operator import add
 
 import numpy as np
 
@@ -29,10 +31,14 @@ def blinded_inputs(inputs: Inputs, settings: Settings, searched: Window, windows
     width = max((window.high - window.low for window in windows), default=0.0)
     sideband = settings.options.sideband or width / 2 or settings.sideband
     span = _with_margin(searched, width + sideband)  # as far as a control window and its sideband reach
-    span = _above_turn_on(span, inputs.data.mass, searched.low - sideband)
 
     rng = np.random.default_rng([settings.seed, 4])
-    data = stand_in(inputs.data, span, rng)
+    # Each channel has a spectrum of its own. One that has no events there needs no stand-in.
+    parts = [inputs.data_in(channel) for channel in settings.channels]
+    parts = [part for part in parts if len(part.between(*span))] or [inputs.data]
+    highest_turn_on = searched.low - sideband
+    data = reduce(add, (stand_in(part, _above_turn_on(span, part.mass, highest_turn_on), rng) for part in parts))
+    span = _above_turn_on(span, inputs.data.mass, highest_turn_on)
     tables = inputs.tables | {"data": inputs.tables["data"]._replace(events=data)}
     template = inputs.template
     if isinstance(template, ControlRegion):  # it is data too, and a signal may leak into it

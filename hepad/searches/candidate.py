@@ -8,6 +8,7 @@ from scipy.special import ndtri_exp
 from hepad.core.errors import HepadError
 from hepad.core.regions import Window
 from hepad.searches.checks.record import Check
+from hepad.searches.joint.record import ChannelFit
 from hepad.searches.selection import Region, Selection
 
 PEAK_WIDTHS = 2  # on each side of a candidate's mass
@@ -23,7 +24,8 @@ class Candidate:
     mass, mass_error
         The fitted position of the peak and its statistical error, in the unit of the mass column.
     width, width_error
-        The peak's standard deviation and its error, in the same unit.
+        The peak's standard deviation and its error, in the same unit. Of a peak with tails, it is that of the Gaussian
+        which is as wide at half its height.
     signal_events, signal_events_error
         The fitted number of events in the peak, and its error. Of a peak in a region, it is the part in that region.
     local_z
@@ -43,6 +45,12 @@ class Candidate:
     combinations
         A region that lies along a diagonal has ranges of weighted sums of features. Their names in `region` are their
         formulas, and this gives each one's factor for each feature.
+    category
+        The category that it was found in. It is None if it was found in all together, or if there are none.
+    channels
+        If the search has several eras or categories, the `ChannelFit` of each that took part in its fit.
+    era_agreement
+        The p-value of its yields in several eras, were they shared as the luminosity or as the background is.
     checks
         The outcome of each test for another explanation, whether it passed or not. One that failed is also a flag.
     flags
@@ -68,6 +76,9 @@ class Candidate:
     region: Region = field(default_factory=dict)
     other_region: Region = field(default_factory=dict)
     combinations: dict[str, dict[str, float]] = field(default_factory=dict)
+    category: str | None = None
+    channels: tuple[ChannelFit, ...] = ()
+    era_agreement: float | None = None
     checks: tuple[Check, ...] = ()
     flags: dict[str, str] = field(default_factory=dict)
     trusted: bool = field(init=False)

@@ -13,6 +13,8 @@ from hepad.features.preparation import cut_texts, is_mask_path
 from hepad.features.sets import FEATURE_SETS
 from hepad.io.inputs import expand, is_paths, several
 from hepad.searches import preparation
+from hepad.searches.channels import category_texts
+from hepad.searches.entries import BackgroundConfig, EraConfig, is_number
 from hepad.searches.labels import label_texts
 from hepad.searches.option_types import differs_from_default, options_of
 from hepad.searches.options import SearchOptions, given_keywords
@@ -22,6 +24,7 @@ from hepad.templates.kinds import TEMPLATES
 
 FORMAT = 1
 IN_MEMORY = "<a Python object>"
+_OF_A_LIMIT = ("signal", "systematic", "method", "interpolate", "repeats")
 
 
 class Unwritten(str):
@@ -34,9 +37,10 @@ def keywords_in(path: Path, model: type[SearchOptions]) -> dict[str, Any]:
     names = {option.key or name: name for name, option in options.items()}
     content = read_toml(path, FORMAT)
     values: dict[str, Any] = {}
+    of_limit = limit_keys_in(content)
     for spelling, value in content.items():
         key = spelling.lower().replace("-", "_")
-        if key == "format":
+        if key == "format" or spelling in of_limit:
             continue
         if key in ("force", "json"):
             raise HepadError(f"'{spelling}' is no setting of the search; give it on the command line, as --{key}")
@@ -49,16 +53,44 @@ def keywords_in(path: Path, model: type[SearchOptions]) -> dict[str, Any]:
             value = Unwritten(key)
         elif options[name].is_table:
             value = [_table_beside(path, name, item) for item in _parsed(key, value, str)]
+        elif options[name].has_entries:
+            value = [_entry_beside(path, entry) for entry in _parsed(key, value, dict)]
         elif name == "cut":
-            value = [beside(path, cut) if is_mask_path(cut) else cut for cut in cut_texts(value)]
+            value = _cuts_beside(path, value)
         elif name == "output":
             value = Path(beside(path, str(value))).expanduser()
         values[name] = value
     return keywords_of(values)
 
 
+def limit_keys_in(content: Mapping[str, Any]) -> list[str]:
+    """Return the keys of a search's file that belong to its limit. It has one if it has tables `[[signal]]`."""
+    signals = [value for key, value in content.items() if key.lower() == "signal"]
+    entries = [entry for value in signals for entry in (value if isinstance(value, list) else [value])]
+    if not any(isinstance(entry, dict) for entry in entries):
+        return []
+    return [key for key in content if key.lower() in _OF_A_LIMIT]
+
+
 def _table_beside(config: Path, name: str, item: str) -> str:
     return item if name == "template" and item.lower() in TEMPLATES else beside(config, item)
+
+
+def _cuts_beside(config: Path, given: Any) -> list[str]:
+    return [beside(config, cut) if is_mask_path(cut) else cut for cut in cut_texts(given)]
+
+
+def _entry_beside(config: Path, entry: dict[str, Any]) -> dict[str, Any]:
+    """Return an era or a background with the paths that its config means."""
+    placed = dict(entry)
+    for key, value in entry.items():
+        if key.lower() == "cut":
+            placed[key] = _cuts_beside(config, value)
+        elif key.lower() in ("input", "table", "generated") and not is_number(value):
+            if value == IN_MEMORY:
+                raise HepadError("one of its tables was a Python object, which no file can hold; give its path")
+            placed[key] = [beside(config, item) for item in _parsed(key, value, str)]
+    return placed
 
 
 def keywords_of(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -135,6 +167,9 @@ def _written_forms(config: SearchOptions, settings: Settings) -> dict[str, Any]:
     forms = preparation.as_texts(config)
     forms["labels"] = label_texts(config.labels) or None
     forms["classifier"] = _classifier_entries(config.classifier)
+    forms["category"] = category_texts(config.category) or None
+    forms["era"] = [_written_entry(era, config.tree) for era in config.era] or None
+    forms["background"] = [_written_entry(one, config.tree) for one in config.background] or None
     forms["efficiencies"] = settings.efficiencies
     forms["strengths"] = settings.strengths
     forms["fit"] = None if config.fit == "auto" else config.fit
@@ -154,12 +189,26 @@ def _written_forms(config: SearchOptions, settings: Settings) -> dict[str, Any]:
     return forms
 
 
+def _written_entry(entry: EraConfig | BackgroundConfig, tree: str | None) -> dict[str, Any]:
+    values = dict(entry)
+    if isinstance(entry, EraConfig):
+        values |= {"input": _files(entry.input, tree)} | preparation.as_texts(entry)
+    else:
+        values["table"] = _files(entry.table, tree)
+        if entry.generated is not None:
+            values["generated"] = _files(entry.generated, None) if is_paths(entry.generated) else float(entry.generated)
+    return {key: value for key, value in values.items() if value is not None}
+
+
 def files_read(config: SearchOptions) -> list[str]:
     """Return the paths of all files that the search will read."""
     tables = {name: getattr(config, name) for name, option in options_of(type(config)).items() if option.is_table}
     tables["template"] = template_table(config)
-    files = [file.path for given in tables.values() if is_paths(given) for file in expand(given, config.tree)]
-    return [*files, *filter(is_mask_path, cut_texts(config.cut))]
+    of_entries = [era.input for era in config.era]
+    of_entries += [table for one in config.background for table in (one.table, one.generated)]
+    paths = filter(is_paths, [*tables.values(), *of_entries])
+    cuts = [text for given in (config.cut, *(era.cut for era in config.era)) for text in cut_texts(given)]
+    return [*(file.path for given in paths for file in expand(given, config.tree)), *filter(is_mask_path, cuts)]
 
 
 def _files(given: Any, tree: str | None) -> list[str] | str:

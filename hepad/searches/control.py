@@ -1,7 +1,9 @@
 """A control region: rows of the data that hold no signal, and the template that they give."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from hepad.core.errors import HepadError
 from hepad.core.expressions.expression import Expression, conditions_of, parse
@@ -10,9 +12,9 @@ from hepad.features.extended import Cut
 from hepad.features.preparation import Preparation
 from hepad.io.luminosity import LuminosityMask
 from hepad.searches.config import SearchConfig
+from hepad.searches.eras import Era, data_tables
 from hepad.searches.settings import Settings
-from hepad.searches.tables import CONTROL, Loaded, load
-from hepad.tables.files import tables_of
+from hepad.searches.tables import CONTROL, Loaded, load_eras
 from hepad.tables.selection import TableRequest, cuts_in
 from hepad.templates.control import reweighted
 
@@ -20,18 +22,18 @@ _LEAST_ROWS = 100
 _log = logging.getLogger(__name__)
 
 
-def control_preparation(config: SearchConfig, settings: Settings) -> Preparation:
-    """Return the preparation whose cuts choose the control region.
+def control_preparation(control: Expression, preparation: Preparation, tables: Sequence[Any]) -> Preparation:
+    """Return the preparation whose cuts choose the control region in these tables, from that of the signal region.
 
     It shares the search's cuts, but for each condition that none of its rows passes. Those define the signal region,
     as `Q1 != Q2` does beside the control region `Q1 == Q2`.
     """
-    control, shared = parse(config.control or ""), settings.preparation.cuts[:-1]
+    shared = preparation.cuts[:-1]
     parts = {cut: conditions_of(cut) if isinstance(cut, Expression) else [cut] for cut in shared}
     conditions: list[Cut] = [part for own in parts.values() for part in own]
     is_met, rows, name = dict.fromkeys(conditions, False), 0, ""
-    for given in tables_of(config.table, config.tree):
-        with settings.preparation.open(given, "the data") as table:
+    for given in tables:
+        with preparation.open(given, "the data") as table:
             name = table.name
             for start, stop in table.chunks():
                 masks = cut_masks(table, start, stop, [control])
@@ -49,13 +51,20 @@ def control_preparation(config: SearchConfig, settings: Settings) -> Preparation
         for part in (part for part in own if part not in kept):
             _log.info("the control region is not cut on %s, which none of its rows passes", part)
         cuts += [cut] if kept == own else kept
-    return replace(settings.preparation, cuts=(*cuts, control))
+    return replace(preparation, cuts=(*cuts, control))
+
+
+def control_eras(config: SearchConfig, settings: Settings) -> list[tuple[Era, list[Any]]]:
+    """Return each era with the cuts of its control region, and with its tables."""
+    control, found = parse(config.control or ""), []
+    for era, tables in data_tables(config, settings.eras):
+        found.append((era._replace(preparation=control_preparation(control, era.preparation, tables)), tables))
+    return found
 
 
 def control_table(config: SearchConfig, settings: Settings, data: Loaded) -> Loaded:
     """Read the control region's rows, and weight them to the `data`'s spectrum."""
-    files = tables_of(config.table, config.tree)
-    table = load(files, CONTROL, settings, data.events.names, None, control_preparation(config, settings))
+    table = load_eras(control_eras(config, settings), CONTROL, settings, data.events.names)
     name = f"the control region of {data.name}"
     if len(table.events) < _LEAST_ROWS:
         raise HepadError(f"{name}: it has {len(table.events)} rows, but a template needs {_LEAST_ROWS}; widen it")

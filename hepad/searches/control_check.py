@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 from hepad.core.errors import HepadError
 from hepad.io.luminosity import LuminosityMask
 from hepad.searches.candidate import Candidate
 from hepad.searches.config import SearchConfig
-from hepad.searches.control import control_preparation
+from hepad.searches.control import control_eras
 from hepad.searches.result import SearchRecord
 from hepad.searches.settings import Settings
 
@@ -22,12 +23,15 @@ def checked(result: SearchRecord, config: SearchConfig, run: Callable[[SearchCon
 
     The region may hold signal after all, so the check of a blind search is blind too.
     """
-    cuts = control_preparation(config, Settings(config)).cuts
-    changes = dict.fromkeys(("control", "control_check", "signal", "strengths", "repeats", "output"))
-    texts = [cut.path if isinstance(cut, LuminosityMask) else cut.text for cut in cuts]
+    texts = []
+    for era, _ in control_eras(config, Settings(config)):
+        texts.append([cut.path if isinstance(cut, LuminosityMask) else cut.text for cut in era.preparation.cuts])
+    changes: dict[str, Any] = dict.fromkeys(("control", "control_check", "signal", "strengths", "repeats", "output"))
+    changes["cut"] = None if config.era else texts[0]
+    changes["era"] = [era.model_copy(update={"cut": own}) for era, own in zip(config.era, texts, strict=False)]
     idle = {} if config.toys else {"toy_sample": None, "scheduler": None}
     try:
-        control = run(config.changed(**changes, **idle, cut=texts))
+        control = run(config.changed(**changes, **idle))
     except HepadError as error:
         raise HepadError(f"in the control region, {error}") from None
     alarms = [one for one in control.candidates if one.global_z >= ALARM]

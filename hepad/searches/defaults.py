@@ -3,10 +3,10 @@
 from hepad.core.errors import HepadError, warn_of
 from hepad.features.sets import FEATURE_SETS, STORED_BASELINE
 from hepad.searches.config import SearchConfig
+from hepad.searches.eras import data_tables, eras_of
 from hepad.searches.option_types import differs_from_default, options_of
-from hepad.searches.preparation import preparation_of
 from hepad.searches.settings import NO_FEATURES, Settings, given_for, is_dijet_mass, template_table
-from hepad.tables.files import shared_columns, tables_of
+from hepad.tables.files import shared_columns
 
 
 def with_default_features(config: SearchConfig) -> SearchConfig:
@@ -17,17 +17,20 @@ def with_default_features(config: SearchConfig) -> SearchConfig:
     if wanted or is_dijet_mass(config.mass):
         for name in ("baseline", STORED_BASELINE):
             columns = list(FEATURE_SETS[name])
-            preparation = preparation_of(config.model_copy(update={"control": None, "control_check": None}), columns)
+            eras = eras_of(config.model_copy(update={"control": None, "control_check": None}), columns)
             # One file that has them decides, so that another which lacks one is refused by name.
-            tables = tables_of(config.table, config.tree)
-            if any(shared_columns([one], columns, preparation) == columns for one in tables):
-                return config.changed(features=name)
+            for era, tables in data_tables(config, eras):
+                if any(shared_columns([one], columns, era.preparation) == columns for one in tables):
+                    return config.changed(features=name)
     return config.changed(features="baseline" if wanted else NO_FEATURES)
 
 
 def check_effects(config: SearchConfig, settings: Settings) -> None:
     """Refuse a setting that asks for a result which this search cannot give, and warn of any other that is idle."""
+    is_divided = len(settings.channels) > 1
     if settings.windows:
+        if is_divided:
+            warn_of(["the windows count all eras and categories together; only the candidates' fits keep them apart"])
         return
     cause = "no windows are counted" if settings.features else "the spectrum alone is searched"
     if config.signal is not None:
@@ -42,7 +45,8 @@ def check_effects(config: SearchConfig, settings: Settings) -> None:
     elif config.has("sideband") or (isinstance(config.template, str) and config.template.lower() == "sidebands"):
         message = f"{cause}, so the choice of sidebands changes no candidate's significance; for some, give `scan=`"
         warn_of([message])
-    if config.toys and config.blind:  # the other toys would show an excess
+    # Toys of the spectrum would show an excess, and they test the fit of a single one.
+    if config.toys and (config.blind or (is_divided and not settings.features)):
         idle.append("toys")
     if idle:
         options = options_of(type(config))

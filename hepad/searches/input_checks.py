@@ -41,9 +41,12 @@ class Fault(NamedTuple):
 
 
 class InputChecks:
-    """Compares the `tables` of a search, by role. Making it refuses those that do not belong together."""
+    """Compares the `tables` of a search, by role. Making it refuses those that do not belong together.
 
-    def __init__(self, tables: dict[str, Loaded], settings: Settings) -> None:
+    With `tests_weights`, a template in which a few rows outweigh the others is a fault too.
+    """
+
+    def __init__(self, tables: dict[str, Loaded], settings: Settings, *, tests_weights: bool = True) -> None:
         self._tables, self._settings, self._data = tables, settings, tables["data"]
         low, high = settings.range.widened(settings.sideband)
         self._span = Window(max(low, min(settings.range.low, 0)), high)  # a mass below 0 is a sentinel, in no sideband
@@ -52,7 +55,9 @@ class InputChecks:
         self._check_masses()
         values = list(self._faults_of_values())
         warn_of(fault.text for fault in values)  # at once, since the search may take long
-        self._faults = [*values, *self._faults_of_copies(), *self._faults_of_weights()]
+        self._faults = [*values, *self._faults_of_copies()]
+        if tests_weights:
+            self._faults += self._faults_of_weights()
 
     @property
     def flags(self) -> dict[str, str]:

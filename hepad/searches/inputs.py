@@ -8,16 +8,21 @@ from typing import Any
 
 import numpy as np
 
+from hepad.core.arrays import Mask
 from hepad.core.errors import HepadError, HepadWarning, listing
 from hepad.core.events import Events
 from hepad.features.kinematics import JET_MASSES
 from hepad.features.table import open_table
 from hepad.io.source import folded
+from hepad.searches.channels import Channel
 from hepad.searches.config import SearchConfig
 from hepad.searches.control import control_table
+from hepad.searches.cutflows import ProcessCutFlow
+from hepad.searches.eras import Era, data_tables, eras_meant
 from hepad.searches.input_checks import InputChecks
 from hepad.searches.settings import Settings, template_table
-from hepad.searches.tables import Loaded, load, with_copies_together
+from hepad.searches.simulation import Simulation, read_simulation
+from hepad.searches.tables import Loaded, load, load_eras, with_copies_together
 from hepad.tables.files import shared_columns, tables_of
 from hepad.tables.weights import usual_weight, weights_left_out
 from hepad.templates.control import ControlRegion
@@ -38,24 +43,56 @@ class Inputs:
     template: Template
     toy_sample: Events | None
     checks: InputChecks
+    simulation: Simulation | None = None
 
     @property
     def flags(self) -> dict[str, str]:
         """The faults of the tables that are reasons not to trust the search."""
-        return self.checks.flags
+        doubts = self.simulation.doubts if self.simulation else []
+        return self.checks.flags | ({"normalisation": "; ".join(doubts)} if doubts else {})
+
+    @property
+    def cutflows(self) -> tuple[ProcessCutFlow, ...]:
+        """Those of the data and of each simulated process, in each era."""
+        return self.tables["data"].cutflows + (self.simulation.cutflows if self.simulation else ())
+
+    def is_in(self, channel: Channel, events: Events) -> Mask:
+        """Mark those of some events of the data that are in a channel."""
+        return self.tables["data"].membership.contains(channel, events)
+
+    def data_in(self, channel: Channel) -> Events:
+        """Return the data's events in a channel."""
+        return self.tables["data"].membership.events_in(channel, self.data)
+
+    def template_in(self, channel: Channel) -> Events | None:
+        """Return the rows of the template in a channel, or None if it has none there or is no table."""
+        if (table := self.tables.get("template")) is None:
+            return None
+        if self.simulation is not None:
+            events = self.simulation.events_in(channel)
+        else:
+            events = table.membership.events_in(channel, table.events)
+        return events if len(events) else None
 
 
 def read_inputs(config: SearchConfig, settings: Settings) -> Inputs:
     """Read the config's tables, and make its template."""
-    given = {"data": config.table, "template": template_table(config)}
-    main = {role: tables_of(own, config.tree) for role, own in given.items() if own is not None}
-    shown = _shown_columns(config, settings, [one for own in main.values() for one in own]) if settings.features else []
+    data = data_tables(config, settings.eras)
+    given = template_table(config)
+    template_files = [] if given is None else tables_of(given, config.tree)
+    shown = _shown_columns(config, settings, data, template_files)
     columns = tuple(dict.fromkeys([*settings.features, *shown]))
     try:
-        tables = {role: load(own, role, settings, columns, config.weight) for role, own in main.items()}
+        tables = {"data": load_eras(data, "data", settings, columns)}
     except HepadError:
-        _refuse_bins(main["data"][0], settings)
+        _refuse_bins(data[0][1][0], data[0][0], settings)
         raise
+    _check_categories_filled(tables["data"], settings)
+    simulation = read_simulation(config, settings, columns, tables["data"]) if config.background else None
+    if simulation is not None:
+        tables["template"] = simulation.table
+    elif template_files:
+        tables["template"] = load(template_files, "template", settings, columns, config.weight)
     if has_control := config.control is not None and not config.control_check:
         tables["template"] = control_table(config, settings, tables["data"])
     settings.adapt_to(tables["data"].events.mass, tables["data"].name)
@@ -68,12 +105,12 @@ def read_inputs(config: SearchConfig, settings: Settings) -> Inputs:
 
     _check_values(settings, list(tables.values()))
     _check_independent(tables)
-    checks = InputChecks(tables, settings)
+    # The fit counts the variance of any weights. A classifier cannot, and slices have negative and heavy ones.
+    tests_weights = simulation is None or bool(settings.windows) or config.has("classifier")
+    checks = InputChecks(tables, settings, tests_weights=tests_weights)
     if "template" in tables:
-        from hepad.classifiers.base import unsigned_weights
-
-        for policy in dict.fromkeys(scorer.classifier.negative_weights for scorer in settings.scorers):
-            unsigned_weights(events[1].weights, policy)  # warns or refuses once, and not in each of the many fits
+        if tests_weights and settings.scorers:
+            _check_negative_weights(events[1], settings)
         template: Template = (ControlRegion if has_control else BackgroundTable)(events[1], settings.sideband)
     elif isinstance(config.template, str):
         template = TEMPLATES[config.template.lower()](settings.sideband)
@@ -81,15 +118,30 @@ def read_inputs(config: SearchConfig, settings: Settings) -> Inputs:
         template = config.template
 
     sample = with_copies_together(tables["sample for toys"])[0] if "sample for toys" in tables else None
-    return Inputs(tables, events[0], shown, template, sample, checks)
+    return Inputs(tables, events[0], shown, template, sample, checks, simulation)
 
 
-def _refuse_bins(data: Any, settings: Settings) -> None:
+def _check_negative_weights(template: Events, settings: Settings) -> None:
+    """Warn or refuse once, and not in each of the classifiers' many fits."""
+    from hepad.classifiers.base import unsigned_weights
+
+    for policy in dict.fromkeys(scorer.classifier.negative_weights for scorer in settings.scorers):
+        unsigned_weights(template.weights, policy)
+
+
+def _check_categories_filled(data: Loaded, settings: Settings) -> None:
+    for name, expression in settings.categories.items():
+        if not any(flow.categories[name].events for flow in data.cutflows):
+            cause = f"the category '{name}' is empty, since no selected event passes {expression}"
+            raise HepadError(f"{data.name}: {cause}; mend it, or leave it out")
+
+
+def _refuse_bins(data: Any, era: Era, settings: Settings) -> None:
     """Give a better remedy if the data have no column of masses, but look like a table of bins."""
     with open_table(data, "the data") as table:
         names = list(table.source.columns)
         edges = [name for name in names if _EDGE.search(folded(name))]
-        has_mass = table.has(settings.mass) or settings.mass in settings.preparation.defined
+        has_mass = table.has(settings.mass) or settings.mass in era.preparation.defined
         if len(edges) == 2 and 3 <= len(names) <= 6 and not has_mass:
             example = ",".join([*edges, *[name for name in names if name not in edges][:1]])
             cause = f"it has no column '{settings.mass}', and its rows seem to be bins"
@@ -112,10 +164,21 @@ def _signal(files: list[Any], settings: Settings) -> Loaded:
     return signal
 
 
-def _shown_columns(config: SearchConfig, settings: Settings, tables: list[Any]) -> list[str]:
-    if isinstance(config.template, Template) and not config.template.keeps_other_columns:
+def _shown_columns(
+    config: SearchConfig, settings: Settings, data: list[tuple[Era, list[Any]]], template_files: list[Any]
+) -> list[str]:
+    """Return the jet masses, as far as the data and all that serves as their template have them."""
+    if not settings.features or (isinstance(config.template, Template) and not config.template.keeps_other_columns):
         return []
-    return shared_columns(tables, [name for name in JET_MASSES if name != config.mass], settings.preparation)
+    readings = [(tables, era.preparation) for era, tables in data]
+    readings.append((template_files, settings.preparation))
+    for background in config.background:
+        era = eras_meant(background.era, config, settings.eras)[0]
+        readings.append((tables_of(background.table, config.tree), era.preparation))
+    names = [name for name in JET_MASSES if name != config.mass]
+    for tables, preparation in readings:
+        names = shared_columns(tables, names, preparation)
+    return names
 
 
 def _check_independent(tables: dict[str, Loaded]) -> None:

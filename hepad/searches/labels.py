@@ -8,7 +8,7 @@ from typing import Any
 
 from hepad.core.errors import HepadError, suggestion, warn_of
 from hepad.io.source import folded
-from hepad.searches.options import SearchOptions
+from hepad.searches.options import SearchOptions, luminosity_of
 
 _WITH_UNIT = re.compile(r"(.*?)\s*\[([^\[\]]+)\]\s*")
 _NAMES = {"mjj": "m_{jj} [GeV]", "delta_mass": "Δm_{J} [GeV]", "delta_r": "ΔR_{jj}", "delta_eta": "Δη_{jj}"}
@@ -67,7 +67,7 @@ def labels_of(config: SearchOptions, columns: Sequence[str], typical_mass: float
             message = f"no figure shows a column '{name}', so its label is not used; {suggestion(name, shown)}"
             warn_of([message])
     low, high = _DIJET_MASSES if folded(config.mass) == "mjj" else (-math.inf, math.inf)
-    labels = Labels(config.experiment, config.luminosity, None, texts, low < typical_mass < high)
+    labels = Labels(config.experiment, luminosity_of(config), None, texts, low < typical_mass < high)
     unit = labels.unit_of(config.mass) or ("GeV" if labels.in_gev else "TeV" if typical_mass <= low else "MeV")
     return replace(labels, sqrt_s=config.sqrt_s and config.sqrt_s * _IN_GEV.get(unit, 1.0))
 

@@ -32,6 +32,8 @@ class Option:
     """Whether a result's search.toml holds it. One that only says where to run does not belong there."""
     is_python_only: bool = False
     """Whether it has no flag, since only Python objects can be its value."""
+    has_entries: bool = False
+    """Whether it is a list of tables in TOML, and of dicts in Python. It has no flag then."""
     decides_toys: bool = False
     """Whether the stored toys of the windows are void once it changes."""
 

@@ -10,11 +10,20 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, TypeAdapter, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, TypeAdapter, model_validator
 
 from hepad.core.errors import HepadError
 from hepad.core.regions import scan_windows
 from hepad.core.toml import one_line_errors
+from hepad.searches.entries import (
+    MAX_BACKGROUNDS,
+    MAX_ERAS,
+    BackgroundConfig,
+    EraConfig,
+    check_names_differ,
+    era_called,
+    listed_entries,
+)
 from hepad.searches.option_types import (
     Family,
     Names,
@@ -30,15 +39,17 @@ from hepad.searches.option_types import (
 )
 
 MAX_FOLDS, MAX_TOYS = 50, 1_000_000
+_ROUNDED = 0.005  # as 137.6 per fb are to 138
 
 DATA = "what to search"
 ROWS = "cuts, new columns and stored jets"
+ANALYSIS = "eras, categories and simulated backgrounds"
 TEMPLATE = "the template"
 WINDOWS = "the counts in windows, a cross-check"
 TOYS = "toys and injections, which resume"
 LABELS = "the figures' labels"
 RUN = "the run"
-GROUPS = (DATA, ROWS, TEMPLATE, WINDOWS, TOYS, LABELS, RUN)
+GROUPS = (DATA, ROWS, ANALYSIS, TEMPLATE, WINDOWS, TOYS, LABELS, RUN)
 
 
 class SearchOptions(BaseModel):
@@ -188,6 +199,25 @@ class SearchOptions(BaseModel):
     In TOML and Python they can also be a table or dict. `_{...}` is lowered, `^{...}` is raised, and a unit stands last
     in brackets. hepad's own columns have labels.
     """
+    category: Annotated[Texts, Option(ANALYSIS, "NAME=EXPR", may_repeat=True)] = None
+    """Parts of the events, such as "tagged = nb >= 1", which are fitted together and one by one. They may not overlap.
+
+    In TOML and Python they can also be a table or dict. An event that is in none is left out, as the cut flow shows.
+    """
+    era: Annotated[tuple[EraConfig, ...], BeforeValidator(listed_entries), Option(ANALYSIS, has_entries=True)] = ()
+    """The periods of data taking, in place of the input. They share the signal, and each has its own background.
+
+    Each is a table or dict with a `name` and an `input`. It may have a `luminosity` per fb, and a `cut` and a `define`
+    that apply beside the search's.
+    """
+    background: Annotated[
+        tuple[BackgroundConfig, ...], BeforeValidator(listed_entries), Option(ANALYSIS, has_entries=True)
+    ] = ()
+    """Simulated samples, which are stacked against the data and serve as the template.
+
+    Each is a table or dict with a `table`, a `process` and a `cross_section` in fb. It may have `generated` and
+    `weight`, as a limit's signal does. One that names no `era` serves for all.
+    """
     statistics: Annotated[tuple[Any, ...], Option(is_python_only=True)] = ()
     """Your own `Statistic` objects, which run beside hepad's."""
     output: Annotated[Path | None, Option(RUN, "DIR", is_written=False)] = None
@@ -266,6 +296,39 @@ class SearchOptions(BaseModel):
         if not (strengths_fit and 1 <= self.repeats <= 1000):
             raise HepadError("an injection takes 1 to 100 strengths between 0 and 10,000, and 1 to 1,000 repeats")
         return self
+
+    @model_validator(mode="after")
+    def _check_entries(self) -> Self:
+        if len(self.era) > MAX_ERAS or len(self.background) > MAX_BACKGROUNDS:
+            raise HepadError(f"a search takes up to {MAX_ERAS} eras and {MAX_BACKGROUNDS:,} backgrounds; join some")
+        check_names_differ([era.name for era in self.era], "eras")
+        if self.era and self.table is not None:
+            raise HepadError("both an input and eras are given; put each file of the data into an era")
+        lacking = [era.name for era in self.era if era.luminosity is None]
+        if lacking and (self.background or self.luminosity or len(lacking) < len(self.era)):
+            raise HepadError(f"the era '{lacking[0]}' has no `luminosity`; give it, per fb")
+        total = luminosity_of(self)
+        if self.luminosity is not None and not is_luminosity_of(self, self.luminosity):
+            raise HepadError(f"the luminosity is {self.luminosity:g}, but the eras have {total:g}; leave it out")
+        if self.background and total is None:
+            raise HepadError("simulated backgrounds need the data's luminosity; give `luminosity=`, per fb")
+        for background in self.background:
+            if background.era is not None:
+                era_called(background.era, self.era)
+        return self
+
+
+def luminosity_of(config: SearchOptions) -> float | None:
+    """Return the luminosity of all the data, if it is known."""
+    if not config.era:
+        return config.luminosity
+    return math.fsum(era.luminosity or 0 for era in config.era) or None
+
+
+def is_luminosity_of(config: SearchOptions, luminosity: float) -> bool:
+    """Tell whether a luminosity is that of the data. The sum of several eras may have been rounded."""
+    total = luminosity_of(config)
+    return total is None or math.isclose(luminosity, total, rel_tol=_ROUNDED if len(config.era) > 1 else 0)
 
 
 def given_keywords(keywords: Mapping[str, Any]) -> dict[str, Any]:

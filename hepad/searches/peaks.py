@@ -1,21 +1,27 @@
 """Run the statistics that give candidates, share the chance of a false alarm among them, and join what they find."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from hepad.core.regions import Window
+from hepad.core.arrays import Array, Mask
+from hepad.core.events import with_features
 from hepad.fit import thresholds
 from hepad.fit.line_shape import LineShape
 from hepad.io.histogram import Histogram
-from hepad.searches.candidate import with_trials
+from hepad.searches.candidate import Candidate, with_trials
+from hepad.searches.channels import ALL_EVENTS, Channel, with_flags
 from hepad.searches.inputs import Inputs
+from hepad.searches.joint.statistic import JointSearch, hypotheses_of
 from hepad.searches.regions.joining import joined
 from hepad.searches.settings import Settings
+from hepad.searches.spectrum.record import SpectrumFit
 from hepad.searches.spectrum.statistic import SpectrumSearch
 from hepad.searches.statistic import Experiment, Findings, Statistic
 from hepad.searches.workers import Workers
+from hepad.templates.template import BackgroundTable
 
 
 def find_peaks(
@@ -32,21 +38,72 @@ def find_peaks(
     share = (1 - spectrum_share) / max(len(own) + bool(settings.features), 1)
     inclusive, in_regions = Findings(), Findings()
     if not settings.blind:
-        rows = inputs.tables["template"].events if "template" in inputs.tables else None
-        spectrum = SpectrumSearch(settings, reference or rows, line_shape)
-        inclusive = _with_columns(_run(spectrum, experiment, spectrum_share))
+        spectrum: Statistic = JointSearch(settings, inputs, line_shape)
+        if len(settings.channels) == 1:
+            spectrum = SpectrumSearch(settings, reference or inputs.template_in(ALL_EVENTS), line_shape)
+        inclusive = _run(spectrum, experiment, spectrum_share)
+    fits = inclusive.details.pop("summed_fits", {ALL_EVENTS: inclusive.details.get("spectrum_fit")})
     if settings.features:
-        from hepad.searches.regions.statistic import RegionSearch  # its kernels are slow to load
-
-        fit = inclusive.details.get("spectrum_fit")
-        evidence = RegionSearch(settings, workers, spectrum=fit, share=share, toy_sample=inputs.toy_sample)
-        in_regions = _outside_masks(evidence, experiment, share, settings.masks)
+        in_regions = _in_regions(experiment, settings, inputs, workers, fits, share)
     dips = in_regions.details.pop("dips", None)
+    is_unmasked = _is_unmasked(experiment.data.mass, settings)
     return [
         replace(inclusive, candidates=()),
         replace(in_regions, candidates=joined(inclusive.candidates, in_regions.candidates, settings.range, dips)),
-        *(_outside_masks(statistic, experiment, share, settings.masks) for statistic in own if not settings.blind),
+        *(_on_rows(one, experiment, share, is_unmasked, settings) for one in own if not settings.blind),
     ]
+
+
+def experiment_in(channel: Channel, experiment: Experiment, inputs: Inputs) -> Experiment:
+    """Return the data of a category, with the template's rows there if it is a table."""
+    if channel == ALL_EVENTS:
+        return experiment
+    template = experiment.template
+    if isinstance(template, BackgroundTable):
+        template = replace(template, events=inputs.template_in(channel) or template.events[:0])
+    return replace(experiment, data=with_features(inputs.data_in(channel), experiment.data.names), template=template)
+
+
+def _in_regions(
+    experiment: Experiment,
+    settings: Settings,
+    inputs: Inputs,
+    workers: Workers,
+    fits: Mapping[Channel, SpectrumFit | None],
+    share: float,
+) -> Findings:
+    """Scan the features of all events, and then those of each category. The result's `evidence` is the first scan's."""
+    from hepad.searches.joint.regions import refitted_by_era  # the scan's kernels are slow to load
+    from hepad.searches.regions.statistic import RegionSearch
+
+    shares: dict[Channel, float] = {}
+    for hypothesis in hypotheses_of(settings):
+        shares[hypothesis.channels] = shares.get(hypothesis.channels, 0) + share * hypothesis.share
+
+    candidates: list[Candidate] = []
+    flags: dict[str, str] = {}
+    columns: dict[str, Array] = {}
+    details: dict[str, Any] = {"region_spectra": [], "dips": []}
+    for number, (channel, own_share) in enumerate(shares.items()):
+        if number and settings.blind:
+            break
+        is_used = inputs.is_in(channel, experiment.data) & _is_unmasked(experiment.data.mass, settings)
+        toys = 0 if number else settings.toys
+        scan = RegionSearch(settings, workers, fits.get(channel), own_share, toys, inputs.toy_sample)
+        template = experiment_in(channel, experiment, inputs).template
+        found = _on_rows(scan, replace(experiment, template=template), own_share, is_used, settings)
+
+        suffix = f"_category_{number}" if number else ""
+        for candidate in found.candidates:
+            named = replace(candidate, category=channel.category, column=f"{candidate.column}{suffix}")
+            candidates.append(refitted_by_era(named, own_share, settings, inputs) if len(settings.eras) > 1 else named)
+        columns |= {name + suffix: values for name, values in found.columns.items()}
+        flags = with_flags(flags, found.flags, channel)
+        for name in ("region_spectra", "dips"):
+            details[name] += found.details.get(name, ())
+        if not number:
+            details["evidence"] = found.details.get("evidence")
+    return Findings(candidates, flags, columns, details)
 
 
 def _run(statistic: Statistic, experiment: Experiment, share: float) -> Findings:
@@ -56,24 +113,21 @@ def _run(statistic: Statistic, experiment: Experiment, share: float) -> Findings
     return replace(found, candidates=[with_trials(candidate, share) for candidate in named])
 
 
-def _outside_masks(statistic: Statistic, experiment: Experiment, share: float, masks: Sequence[Window]) -> Findings:
-    """Run a statistic on the events outside the masks. The others get NaN or −1 in its columns."""
-    is_masked = np.zeros(len(experiment.data), bool)
-    for mask in masks:
-        is_masked |= mask.contains(experiment.data.mass)
-    if not is_masked.any():
+def _is_unmasked(mass: Array, settings: Settings) -> Mask:
+    is_masked = np.zeros(len(mass), bool)
+    for mask in settings.masks:
+        is_masked |= mask.contains(mass)
+    return ~is_masked
+
+
+def _on_rows(statistic: Statistic, experiment: Experiment, share: float, is_used: Mask, settings: Settings) -> Findings:
+    """Run a statistic on some of the events. The others get NaN or −1 in its columns. No candidate is in a mask."""
+    if is_used.all():
         return _run(statistic, experiment, share)
-    found = _run(statistic, replace(experiment, data=experiment.data[~is_masked]), share)
+    found = _run(statistic, replace(experiment, data=experiment.data[is_used]), share)
     columns = {}
     for name, values in found.columns.items():
-        columns[name] = np.full(len(is_masked), np.nan if values.dtype.kind == "f" else -1, values.dtype)
-        columns[name][~is_masked] = values
-    candidates = [one for one in found.candidates if not any(mask.low <= one.mass < mask.high for mask in masks)]
+        columns[name] = np.full(len(is_used), np.nan if values.dtype.kind == "f" else -1, values.dtype)
+        columns[name][is_used] = values
+    candidates = [one for one in found.candidates if _is_unmasked(np.array([one.mass]), settings).all()]
     return replace(found, candidates=candidates, columns=columns)
-
-
-def _with_columns(found: Findings) -> Findings:
-    """Tell the spectrum's candidates which columns hold their events' weights."""
-    fit = found.details.get("spectrum_fit")
-    columns = {peak.mass: peak.column for peak in fit.peaks} if fit else {}
-    return replace(found, candidates=[replace(one, column=columns.get(one.mass)) for one in found.candidates])

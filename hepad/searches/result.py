@@ -9,11 +9,13 @@ from hepad.core.errors import HepadError
 from hepad.core.provenance import Record, digest, plain
 from hepad.core.regions import Window
 from hepad.searches.candidate import Candidate, nan_features
+from hepad.searches.cutflows import ProcessCutFlow, cutflow_json
 from hepad.searches.evidence.record import Evidence
 from hepad.searches.labels import Labels
 from hepad.searches.spectrum.record import SpectrumFit
 from hepad.searches.views.comparison import Comparison
 from hepad.searches.views.regions import RegionView
+from hepad.searches.views.stacks import Stack
 from hepad.searches.windows.counts import WindowResult, model_of
 from hepad.searches.windows.excess import FeatureExcess
 from hepad.searches.windows.injection import Injection
@@ -32,6 +34,7 @@ class ResultRecord:
     blind: bool
     flags: dict[str, str]
     cutflow: CutFlow
+    cutflows: tuple[ProcessCutFlow, ...] = ()
     labels: Labels = field(default_factory=Labels)
     config: str
     provenance: Record
@@ -52,7 +55,8 @@ class ResultRecord:
         if self._stored is not None:
             return deepcopy(self._stored)
         numbers = {name: value for name, value in self._numbers().items() if name not in _NOT_IN_JSON}
-        return plain(numbers | {"cutflow": self.cutflow.to_json()} | self.provenance)
+        numbers |= {"cutflow": self.cutflow.to_json(), "cutflows": list(map(cutflow_json, self.cutflows))}
+        return plain(numbers | self.provenance)
 
     def _numbers(self) -> Record:
         """Return all fields as dicts, with the numbers that follow from them."""
@@ -68,6 +72,7 @@ class SearchRecord(ResultRecord):
     spectrum_fit: SpectrumFit | None = None
     evidence: Evidence | None = None
     comparison: Comparison | None = None
+    stacks: tuple[Stack, ...] = ()
     regions: tuple[RegionView, ...] = ()
     windows: tuple[WindowResult, ...] = ()
     best: WindowResult | None = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,13 +15,14 @@ from hepad.core.provenance import Record
 from hepad.io.histogram import Histogram, histogram_of
 from hepad.searches.blinding import blinded_inputs
 from hepad.searches.candidate import Candidate
+from hepad.searches.channels import Channel
 from hepad.searches.config import SearchConfig
 from hepad.searches.config_file import config_text
 from hepad.searches.defaults import check_effects, with_default_features
 from hepad.searches.histogram import search_histogram, without_features
 from hepad.searches.inputs import Inputs, read_inputs
 from hepad.searches.labels import labels_of
-from hepad.searches.peaks import find_peaks
+from hepad.searches.peaks import experiment_in, find_peaks
 from hepad.searches.preparation import recorded
 from hepad.searches.regions.record import RegionSpectrum
 from hepad.searches.result import SearchRecord, fingerprint_of
@@ -28,7 +30,8 @@ from hepad.searches.settings import Settings, given_for, template_table
 from hepad.searches.shape import GivenShape, given_shape
 from hepad.searches.statistic import Experiment, Findings
 from hepad.searches.tables import ROW_HASH
-from hepad.searches.views.regions import backgrounds_of, comparison_near, region_views
+from hepad.searches.views.regions import Part, backgrounds_of, comparison_near, region_views
+from hepad.searches.views.stacks import stacks_of
 from hepad.searches.windows.flags import unconfirmed_windows
 from hepad.searches.windows.plan import without_thin_windows
 from hepad.searches.windows.statistic import WindowCounts
@@ -44,6 +47,8 @@ def run_search(config: SearchConfig, progress: Progress | None = None) -> Search
         raise HepadError(f"`{idle[0]}=` needs a signal to inject; give `signal=`")
     table = template_table(config)
     reference = None if table is None else histogram_of(table, config.tree, "template", config.bins)
+    if reference is not None and (config.era or config.category):
+        raise HepadError(f"{reference.name}: a histogram has no eras or categories; give the template as a table")
     if reference is not None and config.weight is not None:
         raise HepadError(f"{reference.name}: a histogram has no column of weights; leave out `weight=`")
     if (histogram := histogram_of(config.table, config.tree, "data", config.bins)) is not None:
@@ -58,6 +63,7 @@ def run_search(config: SearchConfig, progress: Progress | None = None) -> Search
     record = _provenance(config, settings, inputs, reference, shape)
     fingerprint = fingerprint_of(record, _contents(inputs, reference))
     flags = inputs.flags
+    stacks = tuple(stacks_of(inputs.tables["data"], inputs.simulation, settings)) if inputs.simulation else ()
     if settings.blind:
         from hepad.searches.regions.statistic import feature_flags  # its kernels are slow to load
 
@@ -85,6 +91,8 @@ def run_search(config: SearchConfig, progress: Progress | None = None) -> Search
         flags=flags | unconfirmed_windows(details.get("windows", ()), candidates),
         scores=None if settings.blind else _in_input_order(inputs, findings),
         cutflow=inputs.tables["data"].cutflow,
+        cutflows=inputs.cutflows,
+        stacks=stacks,
         labels=labels,
         config=config_text(config, settings),
         provenance=record,
@@ -104,12 +112,18 @@ def _views(
     compare: bool,
 ) -> dict[str, Any]:
     """Return the histograms of the candidates. If there is no best window to `compare` in, the first one stands in."""
-    data, backgrounds = experiment.data, backgrounds_of(experiment, settings)
     columns = {name: values for found in findings for name, values in found.columns.items()}
-    ids = inputs.tables["data"].ids
+
+    @cache
+    def part(category: str | None) -> Part:
+        channel = Channel(category=category)
+        own, is_inside = experiment_in(channel, experiment, inputs), inputs.is_in(channel, experiment.data)
+        own_columns = columns if category is None else {name: values[is_inside] for name, values in columns.items()}
+        return Part(own.data, backgrounds_of(own, settings), own_columns)
+
     return {
-        "regions": region_views(candidates, spectra, data, backgrounds, settings.mass, ids, columns),
-        "comparison": comparison_near(candidates, data, backgrounds) if compare else None,
+        "regions": region_views(candidates, spectra, part, settings.mass, inputs.tables["data"].ids),
+        "comparison": comparison_near(candidates, experiment.data, part(None).backgrounds) if compare else None,
     }
 
 
@@ -119,6 +133,9 @@ def _in_input_order(inputs: Inputs, findings: Sequence[Findings]) -> Columns:
     columns = dict(data.ids)
     columns[ROW_HASH] = np.zeros(len(columns["entry"]), np.uint64)
     columns[ROW_HASH][data.events.rows] = data.content_hashes
+    for name, masks in (("era_index", data.membership.eras), ("category_index", data.membership.categories)):
+        if masks:
+            columns[name] = np.select(list(masks.values()), range(len(masks)), -1).astype(np.int32)
     for found in findings:
         for name, values in found.columns.items():
             columns[name] = np.full(len(columns["entry"]), np.nan if values.dtype.kind == "f" else -1, values.dtype)

@@ -4,6 +4,7 @@ import copy
 import itertools
 import math
 import os
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,13 @@ from hepad.core.errors import HepadError, suggestion, warn_of
 from hepad.core.provenance import Record
 from hepad.core.regions import MAX_WINDOWS, Window, scan_windows, span_of
 from hepad.io.source import folded
+from hepad.searches.channels import Channel
+from hepad.searches.entries import MAX_CHANNELS
+from hepad.searches.eras import eras_of
 from hepad.searches.labels import check_labels
 from hepad.searches.option_types import differs_from_default, options_of
 from hepad.searches.options import SearchOptions
-from hepad.searches.preparation import preparation_of
+from hepad.searches.preparation import categories_of, preparation_of
 from hepad.searches.scorers import Scorer, feature_sets, scorers_of
 from hepad.searches.statistic import Statistic
 from hepad.templates.kinds import TEMPLATES
@@ -38,6 +42,9 @@ class Settings:
 
     `scan` holds the given windows, or the default ones. They set the range, the sidebands and the widths of the peaks.
     `windows` holds those in which events are also counted. That is a cross-check, so it is empty unless asked for.
+
+    `preparation` holds the cuts and definitions of the search, and each of the `eras` has those and its own.
+    `channels` pairs each era with each category. Where there is only one of a kind, its name there is None.
     """
 
     def __init__(self, config: SearchOptions) -> None:
@@ -58,6 +65,9 @@ class Settings:
         elif config.features is not None or differs_from_default(config, "classifier"):
             self._scorers = scorers_of(features, config.classifier, config.members)
         self.preparation = preparation_of(config, self.features)
+        self.eras = eras_of(config, self.features)
+        self.categories = categories_of(config)
+        self.channels = _channels_of([era.name for era in self.eras], list(self.categories))
 
         given = () if config.windows is None else _checked_windows(config.windows)
         self._has_default_scan = not given and not config.range and bool(self.features) and is_dijet_mass(config.mass)
@@ -83,6 +93,11 @@ class Settings:
             classifier = SearchOptions.model_fields["classifier"].default
             self._scorers = scorers_of(_DEFAULT_FEATURES, classifier, self.options.members)
         return self._scorers
+
+    @property
+    def luminosities(self) -> dict[str | None, float]:
+        """The luminosity of each era. It is empty if they are not known."""
+        return {era.name: era.luminosity for era in self.eras if era.luminosity is not None}
 
     @property
     def sideband(self) -> float:
@@ -145,8 +160,18 @@ class Settings:
 def _without_objects(config: SearchOptions) -> SearchOptions:
     """Return the options without the tables and other Python objects, which are not to be sent to workers."""
     objects = ["classifier", "scheduler"]
-    objects += [name for name, option in options_of(type(config)).items() if option.is_table or option.is_python_only]
+    for name, option in options_of(type(config)).items():
+        if option.is_table or option.is_python_only or option.has_entries:
+            objects.append(name)
     return config.model_copy(update=dict.fromkeys(objects))
+
+
+def _channels_of(eras: Sequence[str | None], categories: Sequence[str | None]) -> tuple[Channel, ...]:
+    eras, categories = (names if len(names) > 1 else [None] for names in (eras, categories))
+    if len(eras) * len(categories) > MAX_CHANNELS:
+        cause = f"{len(eras)} eras in {len(categories)} categories make {len(eras) * len(categories)} spectra"
+        raise HepadError(f"{cause}, and the limit is {MAX_CHANNELS}; join some")
+    return tuple(Channel(era, category) for category in categories for era in eras)
 
 
 def given_for(config: SearchOptions, part: str) -> list[str]:
@@ -181,8 +206,10 @@ def template_table(config: SearchOptions) -> Any:
 
 def _check_parts(config: SearchOptions) -> None:
     table = template_table(config)
-    if config.table is None:
+    if config.table is None and not config.era:
         raise HepadError("a search needs data; give a table as its input")
+    if config.background and differs_from_default(config, "template"):
+        raise HepadError("the simulated backgrounds are the template; leave out `template=`")
     for name, given in (("a sample for toys", config.toy_sample), ("a scheduler", config.scheduler)):
         if given is not None and not config.toys and config.signal is None:
             raise HepadError(f"{name} is of no use without toys or a signal; give `toys=100`")

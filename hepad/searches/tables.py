@@ -1,5 +1,6 @@
 """A loaded table as the events of a search. Only the mass, features, ids and `selected` are read, never `label`."""
 
+import itertools
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,7 +10,7 @@ import numpy as np
 
 from hepad.core.arrays import Array, Columns, Mask
 from hepad.core.cutflow import CutFlow
-from hepad.core.errors import HepadWarning
+from hepad.core.errors import HepadError, HepadWarning
 from hepad.core.events import Events
 from hepad.core.hashes import row_hashes
 from hepad.core.provenance import Record
@@ -17,15 +18,20 @@ from hepad.features.preparation import Preparation
 from hepad.features.settings import FeatureSettings
 from hepad.features.table import as_matrix
 from hepad.io.joining import joined_tables
+from hepad.searches.channels import Membership, joined_memberships
+from hepad.searches.cutflows import DATA, ProcessCutFlow, process_cutflow
+from hepad.searches.eras import Era
 from hepad.searches.settings import Settings
 from hepad.tables import loader
 from hepad.tables.cutflow import check_not_empty, cutflow_of, name_of
 from hepad.tables.repeats import fold_keys, is_placeholder, most_rows_of_one_id
-from hepad.tables.selection import TableRequest, select
+from hepad.tables.selection import SelectedInput, TableRequest, select
 from hepad.tables.weights import UNWEIGHTED, Weighting
 
 CONTROL = "control region"
 """The role in which the data's files are read for their control region."""
+BACKGROUND = "background"
+"""The role of a simulated sample with a cross-section."""
 ROW_HASH = "row_hash"
 """The column of a search's scores that holds a hash of each used row's mass and features."""
 
@@ -52,6 +58,8 @@ class Loaded(NamedTuple):
     cutflow: CutFlow
     sources: list[Record]
     files: list[File]
+    membership: Membership
+    cutflows: tuple[ProcessCutFlow, ...]  # of each era
 
     @property
     def jets(self) -> Record | None:
@@ -84,17 +92,50 @@ def load(
     preparation
         The cuts and definitions, by default those of the settings.
     """
-    features, shown = columns[: len(settings.features)], columns[len(settings.features) :]
+    inputs = selected(tables, role, settings, weight, preparation or settings.preparation)
+    check_not_empty(inputs)
+    return loaded(inputs, settings, columns, [None] * len(inputs))
+
+
+def load_eras(
+    tables: Sequence[tuple[Era, Sequence[Any]]],
+    role: str,
+    settings: Settings,
+    columns: Sequence[str],
+    weight: str | None = None,
+) -> Loaded:
+    """Do what `load` does for the tables of some eras, each with its own cuts and definitions."""
+    inputs, names = [], []
+    for era, own_tables in tables:
+        own_inputs = selected(own_tables, role, settings, weight, era.preparation)
+        check_not_empty(own_inputs)
+        inputs += own_inputs
+        names += [era.name] * len(own_inputs)
+    return loaded(inputs, settings, columns, names)
+
+
+def selected(
+    tables: Sequence[Any], role: str, settings: Settings, weight: str | None, preparation: Preparation
+) -> list[SelectedInput]:
+    """Apply the cuts to each table, weigh its rows, and sort them into the categories."""
     request = TableRequest(
         name=f"the {role}",
-        preparation=preparation or settings.preparation,
-        features=features,
+        preparation=preparation,
+        features=settings.features,
         mass=settings.mass,
         weighting=_weighting(role, weight),
         is_data=role in ("data", CONTROL),
+        categories=settings.categories,
     )
-    inputs = [select(given, request) for given in tables]
-    check_not_empty(inputs)
+    return [select(given, request) for given in tables]
+
+
+def loaded(
+    inputs: Sequence[SelectedInput], settings: Settings, columns: Sequence[str], eras: Sequence[str | None]
+) -> Loaded:
+    """Read the columns of the selected rows. `eras` has the name of each input's era."""
+    _check_categories_apart(inputs, list(settings.categories))
+    features, shown = columns[: len(settings.features)], columns[len(settings.features) :]
     underlying = [name for name in inputs[0].underlying if all(name in part.underlying for part in inputs)]
     table = loader.load(inputs, others=[*shown, *underlying])
 
@@ -119,13 +160,32 @@ def load(
         cutflow=cutflow_of(table.inputs),
         sources=[origin for part in inputs for origin in part.origins],
         files=[File(part.name, first_rows[k], part.settings, part.cutflow) for k, part in enumerate(inputs)],
+        membership=joined_memberships([_membership(part, era) for part, era in zip(inputs, eras, strict=True)]),
+        cutflows=tuple(_cutflow_in(era, table.inputs, eras) for era in dict.fromkeys(eras)),
     )
+
+
+def _membership(part: SelectedInput, era: str | None) -> Membership:
+    return Membership(part.rows, {} if era is None else {era: np.ones(part.rows, bool)}, part.categories)
+
+
+def _cutflow_in(era: str | None, inputs: Sequence[SelectedInput], eras: Sequence[str | None]) -> ProcessCutFlow:
+    return process_cutflow(DATA, era, [part for part, own in zip(inputs, eras, strict=True) if own == era])
+
+
+def _check_categories_apart(inputs: Sequence[SelectedInput], names: Sequence[str]) -> None:
+    """An event in two categories would count twice in their joint fit."""
+    for first, second in itertools.combinations(names, 2):
+        shared = sum(np.count_nonzero(part.used & part.categories[first] & part.categories[second]) for part in inputs)
+        if shared:
+            cause = f"the categories '{first}' and '{second}' share {shared:,} events"
+            raise HepadError(f"{name_of(inputs)}: {cause}; define them so that no event is in two")
 
 
 def _weighting(role: str, weight: str | None) -> Weighting:
     if role == "template":
         return Weighting(weight)
-    if role in ("signal", "shape"):
+    if role in ("signal", "shape", BACKGROUND):
         return Weighting(weight, if_unused=None)  # whoever chose the weight has named the others
     if role == CONTROL:
         return UNWEIGHTED  # the same files have been read as the data

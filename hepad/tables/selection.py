@@ -1,8 +1,8 @@
 """The loader's first step: which rows of one input are used, and what they weigh."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -11,9 +11,10 @@ import numpy as np
 from hepad.checks.samples import columns_to_check
 from hepad.core.arrays import Array, Floats, Mask
 from hepad.core.cutflow import CutFlow
+from hepad.core.expressions.expression import Expression
 from hepad.core.provenance import Record
 from hepad.core.regions import SignalRegion
-from hepad.features.cuts import cut_masks, passing
+from hepad.features.cuts import cut_masks, passing, step_name
 from hepad.features.preparation import AS_STORED, Preparation
 from hepad.features.settings import FeatureSettings
 from hepad.features.table import Table, open_table, origin
@@ -23,6 +24,7 @@ from hepad.tables.weights import UNWEIGHTED, Weighting, weights_of
 
 CLASSES = {True: "signal (label 1)", False: "background (label 0)"}
 """The names of the two classes, which are also those of their steps in a cut flow."""
+IN_A_CATEGORY = "in a category"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,6 +56,8 @@ class TableRequest:
         What the rows weigh.
     is_data
         Whether the rows are recorded events, of which one that comes twice counts once.
+    categories
+        The expression of each category. If there are any, a row that is in none is left out.
     """
 
     name: str = "the table"
@@ -67,6 +71,7 @@ class TableRequest:
     variation: str | None = None
     weighting: Weighting = UNWEIGHTED
     is_data: bool = False
+    categories: Mapping[str, Expression] = field(default_factory=dict)
 
 
 EVERY_ROW = TableRequest(only_selected=False)
@@ -82,6 +87,7 @@ class SelectedInput:
     name: str
     rows: int
     cuts: dict[str, Mask]
+    categories: dict[str, Mask]
     masses: Array | None
     weights: Floats | None
     settings: FeatureSettings
@@ -137,6 +143,9 @@ def select(given: Any, request: TableRequest) -> SelectedInput:
             cuts[str(request.window)] = request.window.contains(masses)
         if request.score:
             cuts["scored"] = ~np.isnan(table.whole_columns([request.score])[request.score])
+        categories = _categories_of(varied, request.categories)
+        if categories:
+            cuts[IN_A_CATEGORY] = np.logical_or.reduce(list(categories.values()))
 
         is_file = isinstance(given, Input)
         itself = origin(given, table.source) if is_file else {"rows": table.rows}
@@ -146,6 +155,7 @@ def select(given: Any, request: TableRequest) -> SelectedInput:
             name=table.name,
             rows=table.rows,
             cuts=cuts,
+            categories=categories,
             masses=masses,
             weights=weights_of(table, request.weighting, passing(cuts, table.rows), request.features),
             settings=table.settings,
@@ -173,6 +183,15 @@ def all_cuts(table: Table, request: TableRequest) -> dict[str, Mask]:
     """Return what `cuts_in` does for all rows, which are read by chunks."""
     chunks = [cuts_in(table, request, start, stop) for start, stop in table.chunks() or [(0, 0)]]
     return {step: np.concatenate([chunk[step] for chunk in chunks]) for step in chunks[0]}
+
+
+def _categories_of(table: Table, expressions: Mapping[str, Expression]) -> dict[str, Mask]:
+    """Return which rows are in each category."""
+    if not expressions:
+        return {}
+    cuts = list(expressions.values())
+    chunks = [cut_masks(table, start, stop, cuts) for start, stop in table.chunks() or [(0, 0)]]
+    return {name: np.concatenate([chunk[step_name(cut)] for chunk in chunks]) for name, cut in expressions.items()}
 
 
 def _mass_column(table: Table, request: TableRequest) -> str | None:

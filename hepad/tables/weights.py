@@ -144,7 +144,7 @@ def usual_weight(tables: Sequence[Any], preparation: Preparation, *, generator_f
     for name in usual_weights(all_names, generator_first=generator_first)[:1]:
         having = [table for table, weights in by_table.items() if folded(name) in map(folded, weights)]
         for lacking in (table for table in by_table if table not in having):
-            cause = f"it has no column '{name}', though {having[0]} of the same signal has"
+            cause = f"it has no column '{name}', though {having[0]} of the same sample has"
             raise HepadError(f"{lacking}: {cause}; give files that are weighted alike")
         return next(weights[name] for weights in by_table.values() if name in weights)
     return None

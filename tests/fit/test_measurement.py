@@ -1,7 +1,5 @@
 """The fit's numbers, against plain fits and closed forms."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from scipy.optimize import minimize
@@ -10,7 +8,6 @@ from scipy.stats import norm, poisson
 from spectrum_samples import SMOOTH
 
 from hepad.core.regions import Window
-from hepad.fit.categories import measure_in_categories
 from hepad.fit.cliffs import fitted_cliffs
 from hepad.fit.hunt import find_peaks
 from hepad.fit.measurement import measure
@@ -77,18 +74,6 @@ def test_two_peaks_that_overlap_are_fitted_together():
     counts = (DIJETS + bell(9000, 3000, 60) + bell(6000, 3190, 60)).round()
     found = sorted((one.peak.mass, one.peak.events) for one in find_peaks(scope_of(counts)).modelled)
     assert np.ravel(found) == pytest.approx([3000, 9000, 3190, 6000], rel=0.03)
-
-
-def test_categories_add_their_significances_in_quadrature():
-    peak = Peak(mass=3500, width=100, events=1000.0)
-    shares, sizes = (0.7, 0.3), (1, 0.05)
-    scopes = [
-        scope_of(size * DIJETS + bell(share * 1000, 3500, 100)) for share, size in zip(shares, sizes, strict=True)
-    ]
-    alone = [measure(scope, replace(peak, events=1000 * share)) for scope, share in zip(scopes, shares, strict=True)]
-    together = measure_in_categories(scopes, shares, peak)
-    assert together.local_z == pytest.approx(np.hypot(*(one.local_z for one in alone)), rel=0.08)
-    assert together.fit.peaks[0].events == pytest.approx(1000, rel=0.03)
 
 
 def test_a_prescale_is_a_cliff_but_no_flank_of_a_peak_is():

@@ -9,7 +9,7 @@ import hepad
 from hepad import HepadError, HepadWarning
 from hepad.core.regions import Window
 from hepad.limits.config import LimitConfig
-from hepad.limits.signals import read_signal
+from hepad.limits.eras import read_point
 from hepad.searches.settings import Settings
 from hepad.searches.tables import load
 
@@ -50,7 +50,7 @@ def signal_of(table, systematic=(), **signal):
     signal = {"table": table, "mass": 3500, "generated": 1000} | signal
     config = LimitConfig(search=search, luminosity=1, signal=[signal], systematic=systematic)
     settings = Settings(search)
-    return read_signal(config.signal[0], config, settings, load([search.table], "data", settings, (), None))
+    return read_point(config.signal, config, settings, load([search.table], "data", settings, (), None))
 
 
 def yields(signal):

@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterable
 
 from hepad.searches.checks import (
     beside_ridge,
+    eras_differ,
     events,
+    flagged_channels,
     in_simulation,
     moves_with_mass,
     own_spectrum,
@@ -51,9 +53,14 @@ AMONG_CANDIDATES: dict[Callable[..., Check], str] = {
 }
 """These need the outcomes of the other candidates' checks, so they come last."""
 
-SENTENCES = {
-    check.__name__: sentence for table in (CHECKS, REGION_CHECKS, AMONG_CANDIDATES) for check, sentence in table.items()
+AMONG_CHANNELS: dict[Callable[..., Check], str] = {
+    flagged_channels.flagged_channels: "most of it comes from eras or categories in which it fails a check",
+    eras_differ.eras_differ: "one era has far fewer of its events than the others predict; look for a fault in those",
 }
+"""A peak that is fitted in several eras or categories must pass these too."""
+
+_TABLES = (CHECKS, REGION_CHECKS, AMONG_CANDIDATES, AMONG_CHANNELS)
+SENTENCES = {check.__name__: sentence for table in _TABLES for check, sentence in table.items()}
 
 
 def checks_of(excess: Excess) -> tuple[Check, ...]:

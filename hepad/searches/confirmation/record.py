@@ -7,6 +7,7 @@ from scipy.special import ndtr
 from hepad.core.provenance import Record
 from hepad.searches.candidate import Candidate, nan_features
 from hepad.searches.checks.record import Check
+from hepad.searches.joint.record import ChannelFit
 from hepad.searches.regions.record import RegionSpectrum
 from hepad.searches.result import ResultRecord
 
@@ -21,6 +22,7 @@ class ConfirmationRecord(ResultRecord):
     signal_events_error: float
     checks: tuple[Check, ...]
     spectrum: RegionSpectrum
+    channels: tuple[ChannelFit, ...] = ()
 
     def __repr__(self) -> str:
         numbers = f"local_z={self.local_z:.2f}, signal_events={self.signal_events:.1f}"

@@ -1,8 +1,7 @@
 """The steps of a test on other data: read them as the search did, refuse those that it saw, fit, and check."""
 
-import tomllib
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -21,12 +20,14 @@ from hepad.searches.checks.excess import Excess
 from hepad.searches.checks.record import Check
 from hepad.searches.checks.region_excess import RegionExcess
 from hepad.searches.checks.table import checks_of, flags_of, region_checks_of
-from hepad.searches.config import SearchConfig
-from hepad.searches.config_file import IN_MEMORY, keywords_of
+from hepad.searches.confirmation.categories import frozen_in_categories
+from hepad.searches.confirmation.reading import config_for
 from hepad.searches.confirmation.record import ConfirmationRecord
 from hepad.searches.confirmation.seen import refuse_seen_bins, refuse_seen_rows
 from hepad.searches.histogram import cutflow_of_bins, refuse_rows_options
 from hepad.searches.inputs import read_inputs
+from hepad.searches.joint.fit import JointExcess
+from hepad.searches.joint.record import ChannelFit
 from hepad.searches.regions.fit import RegionData
 from hepad.searches.regions.recording import fitted_spectrum_of, region_spectrum_of
 from hepad.searches.result import SearchRecord
@@ -34,18 +35,25 @@ from hepad.searches.settings import Settings
 from hepad.searches.shape import given_shape
 from hepad.searches.spectrum import statistic as among_all
 
-_OF_THE_SEARCH = (*preparation.KEYS, "mass", "features", "tree", "bins", "resolution", "shape", "fit", "sqrt_s", "mask")
+
+class _Outcome(NamedTuple):
+    local_z: float
+    signal_events: float
+    signal_events_error: float
+    checks: tuple[Check, ...]
+    channels: tuple[ChannelFit, ...] = ()
 
 
 def run_confirmation(search: SearchRecord, number: int, table: Any, changes: dict[str, Any]) -> ConfirmationRecord:
-    """Test the search's candidate of this `number`, counted from 1. `changes` replace settings of the search."""
+    """Test the search's candidate of this `number`, counted from 1. `changes` has `era`, `cut` and `tree`."""
     candidate = _candidate_of(search, number)
-    config = _config_for(search, table, changes)
+    config = config_for(search, candidate, table, **changes)
     settings = Settings(config)
     is_in_region = bool(candidate.region) and candidate.statistic != among_all.NAME
     shape = given_shape(config, settings)
     spectrum_search = among_all.SpectrumSearch(settings, None, shape.line_shape)
     flags: dict[str, str] = {}
+    joint = None
 
     with threadpool_limits(1):
         if (histogram := histogram_of(config.table, config.tree, "data", config.bins)) is not None:
@@ -65,6 +73,9 @@ def run_confirmation(search: SearchRecord, number: int, table: Any, changes: dic
                 data = RegionData.of(inputs.data, search.range, settings.resolution, settings.masks)
                 excess = _in_region(data, candidate, rows.name)
                 shown = region_spectrum_of(excess, data)
+            elif len(settings.channels) > 1:
+                joint, excess, flags = frozen_in_categories(spectrum_search, inputs, settings, candidate)
+                shown = fitted_spectrum_of(excess)
             else:
                 binned, mass = spectrum_search.binned_events(inputs.data)
                 excess = _among_all(spectrum_search, binned, mass, candidate, rows.name)
@@ -72,13 +83,10 @@ def run_confirmation(search: SearchRecord, number: int, table: Any, changes: dic
             cutflow, sources = rows.cutflow, rows.sources
             flags |= inputs.checks.judged(replace(candidate, flags={})).flags
 
-        measurement = excess.measurement
-        checks: tuple[Check, ...] = ()
-        if measurement.local_z > np.sqrt(thresholds.FREEDOM_COST):  # a weaker excess needs no other explanation
-            checks = region_checks_of(excess) if isinstance(excess, RegionExcess) else checks_of(excess)
+        outcome = _outcome_of(excess) if joint is None else _outcome_in_categories(joint)
 
     # These data cannot clear the candidate of a doubt that came from a template or from other candidates.
-    repeated = {check.name for check in checks}
+    repeated = {check.name for check in outcome.checks}
     untested = {name: f"in the search, {text}" for name, text in candidate.flags.items() if name not in repeated}
     written = {name: getattr(config, name) for name in ("mass", "resolution")} | settings.of_the_fit()
     written |= {"candidate": number} | preparation.recorded(config)
@@ -87,11 +95,8 @@ def run_confirmation(search: SearchRecord, number: int, table: Any, changes: dic
         mass=search.mass,
         blind=False,
         candidate=candidate,
-        local_z=measurement.local_z,
-        signal_events=float(excess.counts.sum()),
-        signal_events_error=measurement.error_of_events(excess.scope.spectrum),
-        checks=checks,
-        flags=untested | flags | flags_of(checks),
+        **outcome._asdict(),
+        flags=untested | flags | flags_of(outcome.checks),
         spectrum=shown,
         cutflow=cutflow,
         labels=replace(search.labels, luminosity=None),  # that of the search's data is not that of these
@@ -102,6 +107,22 @@ def run_confirmation(search: SearchRecord, number: int, table: Any, changes: dic
     )
 
 
+def _outcome_of(excess: Excess) -> _Outcome:
+    measurement = excess.measurement
+    checks: tuple[Check, ...] = ()
+    if measurement.local_z > np.sqrt(thresholds.FREEDOM_COST):  # a weaker excess needs no other explanation
+        checks = region_checks_of(excess) if isinstance(excess, RegionExcess) else checks_of(excess)
+    error = measurement.error_of_events(excess.scope.spectrum)
+    return _Outcome(measurement.local_z, float(excess.counts.sum()), error, checks)
+
+
+def _outcome_in_categories(joint: JointExcess) -> _Outcome:
+    """The yield is the sum of the categories' own, since the frozen shares may be wrong."""
+    events, errors = np.array([(fit.signal_events, fit.signal_events_error) for fit in joint.channels]).T
+    local_z = float(joint.shared.group_z[0])
+    return _Outcome(local_z, float(events.sum()), float(np.linalg.norm(errors)), joint.checks, joint.channels)
+
+
 def _candidate_of(search: SearchRecord, number: int) -> Candidate:
     count = len(search.candidates)
     if not count:
@@ -110,21 +131,6 @@ def _candidate_of(search: SearchRecord, number: int) -> Candidate:
     if isinstance(number, bool) or not isinstance(number, int | np.integer) or not 1 <= number <= count:
         raise HepadError(f"the search has no candidate {number!r:.40}; give `candidate=` from 1 to {count}")
     return search.candidates[number - 1]
-
-
-def _config_for(search: SearchRecord, table: Any, changes: dict[str, Any]) -> SearchConfig:
-    """Return those of the search's settings that say how rows are read and fitted, with the new table."""
-    if not search.config:
-        raise HepadError("the search lacks its search.toml, which says how its rows were chosen; copy the whole folder")
-    written = tomllib.loads(search.config)
-    values = {key: value for key, value in written.items() if key in _OF_THE_SEARCH}
-    if values.get("shape") == IN_MEMORY:
-        raise HepadError("the search's line shape was a Python object; search again with `shape=` as a file")
-    keywords = keywords_of(values) | {name: value for name, value in changes.items() if value is not None}
-    if keywords.get("control"):
-        keywords["control_check"] = True  # its rows are left out as before, and serve as no template
-    keywords.setdefault("features", "none")
-    return SearchConfig(table=table, range=tuple(search.range), **keywords)
 
 
 def _among_all(

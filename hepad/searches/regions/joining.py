@@ -39,7 +39,7 @@ def joined(
 
 def _merged(stronger: Candidate, weaker: Candidate) -> Candidate:
     """Choose between two trusted candidates for one particle."""
-    if stronger.region and weaker.region:
+    if (stronger.region and weaker.region) or stronger.category != weaker.category:
         return stronger
     among_all, in_region = (weaker, stronger) if stronger.region else (stronger, weaker)
     is_more_precise = (among_all.mass_error or 0) <= (in_region.mass_error or 0)

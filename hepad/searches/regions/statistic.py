@@ -90,20 +90,20 @@ class RegionSearch(Statistic):
     """Scan masses, widths, regions and feature sets for a peak, and fit and check each region that the scan proposes.
 
     The peaks of `spectrum` join the background. `share` is the part of the chance of a false alarm that this statistic
-    may use, and `toy_sample` a sample of background to draw toys from.
+    may use. The scan is repeated on so many `toys`, which are drawn from the `toy_sample` if there is one.
     """
 
     def __init__(
         self,
         settings: Settings,
         workers: Workers,
-        *,
         spectrum: SpectrumFit | None = None,
         share: float = 1.0,
+        toys: int = 0,
         toy_sample: Events | None = None,
     ) -> None:
         self._settings, self._workers, self._spectrum, self._share = settings, workers, spectrum, share
-        self._toy_sample = toy_sample
+        self._toy_count, self._toy_sample = toys, toy_sample
 
     def find(self, experiment: Experiment) -> Findings:
         with threadpool_limits(1):  # the sites run on threads already
@@ -126,7 +126,7 @@ class RegionSearch(Statistic):
         region_data = plan.data_of(experiment)
         found = judged_regions(scan, region_data)
         record = self._observed(record, scan, found, region_data)
-        if settings.toys:
+        if self._toy_count:
             toys = self._toys(plan, experiment)
             reached = sum(log_e >= _best(found) for log_e in toys)
             record = replace(record, toy_log_e=tuple(toys), toy_p=(reached + 1) / (len(toys) + 1))
@@ -178,7 +178,7 @@ class RegionSearch(Statistic):
 
     def _toys(self, plan: _Plan, experiment: Experiment) -> list[float]:
         used = Window(min(site.used.low for site in plan.sites), max(site.used.high for site in plan.sites))
-        data, template, count = experiment.data.between(*used), experiment.template, self._settings.toys
+        data, template, count = experiment.data.between(*used), experiment.template, self._toy_count
         tables = [digest_of(data)]
         if self._toy_sample is None:
             maker = template.toys(data, plan.windows)

@@ -1,6 +1,6 @@
 """Turn the fitted models into the plain records that a result holds."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 
@@ -23,7 +23,8 @@ def spectrum_fit_of(
     peaks: list[FittedPeak] = []
     for measurement in sorted([*found.modelled, *found.weak], key=lambda one: one.peak.mass):
         peak = measurement.peak
-        column = _column_name(peak.mass, peaks) if has_events and scope.is_sought(peak) else None
+        taken = [other.column for other in peaks]
+        column = column_name(peak.mass, taken) if has_events and scope.is_sought(peak) else None
         peaks.append(FittedPeak(peak.mass, peak.width, measurement.local_z, events_of(spectrum, peak), column))
     background = whole_background(scope, found) - spectrum.offset
     return SpectrumFit(
@@ -81,11 +82,11 @@ def background_tried(option: Option) -> BackgroundTried:
     )
 
 
-def _column_name(mass: float, others: list[FittedPeak]) -> str:
+def column_name(mass: float, taken: Collection[str | None]) -> str:
     """Name a peak's column of weights after its mass, as weight_3p094."""
     digits = (np.format_float_positional(mass, count, fractional=False, trim="-") for count in range(4, 18))
     names = (f"weight_{text.replace('.', 'p')}" for text in digits)
-    return next(name for name in names if name not in [peak.column for peak in others])
+    return next((name for name in names if name not in taken), f"weight_{len(taken)}")
 
 
 def event_weights(record: SpectrumFit, peak: FittedPeak, mass: Floats) -> Array:

@@ -1,6 +1,7 @@
 """The stages of the search among all events, in order: bin, find and measure the peaks, and check each."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -12,7 +13,7 @@ from hepad.core.regions import Window
 from hepad.fit.bias import biases_of
 from hepad.fit.binning import Binned, bin_histogram, bin_masses, fitted_window
 from hepad.fit.density import as_counts
-from hepad.fit.hunt import MOST_ROUNDS, find_peaks
+from hepad.fit.hunt import MOST_ROUNDS, Peaks, find_peaks
 from hepad.fit.line_shape import LineShape
 from hepad.fit.reference import Reference
 from hepad.fit.scope import Scope
@@ -28,6 +29,15 @@ from hepad.searches.statistic import Experiment, Findings, Statistic
 NAME = "spectrum"
 MOST_BIAS_TOYS = 1000
 _LEAST_MASS_IN_GEV = 50  # a spectrum for the dijet formula that ends below it is likely in TeV
+
+
+class Hunted(NamedTuple):
+    """A spectrum with all that was found in it. `excesses` are those in the searched range, the strongest first."""
+
+    scope: Scope
+    found: Peaks
+    excesses: list[Excess]
+    mass: Floats | None
 
 
 class SpectrumSearch(Statistic):
@@ -58,14 +68,16 @@ class SpectrumSearch(Statistic):
         if (record := found.details.get("spectrum_fit")) is None:
             return found
         columns = {peak.column: event_weights(record, peak, data.mass) for peak in record.peaks if peak.column}
-        return replace(found, columns=columns)
+        names = {peak.mass: peak.column for peak in record.peaks}
+        candidates = [replace(one, column=names.get(one.mass)) for one in found.candidates]
+        return replace(found, candidates=candidates, columns=columns)
 
     def find_in(self, histogram: Histogram) -> Findings:
         """Search a histogram of the data, in place of its events."""
         return self._search(self.binned_histogram(histogram), None)
 
-    def binned_events(self, data: Events) -> tuple[Binned, Floats]:
-        """Return the spectrum of some events, and the masses of those that are no copies."""
+    def binned_events(self, data: Events, grid: Floats | None = None) -> tuple[Binned, Floats]:
+        """Return the spectrum of some events, and the masses of those that are no copies. `grid` gives its edges."""
         mass = data.mass[~_are_copies(data)]
         if isinstance(self._reference, Histogram):
             counts = np.diff(np.searchsorted(mass, self._reference.edges)).astype(float)
@@ -73,7 +85,7 @@ class SpectrumSearch(Statistic):
             histogram = _without_gaps_of(self._reference, histogram)
             binned = bin_histogram(histogram, self._window, self._resolution, self._settings.masks)
         else:
-            binned = bin_masses(mass, self._window, self._resolution, self._settings.masks)
+            binned = bin_masses(mass, self._window, self._resolution, self._settings.masks, grid)
         if copies := len(data) - len(mass):
             binned.notes.insert(0, f"The spectrum leaves out rows that repeat another event: {copies:,}")
         return binned, mass
@@ -86,32 +98,37 @@ class SpectrumSearch(Statistic):
             histogram = _without_gaps_of(reference, histogram)
         return bin_histogram(histogram, self._window, self._resolution, self._settings.masks)
 
-    def _search(self, binned: Binned, mass: Floats | None) -> Findings:
+    def hunted(self, binned: Binned, mass: Floats | None) -> Hunted | None:
+        """Find a spectrum's peaks and breaks, or return None if it cannot be searched. Its notes and flags grow."""
         spectrum, notes, flags = binned
         if spectrum is None:
-            return Findings(flags=flags)
+            return None
         if not self._settings.range.overlaps(Window(spectrum.edges[0], spectrum.edges[-1])):
-            return Findings(flags={"no_spectrum": "the spectrum was not searched, since none of it lies in the range"})
+            flags["no_spectrum"] = "the spectrum was not searched, since none of it lies in the range"
+            return None
+        scope = self.scope_of(spectrum)
+        reference = None if self._reference is None else Reference.of(self._reference, scope.spectrum.edges)
+        if reference is not None:
+            scope = _following(scope, reference, notes)
+        found = find_peaks(scope)
+        if not found.is_complete:
+            flags["crowded_spectrum"] = f"the fit stopped after {MOST_ROUNDS} peaks and breaks; search a narrower range"
+        sought = sorted((one for one in found.all if scope.is_sought(one.peak)), key=lambda one: one.log_global_p)
+        return Hunted(scope, found, [Excess(scope, measurement, mass, reference) for measurement in sought], mass)
 
+    def _search(self, binned: Binned, mass: Floats | None) -> Findings:
         with threadpool_limits(1):  # the matrices are small, and their sums then have one order on any machine
-            scope = self.scope_of(spectrum)
-            reference = None if self._reference is None else Reference.of(self._reference, scope.spectrum.edges)
-            if reference is not None:
-                scope = _following(scope, reference, notes)
-            found = find_peaks(scope)
-            sought = sorted((one for one in found.all if scope.is_sought(one.peak)), key=lambda one: one.log_global_p)
-            excesses = [Excess(scope, measurement, mass, reference) for measurement in sought]
+            if (hunted := self.hunted(binned, mass)) is None:
+                return Findings(flags=binned.flags)
+            scope, found, excesses, _ = hunted
             candidates = [_candidate(excess) for excess in excesses]
             fits = [peak_fit_of(excess, one.checks) for excess, one in zip(excesses, candidates, strict=True)]
             if self._settings.toys and fits:
                 toys = min(self._settings.toys, MOST_BIAS_TOYS)
-                biases = biases_of(scope, sought[0], self._settings.sqrt_s, toys, self._settings.seed)
+                biases = biases_of(scope, excesses[0].measurement, self._settings.sqrt_s, toys, self._settings.seed)
                 fits[0] = replace(fits[0], biases=tuple(biases))
-            record = spectrum_fit_of(scope, found, fits, notes, has_events=mass is not None)
-
-        if not found.is_complete:
-            flags["crowded_spectrum"] = f"the fit stopped after {MOST_ROUNDS} peaks and breaks; search a narrower range"
-        return Findings(candidates, flags, details={"spectrum_fit": record})
+            record = spectrum_fit_of(scope, found, fits, binned.notes, has_events=mass is not None)
+        return Findings(candidates, binned.flags, details={"spectrum_fit": record})
 
     def scope_of(self, spectrum: MassSpectrum) -> Scope:
         """Return which peaks are sought in a spectrum, and on which kind of background."""

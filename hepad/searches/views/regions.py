@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,6 +25,14 @@ _CELLS, _LISTED_EVENTS = 20, 10
 _LEAST_SIDEBAND = 100
 
 Backgrounds = Callable[[Window], Events | None]
+
+
+class Part(NamedTuple):
+    """All events or those of one category, with their background and their values in the result's columns."""
+
+    data: Events
+    backgrounds: Backgrounds
+    columns: Columns
 
 
 @dataclass(frozen=True)
@@ -51,7 +60,8 @@ class RegionView:
         The masses within two widths of the peak.
     spectrum
         The region's events against the mass, with the fit from which the candidate's numbers come. For a peak that
-        all events measure better, it is the fit of the region alone.
+        all events measure better, it is the fit of the region alone. It has all eras as one, and the candidate's
+        `channels` have each.
     plane
         The window's events in the two features whose ranges reject most background. With only one, the other column is
         the mass. It is None if there is no background to compare with.
@@ -100,19 +110,17 @@ def comparison_near(candidates: Sequence[Candidate], data: Events, backgrounds: 
 def region_views(
     candidates: Sequence[Candidate],
     spectra: Sequence[tuple[Candidate, RegionSpectrum]],
-    data: Events,
-    backgrounds: Backgrounds,
+    part: Callable[[str | None], Part],
     mass: str,
     ids: Columns,
-    columns: Columns,
 ) -> tuple[RegionView, ...]:
-    """Describe the first candidates that have a fitted region. The `ids` are by input row, the `columns` by event."""
+    """Describe the first candidates that have a fitted region. `part` gives a category, and `ids` are by input row."""
     views: list[RegionView] = []
     for k, one in enumerate(candidates):
         spectrum = next((spectrum for fitted, spectrum in spectra if fitted.region is one.region), None)
         if spectrum is None or len(views) == MOST_REGIONS:
             continue
-        window = peak_window(one)
+        (data, backgrounds, columns), window = part(one.category), peak_window(one)
         wide = with_sums(data, one.combinations)
         rows = np.flatnonzero(window.contains(data.mass) & _passes(wide, one))
         if len(rows) and np.ptp(data.between(*window).mass):

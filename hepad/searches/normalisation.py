@@ -1,4 +1,4 @@
-"""A signal's weight and its generated total, which must be of one kind, and what its variations may be."""
+"""A simulated sample's weight and its generated total, which must be of one kind, and what its variations may be."""
 
 import logging
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from hepad.core.hashes import row_hashes
 from hepad.features.preparation import Preparation
 from hepad.features.weight_names import is_generator_weight, is_named_a_weight
 from hepad.io.inputs import expand, is_paths
-from hepad.limits.config import LimitConfig, SignalConfig
+from hepad.searches.entries import SampleConfig
 from hepad.searches.tables import Loaded
 from hepad.tables.generated import Generated, NoRunsError, generated_in, original_files
 from hepad.tables.weights import columns_in, usual_weight, weights_left_out
@@ -30,7 +30,7 @@ WHOLE_SAMPLE = "each side must be the whole sample, from as many generated event
 
 
 class Total(NamedTuple):
-    """The sum of a signal's weights before any cut, that of their squares (NaN if unknown), and any doubt of them."""
+    """The sum of a sample's weights before any cut, that of their squares (NaN if unknown), and any doubt of them."""
 
     sum_weights: float
     sum_weights2: float = np.nan
@@ -38,20 +38,22 @@ class Total(NamedTuple):
 
 
 def weight_for(
-    signal: SignalConfig, config: LimitConfig, tables: Sequence[Any], preparation: Preparation
+    config: SampleConfig, tables: Sequence[Any], preparation: Preparation, used: Sequence[str] = ()
 ) -> str | None:
-    """Return the signal's weight, or None if rows are counted. Unless the user chose it, name the weights left out."""
-    if signal.weight:
-        return None if signal.weight.lower() == "none" else signal.weight
-    weight = usual_weight(tables, preparation, generator_first=signal.is_total_in_runs)
-    used = [text for systematic in config.systematic for _, text in systematic.weight or ()]
+    """Return the sample's weight, or None if rows are counted.
+
+    Unless the user chose it, name the weights that are left out, other than those `used` in systematics.
+    """
+    if config.weight:
+        return None if config.weight.lower() == "none" else config.weight
+    weight = usual_weight(tables, preparation, generator_first=config.is_total_in_runs)
     name, unused = weights_left_out(tables[0], preparation, [*used, weight] if weight else used)
     if weight is None and (named := list(filter(is_named_a_weight, unused))):
-        remedy = f'give the signal `weight="{named[0]}"`, or `weight="none"` to count its rows'
+        remedy = f'give the sample `weight="{named[0]}"`, or `weight="none"` to count its rows'
         raise HepadError(f"{name}: its column '{named[0]}' may be its weight, but has no usual name; {remedy}")
     if unused:
         cause = f"its rows are weighted by {repr(weight) if weight else 1}, and not by {listing(unused, most=4)}"
-        warn_of([f"{name}: {cause}; give the signal its whole `weight=`, with each factor in it once"])
+        warn_of([f"{name}: {cause}; give the sample its whole `weight=`, with each factor in it once"])
     return weight
 
 
@@ -71,22 +73,25 @@ def check_files_differ(sample: Loaded) -> None:
         others[values] -= own_counts
         chance_for_one = (others[others > 1].sum() + 1) / (others.sum() + 1)
         if chance_for_one ** len(values) < _LEAST_CHANCE:
-            cause = "all its events are in the signal's other files too"
+            cause = "all its events are in the sample's other files too"
             raise HepadError(f"{file.name}: {cause}; give either the parts or their merged file")
 
 
 def total_for(
-    signal: SignalConfig, sample: Loaded, weight: str | None, generator: Floats | None, tree: str | None
+    config: SampleConfig, name: str, weights: Floats, weight: str | None, generator: Floats | None, tree: str | None
 ) -> Total:
-    """Return the sum of the weight before any cut. `generator` has the sample's generator weights, if it has any."""
-    if signal.is_total_in_runs:
-        total = _from_runs(sample, _needed_runs(signal, sample, tree), weight, generator)
+    """Return the sum of the `weight` before any cut, for the sample of this name.
+
+    `weights` are those of some of its rows, and `generator` has the generator's for the same rows, if there are any.
+    """
+    if config.is_total_in_runs:
+        total = _from_runs(name, weights, _needed_runs(config, name, tree), weight, generator)
     else:
-        total = _from_number(signal, sample, weight, generator, tree)
-    selected = sample.events.weights.sum()
+        total = _from_number(config, name, weights, weight, generator, tree)
+    selected = weights.sum()
     if selected > (_MOST_ACCEPTANCE if weight else 1) * total.sum_weights:
         cause = f"its {_counted(weight)} is {selected:.6g}, more than the {total.sum_weights:.6g} generated"
-        raise HepadError(f"{sample.name}: {cause}; give the {_counted(weight)} before any cut")
+        raise HepadError(f"{name}: {cause}; give the {_counted(weight)} before any cut")
     return total
 
 
@@ -100,35 +105,34 @@ def _runs_of(table: Any, tree: str | None) -> Generated:
     return generated_in(original_files(expand(table, tree)))
 
 
-def _needed_runs(signal: SignalConfig, sample: Loaded, tree: str | None) -> Generated:
+def _needed_runs(config: SampleConfig, name: str, tree: str | None) -> Generated:
     try:
-        return _runs_of(signal.table, tree) if signal.generated is None else generated_in(expand(signal.generated))
+        return _runs_of(config.table, tree) if config.generated is None else generated_in(expand(config.generated))
     except HepadError as error:
         cause = f"its generated total is not given, and cannot be read ({str(error).partition(';')[0]})"
-        raise HepadError(f"{sample.name}: {cause}; give `generated`, a number or its NanoAOD files") from None
+        raise HepadError(f"{name}: {cause}; give `generated`, a number or its NanoAOD files") from None
 
 
-def _from_runs(sample: Loaded, runs: Generated, weight: str | None, generator: Floats | None) -> Total:
+def _from_runs(name: str, weights: Floats, runs: Generated, weight: str | None, generator: Floats | None) -> Total:
     branch, total = ("genEventSumw", runs.sum_weights) if weight else ("genEventCount", runs.events)
     if not 0 < total < np.inf:
-        raise HepadError(f"{sample.name}: the tree Runs has no {branch} above 0; give `generated` as a number")
-    _log.info("%s: %.6g generated, from Runs/%s", sample.name, total, branch)
+        raise HepadError(f"{name}: the tree Runs has no {branch} above 0; give `generated` as a number")
+    _log.info("%s: %.6g generated, from Runs/%s", name, total, branch)
     if weight is None:
         return Total(total, total, runs.doubt)
 
-    weights = sample.events.weights
     mean = total / runs.events if runs.events else np.nan
     if generator is not None:
-        _check_generator(sample.name, generator, mean)
+        _check_generator(name, generator, mean)
         if _lacks_signs(weights, generator):
             cause = f"'{weight}' lacks the negative signs of the weight that the tree Runs sums"
-            raise HepadError(f"{sample.name}: {cause}; give a weight that has them")
+            raise HepadError(f"{name}: {cause}; give a weight that has them")
         mean = generator.mean()  # of the same events, so the selection does not bias the comparison
 
     ratio = weights.mean() / mean
-    cause = f"{sample.name}: '{weight}' is on average {ratio:.3g} times what the tree Runs sums"
+    cause = f"{name}: '{weight}' is on average {ratio:.3g} times what the tree Runs sums"
     if np.isnan(ratio):
-        doubt = f"{sample.name}: nothing shows that '{weight}' is the weight that the tree Runs sums; {_GIVE_TOTAL}"
+        doubt = f"{name}: nothing shows that '{weight}' is the weight that the tree Runs sums; {_GIVE_TOTAL}"
     elif _is_within(ratio, _USUAL_CORRECTION):
         doubt = None
     elif _is_within(ratio, _MOST_CORRECTION):
@@ -148,11 +152,11 @@ def _check_generator(name: str, generator: Floats, mean: float) -> None:
 
 
 def _from_number(
-    signal: SignalConfig, sample: Loaded, weight: str | None, generator: Floats | None, tree: str | None
+    config: SampleConfig, name: str, weights: Floats, weight: str | None, generator: Floats | None, tree: str | None
 ) -> Total:
     """Return the user's total. It is in doubt if it fits the sample better as the sum of something else."""
-    number, weights = float(signal.generated), sample.events.weights
-    given = f"{sample.name}: generated = {number:g}"
+    number = float(config.generated)
+    given = f"{name}: generated = {number:g}"
     remedy = f"give the {_counted(weight)} before any cut"
 
     def fits_better(other_sum: float) -> bool:
@@ -163,7 +167,7 @@ def _from_number(
         ratio = weights.sum() / generator.sum()
         is_like_generator = _is_within(ratio, _USUAL_CORRECTION if weight else 1)
         has_generator = bool(weight and any(map(is_generator_weight, columns_in(weight))))
-        if not (is_like_generator or has_generator) and _is_sum_in_runs(number, signal.table, tree):
+        if not (is_like_generator or has_generator) and _is_sum_in_runs(number, config.table, tree):
             cause = f"is the weight that the tree Runs sums, but its rows weigh {ratio:.3g} times that weight"
             message = f"{given} {cause}; write `weight` as a product with the generator's, or {remedy}"
             if weight is None or not _is_within(ratio, _MOST_CORRECTION):
@@ -171,7 +175,7 @@ def _from_number(
             return Total(number, doubt=message)
         if _lacks_signs(weights, generator):
             cause = f"its {_counted(weight)} lacks the negative signs of the generator's weight"
-            return Total(number, doubt=f"{sample.name}: {cause}; give a weight that has them, and its sum")
+            return Total(number, doubt=f"{name}: {cause}; give a weight that has them, and its sum")
         if fits_better(generator.sum()):
             cause = f"may be the sum of the generator's weight, but its rows weigh {ratio:.3g} times that weight"
             return Total(number, doubt=f"{given} {cause}; {remedy}")
@@ -191,7 +195,7 @@ def _is_sum_in_runs(number: float, table: Any, tree: str | None) -> bool:
     return bool(is_sum and not is_count)
 
 
-def varied_total(varied: Any, signal: SignalConfig, total: Total, weight: str | None, tree: str | None) -> Total:
+def varied_total(varied: Any, config: SampleConfig, total: Total, weight: str | None, tree: str | None) -> Total:
     """Return a varied sample's total: the nominal one, scaled to the size that its own tree Runs gives, if any."""
 
     def size(runs: Generated) -> float:
@@ -206,7 +210,7 @@ def varied_total(varied: Any, signal: SignalConfig, total: Total, weight: str | 
     if not size(own) > 0:
         return Total(total.sum_weights)
     with suppress(HepadError):
-        nominal = _runs_of(signal.table, tree)
+        nominal = _runs_of(config.table, tree)
         if size(nominal) > 0 and bool(nominal.doubt) == bool(own.doubt):  # files that are split alike err alike
             return Total(total.sum_weights * size(own) / size(nominal))
     return Total(size(own), doubt=own.doubt)

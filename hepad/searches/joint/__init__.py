@@ -1,0 +1,1 @@
+"""The search in several eras and categories: one peak, fitted in all their spectra together."""
