@@ -35,7 +35,7 @@ def column(found, *keys):
 
 
 def in_a_small_category(seed):
-    table = categorised(seed, signal=(67, 40, 27))
+    table = categorised(seed, signal=(80, 48, 32))
     alone = [best(table, cut=text, trusted=False, at=MASS)["local"] for text in CATEGORIES.values()]
     return {"joint": best(table, category=CATEGORIES, at=MASS), "quadrature": float(np.linalg.norm(alone))}
 
@@ -49,7 +49,7 @@ def small_category(options):
 
 
 def shared_like_the_background(seed):
-    table = categorised(seed, signal=(13, 115, 512))
+    table = categorised(seed, signal=(10, 85, 375))
     return {"joint": best(table, category=CATEGORIES, at=MASS), "plain": best(table, at=MASS)}
 
 
@@ -83,7 +83,7 @@ def limits_of(search, signal):
 def split_and_unsplit(task):
     seed, features = task
     has_features = features != "none"
-    table, signal = with_feature(seed, signal=70 if has_features else 640)
+    table, signal = with_feature(seed, signal=100 if has_features else 500)
     found = {"joint": best(era=split_in_eras(table, seed), at=MASS, features=features)}
     found["plain"] = best(table, at=MASS, features=features)
     table, _ = with_feature(seed, signal=0)
@@ -98,18 +98,17 @@ def split(options):
     print_against_plain(found)
     for name in ("observed", "expected"):
         ratios = column(found, "joint", name) / column(found, "plain", name)
-        print(
-            f"{name} limit over the unsplit one: median {np.median(ratios):.3f}, {ratios.min():.2f} to {ratios.max():.2f}"
-        )
+        spread = f"{ratios.min():.2f} to {ratios.max():.2f}"
+        print(f"{name} limit over the unsplit one: median {np.median(ratios):.3f}, from {spread}")
 
 
 def without_signal(seed):
     eras = split_in_eras(categorised(seed, events=20_000), seed, (40, 60))
-    return best(era=eras, category=CATEGORIES, trusted=False)
+    return best(era=eras, category={"tagged": "nb >= 1", "untagged": "nb == 0"}, trusted=False)
 
 
 def null(options):
-    """Two eras and three categories without a signal. Flagged candidates count too."""
+    """Two eras and two categories without a signal. Flagged candidates count too."""
     p = column(run_all(without_signal, seeds(options, 500), options), "p")
     print({level: int(np.sum(p <= level)) for level in (0.2, 0.05, 0.01, 0.001)}, "of", len(p))
 

@@ -130,7 +130,7 @@ def limit():
         for name, text in re.findall(r"^```\w+\n# (\w+\.\w+)\n(.*?)^```", page, re.MULTILINE | re.DOTALL):
             Path(name).write_text(text, encoding="utf-8")
         runpy.run_path("make_samples.py")
-        return hepad.plot.limit(hepad.limit("limit.toml", jobs=1))["limit"]
+        return hepad.plot.limit(hepad.limit("analysis.toml", jobs=1))["limit"]
 
 
 def dimuons():

@@ -41,8 +41,8 @@ from .searches.checks.record import Check as Check
 from .searches.config import SearchConfig as SearchConfig
 from .searches.cutflows import ProcessCutFlow as ProcessCutFlow
 from .searches.evidence.record import Evidence as Evidence
-from .searches.joint.record import ChannelFit as ChannelFit
-from .searches.spectrum.record import BackgroundTried as BackgroundTried
+from .searches.fit_records import BackgroundTried as BackgroundTried
+from .searches.fit_records import ChannelFit as ChannelFit
 from .searches.spectrum.record import Curve as Curve
 from .searches.spectrum.record import FittedPeak as FittedPeak
 from .searches.spectrum.record import PeakFit as PeakFit

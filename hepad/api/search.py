@@ -12,7 +12,7 @@ from hepad.searches.options import given_keywords
 from hepad.searches.run import run_search
 
 
-def search(table: Any, *, progress: Progress | bool | None = None, **keywords: Any) -> SearchResult:
+def search(table: Any = None, *, progress: Progress | bool | None = None, **keywords: Any) -> SearchResult:
     """Search a table for a resonance: a peak in `mass` whose events may differ from the background in `features`.
 
     A table is a path, a glob, a list of those, awkward records, a dict of arrays or a DataFrame. In place of the data
@@ -38,9 +38,10 @@ def search(table: Any, *, progress: Progress | bool | None = None, **keywords: A
     >>> rng = np.random.default_rng(0)
     >>> mjj = np.r_[2600 + rng.exponential(700, 10_000), rng.normal(3500, 100, 100)]
     >>> x = np.r_[rng.normal(0, 1, 10_000), rng.normal(2.5, 0.1, 100)]
-    >>> result = hepad.search({"mjj": mjj, "x": x}, features="x", windows=[(3300, 3700)], members=3)
-    >>> result.best.local_z > 5
-    True
+    >>> result = hepad.search({"mjj": mjj, "x": x}, features="x", range=(3300, 3700))
+    >>> candidate = result.candidates[0]
+    >>> candidate.trusted, candidate.global_z > 5, list(candidate.region)
+    (True, True, ['x'])
     """
     if isinstance(table, SearchConfig):
         config = table.changed(**given_keywords(keywords))

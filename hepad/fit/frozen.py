@@ -8,7 +8,8 @@ from scipy.special import log_ndtr
 
 from hepad.fit.hunt import find_peaks
 from hepad.fit.measurement import Measurement, allowing_for_no_peak, misfit_of, significance_of
-from hepad.fit.neighbours import freed, neighbours_in
+from hepad.fit.model import Fit
+from hepad.fit.neighbours import freed, neighbours_in, without_first_peak
 from hepad.fit.peak import Peak
 from hepad.fit.scope import Scope
 from hepad.fit.terms import Term
@@ -28,8 +29,10 @@ def measure_size(scope: Scope, peak: Peak, others: Sequence[Term]) -> Measuremen
     options = options_in(scope, peak, others)
     chosen = most_precise(options)
     own, *beside = chosen.fit.model.terms
-    fit = replace(chosen.fit.model, terms=(own, *freed(scope, beside, peak))).fit()
-    fit = allowing_for_no_peak(scope, fit, chosen.family)
+    model = replace(chosen.fit.model, terms=(own, *freed(scope, beside, peak)))
+    # The peak cannot move to what a weaker neighbour would, so that neighbour's gain would pass for its own.
+    model = replace(model, terms=(own, *without_first_peak(Fit.at(model, model.parameters))))
+    fit = allowing_for_no_peak(scope, model.fit(), chosen.family)
     misfit = misfit_of(fit)
     local_z, without = significance_of(fit, misfit)
 

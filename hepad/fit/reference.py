@@ -30,11 +30,14 @@ class Reference:
     variances: Floats
 
     @classmethod
-    def of(cls, given: Events | Histogram, edges: Floats) -> Self:
-        """Bin a table, or join the bins of a histogram whose edges include these."""
+    def of(cls, given: Events | Histogram, edges: Floats, sharing: float = 1.0) -> Self:
+        """Bin a table, or join the bins of a histogram whose edges include these.
+
+        A table that serves `sharing` times these data lends its noise to all of them at once, which multiplies it.
+        """
         if isinstance(given, Events):
             ends = np.searchsorted(given.mass, edges)
-            values, variances = given.weights, given.weights**2
+            values, variances = given.weights, sharing * given.weights**2
         else:
             ends = np.searchsorted((given.edges[1:] + given.edges[:-1]) / 2, edges)
             values, variances = given.values, given.variances

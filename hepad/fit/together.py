@@ -117,7 +117,11 @@ def fit_together(measured: Sequence[Measurement], groups: Sequence[int], shares:
     peak
         Where the fit starts, with its free parameters.
     """
-    models = [replace(one.fit.model, dispersion=one.misfit * one.fit.model.dispersion) for one in measured]
+    models = []
+    for one in measured:
+        # A neighbour is only as free as without the peak. Where the shares do not suit, it could else take its place.
+        terms = (one.peak, *one.without.start.terms)
+        models.append(replace(one.fit.model, dispersion=one.misfit * one.fit.model.dispersion, terms=terms))
     fit = _joined(models, groups, shares, peak).fit()
 
     # As in one spectrum, a peak that is not there has no error on its shape.

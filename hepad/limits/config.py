@@ -156,7 +156,8 @@ class LimitConfig(BaseModel):
             era_called(named, self.search.era)
         for entries in points_of(self):
             _check_point(entries)
-        for signal, era in product(self.signal, [era.name for era in self.search.era] or [None]):
+        eras: list[str | None] = [era.name for era in self.search.era]
+        for signal, era in product(self.signal, eras or [None]):
             shared = [one.name for one in self.systematic if one.applies_to(era)]
             if signal.width is not None and (weighted := [one.name for one in self.systematic if one.weight]):
                 cause = f"a generic peak has no rows for the weights of '{weighted[0]}'"

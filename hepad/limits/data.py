@@ -61,8 +61,9 @@ class TableData:
         mass = self.inputs.data_in(channel).mass
         return _with_round_ends(mass) if self.is_blind and len(mass) else mass
 
-    def template_in(self, channel: Channel) -> Events | None:
-        return self.inputs.template_in(channel)
+    def template_in(self, channel: Channel) -> tuple[Events | None, float]:
+        """Return the template's rows in a channel, and all the data that they serve over the channel's."""
+        return self.inputs.template_in(channel), self.inputs.sharing_of(channel)
 
     @property
     def flags(self) -> dict[str, str]:
@@ -101,8 +102,8 @@ class HistogramData:
     def spectrum_in(self, channel: Channel) -> Histogram:
         return self.spectrum
 
-    def template_in(self, channel: Channel) -> None:
-        return None
+    def template_in(self, channel: Channel) -> tuple[None, float]:
+        return None, 1.0
 
     @property
     def name(self) -> str:

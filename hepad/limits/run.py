@@ -32,7 +32,7 @@ from hepad.limits.signals import Signal
 from hepad.limits.solve import Options, point_of
 from hepad.limits.spectrum import FittedSpectrum, fitted_spectrum, reach_of
 from hepad.searches import config_file
-from hepad.searches.channels import ALL_EVENTS, Channel, with_flags
+from hepad.searches.channels import ALL_EVENTS, Channel, joined_notes, with_flags
 from hepad.searches.config import SearchConfig
 from hepad.searches.defaults import with_default_features
 from hepad.searches.histogram import without_features
@@ -78,7 +78,7 @@ def run_limit(config: LimitConfig, config_files: Sequence[str], progress: Progre
         workers.advance(1)
 
     data = prepared.data
-    notes = [channel.said_of(note) for channel, spectrum in prepared.spectra.items() for note in spectrum.notes]
+    notes = joined_notes({channel: spectrum.notes for channel, spectrum in prepared.spectra.items()})
     of_signals = [flow for signal, _ in prepared.signals if isinstance(signal, Signal) for flow in signal.cutflows]
     return LimitRecord(
         points=tuple(points[signal.config.name] for signal, _ in prepared.signals),
@@ -147,7 +147,7 @@ def _fitted_spectra(
     spectra, flags = {}, data.flags
     for channel in settings.channels:
         with threadpool_limits(1, "blas"):
-            spectrum = fitted_spectrum(data.spectrum_in(channel), settings, peaks, data.template_in(channel))
+            spectrum = fitted_spectrum(data.spectrum_in(channel), settings, peaks, *data.template_in(channel))
         if spectrum is None:
             own_flags = {"no_spectrum": "there are too few events to fit a background, so the limits do without them"}
         else:

@@ -73,11 +73,11 @@ def reach_of(peak: Peak) -> Window:
 
 
 def fitted_spectrum(
-    data: Floats | Histogram, settings: Settings, peaks: Sequence[Peak], template: Events | None
+    data: Floats | Histogram, settings: Settings, peaks: Sequence[Peak], template: Events | None, sharing: float
 ) -> FittedSpectrum | None:
     """Bin the data, which are ascending masses or a histogram, and hunt for all that is not smooth in them.
 
-    None means that they are too few.
+    None means that they are too few. `sharing` is as for `Reference.of`.
     """
     searched = span_of([settings.range, *(Window(peak.mass - peak.width, peak.mass + peak.width) for peak in peaks)])
     reach = span_of([reach_of(peak) for peak in peaks])
@@ -96,7 +96,7 @@ def fitted_spectrum(
     if settings.options.fit == "dijet":
         scope = _with_dijet_formula(scope, settings.sqrt_s)
     if template is not None:
-        shaped = Reference.of(template, scope.spectrum.edges).as_shape(scope)
+        shaped = Reference.of(template, scope.spectrum.edges, sharing).as_shape(scope)
         if isinstance(shaped, str):
             notes.append(f"The spectrum's background does not follow the template, since {shaped}")
         else:

@@ -13,7 +13,7 @@ from hepad.report.labels import name_axis
 from hepad.report.peak_figure import draw_peak, peak_figure
 from hepad.report.style import style
 from hepad.searches.candidate import Candidate
-from hepad.searches.regions.record import RegionSpectrum
+from hepad.searches.fit_records import RegionSpectrum
 from hepad.searches.result import SearchRecord
 
 

@@ -14,7 +14,7 @@ from hepad.report.peak_fits import MOST_FITS
 from hepad.report.style import literal
 from hepad.searches.candidate import Candidate
 from hepad.searches.channels import Channel
-from hepad.searches.joint.record import ChannelFit
+from hepad.searches.fit_records import ChannelFit
 from hepad.searches.result import SearchRecord
 
 _LEAST_GLOBAL_Z = 2
@@ -39,7 +39,7 @@ def channel_rows(result: SearchRecord, candidate: Candidate, sign: str = "±") -
         divisors = [1, luminosities[fits[0].era]] if has_rates else [1]
         return [with_error(events / divisor, error / divisor).replace("+-", sign) for divisor in divisors]
 
-    yield ["In", "Events", *["Events per fb-1"] * has_rates, "Local Z", "Failed checks"]
+    yield ["In", "Events", *["Events per inverse fb"] * has_rates, "Local Z", "Failed checks"]
     for fit in candidate.channels:
         yield [str(Channel(fit.era, fit.category)), *yields([fit]), f"{fit.local_z:z.1f}", ", ".join(fit.flags)]
     for era in dict.fromkeys(fit.era for fit in candidate.channels if fit.era):

@@ -1,11 +1,10 @@
 """The cut flows of the eras and processes as tables: for the page, and in LaTeX for a paper."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from hepad.core.cutflow import Count, CutFlow
 from hepad.report.candidates import with_error, with_signs
-from hepad.searches.cutflows import DATA, ProcessCutFlow, by_process
+from hepad.searches.cutflows import DATA, ProcessCutFlow
 from hepad.searches.result import ResultRecord, SearchRecord
 
 CUTFLOW_FILE = "cutflow.tex"
@@ -22,16 +21,9 @@ def has_parts(result: ResultRecord) -> bool:
 
 
 def tables_of(result: ResultRecord) -> Iterator[tuple[str | None, list[list[str]]]]:
-    """Yield each era's name with its table, which has a column for each process. Several eras have a total too."""
-    eras = dict.fromkeys(flow.era for flow in result.cutflows)
-    for era in eras:
+    """Yield each era's name with its table, which has a column for each process."""
+    for era in dict.fromkeys(flow.era for flow in result.cutflows):
         yield era, _rows([flow for flow in result.cutflows if flow.era == era])
-    if len(eras) > 1:
-        yield "All eras", _rows(_summed_over_eras(result.cutflows))
-
-
-def _summed_over_eras(flows: Sequence[ProcessCutFlow]) -> list[ProcessCutFlow]:
-    return list(by_process(replace(flow, era=None) for flow in flows))
 
 
 def _rows(flows: Sequence[ProcessCutFlow]) -> list[list[str]]:

@@ -27,7 +27,7 @@ from hepad.report.error_bars import poisson_interval
 from hepad.report.labels import name_axis, stamp
 from hepad.searches.candidate import Candidate
 from hepad.searches.evidence.record import Evidence
-from hepad.searches.regions.record import RegionSpectrum
+from hepad.searches.fit_records import RegionSpectrum
 from hepad.searches.result import ResultRecord, SearchRecord
 from hepad.searches.views.regions import Plane, RegionView
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from hepad.report.channels import shown_candidates
 from hepad.report.peak_fits import shown_fits
 from hepad.report.shown_bins import used_bins
-from hepad.searches.regions.record import RegionSpectrum
+from hepad.searches.fit_records import RegionSpectrum
 from hepad.searches.result import SearchRecord
 from hepad.searches.spectrum.record import SpectrumFit
 from hepad.searches.views.stacks import Stack

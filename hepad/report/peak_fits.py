@@ -8,8 +8,9 @@ from hepad.report.candidates import digits, masses_text
 from hepad.searches.candidate import Candidate
 from hepad.searches.checks.record import Check
 from hepad.searches.checks.table import SENTENCES
+from hepad.searches.fit_records import BackgroundTried
 from hepad.searches.result import SearchRecord
-from hepad.searches.spectrum.record import BackgroundTried, PeakFit
+from hepad.searches.spectrum.record import PeakFit
 
 MOST_FITS = 10
 _LEAST_GLOBAL_Z = 2

@@ -8,7 +8,7 @@ from scipy.special import ndtri_exp
 from hepad.core.errors import HepadError
 from hepad.core.regions import Window
 from hepad.searches.checks.record import Check
-from hepad.searches.joint.record import ChannelFit
+from hepad.searches.fit_records import ChannelFit
 from hepad.searches.selection import Region, Selection
 
 PEAK_WIDTHS = 2  # on each side of a candidate's mass

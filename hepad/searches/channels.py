@@ -80,6 +80,14 @@ def with_flags(flags: Mapping[str, str], more: Mapping[str, str], channel: Chann
     return joined
 
 
+def joined_notes(notes: Mapping[Channel, Sequence[str]]) -> list[str]:
+    """Return the notes of all channels. One that every channel has stands once."""
+    said = []
+    for channel, own in notes.items():
+        said += [note if all(note in other for other in notes.values()) else channel.said_of(note) for note in own]
+    return list(dict.fromkeys(said))
+
+
 def category_texts(given: Any) -> dict[str, str]:
     """Return a user's `category=` as the expression of each name.
 

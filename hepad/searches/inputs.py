@@ -74,6 +74,16 @@ class Inputs:
             events = table.membership.events_in(channel, table.events)
         return events if len(events) else None
 
+    def sharing_of(self, channel: Channel) -> float:
+        """Return all the data that the template's rows in a channel serve, over the channel's. Eras may share rows."""
+        if channel.era is None or "template" not in self.tables:
+            return 1.0
+        has_own_rows = self.simulation.is_by_era if self.simulation else bool(self.tables["template"].membership.eras)
+        if has_own_rows:
+            return 1.0
+        in_all_eras, own = (self.is_in(one, self.data).sum() for one in (channel._replace(era=None), channel))
+        return float(max(in_all_eras, 1) / max(own, 1))
+
 
 def read_inputs(config: SearchConfig, settings: Settings) -> Inputs:
     """Read the config's tables, and make its template."""

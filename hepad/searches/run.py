@@ -19,12 +19,12 @@ from hepad.searches.channels import Channel
 from hepad.searches.config import SearchConfig
 from hepad.searches.config_file import config_text
 from hepad.searches.defaults import check_effects, with_default_features
+from hepad.searches.fit_records import RegionSpectrum
 from hepad.searches.histogram import search_histogram, without_features
 from hepad.searches.inputs import Inputs, read_inputs
 from hepad.searches.labels import labels_of
 from hepad.searches.peaks import experiment_in, find_peaks
 from hepad.searches.preparation import recorded
-from hepad.searches.regions.record import RegionSpectrum
 from hepad.searches.result import SearchRecord, fingerprint_of
 from hepad.searches.settings import Settings, given_for, template_table
 from hepad.searches.shape import GivenShape, given_shape

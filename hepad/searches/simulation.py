@@ -6,7 +6,7 @@ sum of the weights that were generated, before any skim or cut.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -46,6 +46,8 @@ class Simulation:
         All eras together, as the search's template.
     doubts
         The reasons to doubt a sample's normalisation.
+    is_by_era
+        Whether each sample is of one era.
     """
 
     events: Events
@@ -55,6 +57,7 @@ class Simulation:
     cutflows: tuple[ProcessCutFlow, ...]
     table: Loaded
     doubts: list[str]
+    is_by_era: bool
 
     def events_in(self, channel: Channel) -> Events:
         """Return the events of a channel, each once."""
@@ -76,8 +79,12 @@ def read_simulation(config: SearchOptions, settings: Settings, columns: Sequence
     samples = []
     for number, background in enumerate(config.background):
         files = tables_of(background.table, config.tree)
+        total = None
         for era in eras_meant(background.era, config, settings.eras):
-            samples.append(_read(number, background, files, era, config, settings, columns))
+            weight = weight_for(background, files, era.preparation)
+            inputs = selected(files, BACKGROUND, settings, weight, era.preparation)
+            total = total or _total_of(background, inputs, weight, era, config.tree, settings)
+            samples.append(_weighted(number, background, inputs, total, era, settings, columns))
     filled = [(sample.process, sample.table) for sample in samples if sample.table is not None]
     tables = [table for _, table in filled]
     if not sum(table.events.weights.sum() for table in tables) > 0:
@@ -99,21 +106,20 @@ def read_simulation(config: SearchOptions, settings: Settings, columns: Sequence
     warn_of(doubts)
     cutflows = by_process(sample.cutflow for sample in samples)
     table = _as_one_table(_each_once(events), tables, membership)
-    return Simulation(events, membership, processes, process_of_row, cutflows, table, doubts)
+    is_by_era = all(background.era is not None for background in config.background)
+    return Simulation(events, membership, processes, process_of_row, cutflows, table, doubts, is_by_era)
 
 
-def _read(
+def _weighted(
     number: int,
     background: BackgroundConfig,
-    files: list[Any],
+    inputs: Sequence[SelectedInput],
+    total: Total,
     era: Era,
-    config: SearchOptions,
     settings: Settings,
     columns: Sequence[str],
 ) -> _Sample:
-    weight = weight_for(background, files, era.preparation)
-    inputs = selected(files, BACKGROUND, settings, weight, era.preparation)
-    total = _total_of(background, inputs, weight, era, config.tree, settings)
+    """Read the selected rows of the background of this `number`, and weight them to an era's luminosity."""
     assert background.cross_section is not None
     assert era.luminosity is not None
     factor = background.cross_section * era.luminosity / total.sum_weights

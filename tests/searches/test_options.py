@@ -197,7 +197,7 @@ def test_each_option_changes_what_the_search_does(searched, name):
 
 
 def test_no_option_is_left_untested():
-    elsewhere = {"bins", "define", "jobs", "scheduler", "statistics"}
+    elsewhere = {"bins", "define", "jobs", "scheduler", "statistics", "category", "era", "background"}
     assert {*EFFECTS, *elsewhere} == set(hepad.SearchConfig.model_fields)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import chdtri
 
 from hepad.fit import thresholds
+from hepad.fit.neighbours import strength
 from hepad.fit.peak import dip_between
 from hepad.searches.checks.excess import Excess
 from hepad.searches.checks.record import Check
@@ -12,11 +13,15 @@ _ANY_DIP = 0.01
 
 
 def shoulder(excess: Excess) -> Check:
-    """There must be a dip between the peak and each higher one, unless it is too narrow to be a part of that."""
-    peak = excess.peak
+    """There must be a dip between the peak and each higher one, unless it is too narrow to be a part of that.
+
+    A spike of noise on a peak's top is higher too, so a faint neighbour does not count.
+    """
+    peak, fit = excess.peak, excess.measurement.fit
     dips = [1.0]
-    for other in excess.measurement.fit.peaks[1:]:
-        if other.height > peak.height and other.width < thresholds.WIDTH_RATIO * peak.width:
+    for other in fit.peaks[1:]:
+        is_clear = strength(fit, other) > min(thresholds.DECISIVE, strength(fit, peak))
+        if is_clear and other.height > peak.height and other.width < thresholds.WIDTH_RATIO * peak.width:
             dips.append(dip_between(peak, other))
     return Check.at_least("shoulder", min(dips), _ANY_DIP)
 

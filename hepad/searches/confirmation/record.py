@@ -7,8 +7,7 @@ from scipy.special import ndtr
 from hepad.core.provenance import Record
 from hepad.searches.candidate import Candidate, nan_features
 from hepad.searches.checks.record import Check
-from hepad.searches.joint.record import ChannelFit
-from hepad.searches.regions.record import RegionSpectrum
+from hepad.searches.fit_records import ChannelFit, RegionSpectrum
 from hepad.searches.result import ResultRecord
 
 

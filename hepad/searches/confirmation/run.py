@@ -24,10 +24,10 @@ from hepad.searches.confirmation.categories import frozen_in_categories
 from hepad.searches.confirmation.reading import config_for
 from hepad.searches.confirmation.record import ConfirmationRecord
 from hepad.searches.confirmation.seen import refuse_seen_bins, refuse_seen_rows
+from hepad.searches.fit_records import ChannelFit
 from hepad.searches.histogram import cutflow_of_bins, refuse_rows_options
 from hepad.searches.inputs import read_inputs
 from hepad.searches.joint.fit import JointExcess
-from hepad.searches.joint.record import ChannelFit
 from hepad.searches.regions.fit import RegionData
 from hepad.searches.regions.recording import fitted_spectrum_of, region_spectrum_of
 from hepad.searches.result import SearchRecord

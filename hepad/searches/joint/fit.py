@@ -20,7 +20,7 @@ from hepad.searches.checks.excess import Excess
 from hepad.searches.checks.flagged_channels import flagged_channels
 from hepad.searches.checks.record import Check
 from hepad.searches.checks.table import checks_of, flags_of
-from hepad.searches.joint.record import ChannelFit
+from hepad.searches.fit_records import ChannelFit
 from hepad.searches.regions.recording import fitted_spectrum_of
 
 _MOST_ROUNDS = 3

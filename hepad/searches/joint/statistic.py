@@ -17,7 +17,7 @@ from hepad.fit.hunt import LARGEST_LISTED_P
 from hepad.fit.line_shape import LineShape
 from hepad.fit.peak import Peak
 from hepad.searches.candidate import Candidate
-from hepad.searches.channels import ALL_EVENTS, Channel, with_flags
+from hepad.searches.channels import ALL_EVENTS, Channel, joined_notes, with_flags
 from hepad.searches.checks.excess import Excess
 from hepad.searches.checks.table import checks_of, flags_of
 from hepad.searches.inputs import Inputs
@@ -98,19 +98,20 @@ class JointSearch(Statistic):
         """Search all events, each channel, and the other `sums` of channels. All have the bins of the first."""
         hunts: dict[Channel, Hunted] = {}
         flags: dict[str, str] = {}
-        notes: list[str] = []
+        notes = {}
         for channel in dict.fromkeys([ALL_EVENTS, *self._settings.channels, *sums]):
-            search = SpectrumSearch(self._settings, self._inputs.template_in(channel), self._line_shape)
+            template, sharing = self._inputs.template_in(channel), self._inputs.sharing_of(channel)
+            search = SpectrumSearch(self._settings, template, self._line_shape, sharing)
             edges = hunts[ALL_EVENTS].scope.spectrum.edges if hunts else None
             binned, mass = search.binned_events(self._inputs.data_in(channel), edges)
             if (hunt := search.hunted(binned, mass)) is not None:
                 hunts[channel] = hunt
             if channel in self._settings.channels or not hunts:
                 flags = with_flags(flags, binned.flags, channel)
-                notes += map(channel.said_of, binned.notes)
+                notes[channel] = binned.notes
             if not hunts:
                 break
-        return hunts, flags, notes
+        return hunts, flags, joined_notes(notes)
 
     def _fitted(
         self, hypothesis: Hypothesis, hunts: dict[Channel, Hunted], spectra: Sequence[ChannelSpectrum]

@@ -12,8 +12,8 @@ from hepad.searches.checks.excess import Excess
 from hepad.searches.checks.record import Check
 from hepad.searches.checks.region_excess import RegionExcess
 from hepad.searches.checks.table import flags_of
+from hepad.searches.fit_records import RegionSpectrum
 from hepad.searches.regions.fit import RegionData
-from hepad.searches.regions.record import RegionSpectrum
 from hepad.searches.spectrum.recording import background_tried
 
 NAME = "evidence"

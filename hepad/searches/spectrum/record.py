@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from hepad.core.arrays import Floats
 from hepad.fit.bias import Bias
+from hepad.searches.fit_records import BackgroundTried
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -55,35 +56,6 @@ class Curve:
 
     def __repr__(self) -> str:
         return f"Curve(first_bin={self.first_bin}, bins={len(self.counts)})"
-
-
-@dataclass(frozen=True)
-class BackgroundTried:
-    """One window and family of the background, fitted together with a candidate's peak.
-
-    Attributes
-    ----------
-    family
-        The family's name.
-    low, high
-        The masses between which it was fitted.
-    parameters
-        The number of its parameters that the data decide. That of a smooth background is no whole number, since each
-        higher degree is constrained more tightly.
-    deviance, degrees_of_freedom, p
-        The goodness of the fit: −2 ln L against a perfect fit, its mean for a true model, and its p-value.
-    error_factor
-        The error of a small yield, over its error if the background were known.
-    """
-
-    family: str
-    low: float
-    high: float
-    parameters: float
-    deviance: float
-    degrees_of_freedom: float
-    p: float
-    error_factor: float
 
 
 @dataclass(frozen=True, repr=False, eq=False)

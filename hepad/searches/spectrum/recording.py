@@ -12,7 +12,8 @@ from hepad.fit.windows import Option
 from hepad.searches.checks.excess import Excess
 from hepad.searches.checks.record import Check
 from hepad.searches.checks.rivals import rival_of
-from hepad.searches.spectrum.record import BackgroundTried, Curve, FittedPeak, PeakFit, SpectrumFit
+from hepad.searches.fit_records import BackgroundTried
+from hepad.searches.spectrum.record import Curve, FittedPeak, PeakFit, SpectrumFit
 
 
 def spectrum_fit_of(

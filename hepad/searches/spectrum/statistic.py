@@ -51,12 +51,18 @@ class SpectrumSearch(Statistic):
         A table or histogram of the background, if there is one.
     line_shape
         The shape of the signal, if the user gave one.
+    sharing
+        All the data that the reference serves, over those that are searched here.
     """
 
     def __init__(
-        self, settings: Settings, reference: Events | Histogram | None = None, line_shape: LineShape | None = None
+        self,
+        settings: Settings,
+        reference: Events | Histogram | None = None,
+        line_shape: LineShape | None = None,
+        sharing: float = 1.0,
     ) -> None:
-        self._settings = settings
+        self._settings, self._sharing = settings, sharing
         self._reference = as_counts(reference) if isinstance(reference, Histogram) else reference
         self._line_shape = line_shape
         self._resolution = settings.resolution if line_shape is None else line_shape.relative_width
@@ -107,8 +113,9 @@ class SpectrumSearch(Statistic):
             flags["no_spectrum"] = "the spectrum was not searched, since none of it lies in the range"
             return None
         scope = self.scope_of(spectrum)
-        reference = None if self._reference is None else Reference.of(self._reference, scope.spectrum.edges)
-        if reference is not None:
+        reference = None
+        if self._reference is not None:
+            reference = Reference.of(self._reference, scope.spectrum.edges, self._sharing)
             scope = _following(scope, reference, notes)
         found = find_peaks(scope)
         if not found.is_complete:

@@ -13,7 +13,7 @@ from hepad.core.provenance import Record
 from hepad.core.regions import Window
 from hepad.searches.candidate import Candidate, peak_window, selection_of
 from hepad.searches.combined import with_sums
-from hepad.searches.regions.record import RegionSpectrum
+from hepad.searches.fit_records import RegionSpectrum
 from hepad.searches.settings import Settings
 from hepad.searches.statistic import Experiment
 from hepad.searches.views.comparison import Comparison, clipped, edges_for, feature_distributions, pulls_of
