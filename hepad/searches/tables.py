@@ -149,6 +149,10 @@ def loaded(
 
     order = np.lexsort((content_hashes, masses))  # the same for any order of the rows
     first_rows = np.cumsum([0, *(part.rows for part in inputs)]).tolist()
+    files = []
+    for part, era, first_row in zip(inputs, eras, first_rows, strict=False):
+        made_with = part.settings if era is None else _without_own_of_era(part, settings.preparation)
+        files.append(File(part.name, first_row, made_with, part.cutflow))
     return Loaded(
         name=name_of(inputs),
         events=events[order],
@@ -159,9 +163,21 @@ def loaded(
         ids=ids,
         cutflow=cutflow_of(table.inputs),
         sources=[origin for part in inputs for origin in part.origins],
-        files=[File(part.name, first_rows[k], part.settings, part.cutflow) for k, part in enumerate(inputs)],
+        files=files,
         membership=joined_memberships([_membership(part, era) for part, era in zip(inputs, eras, strict=True)]),
         cutflows=tuple(_cutflow_in(era, table.inputs, eras) for era in dict.fromkeys(eras)),
+    )
+
+
+def _without_own_of_era(part: SelectedInput, shared: Preparation) -> FeatureSettings:
+    """Return an input's settings without the cuts and definitions of its era, in which eras are meant to differ."""
+    own, shared_cuts = part.request.preparation, [cut.text for cut in shared.cuts]
+    own_cuts = [name for cut, name in zip(own.cuts, part.recorded_cuts, strict=False) if cut.text not in shared_cuts]
+    own_names = set(own.defined) - set(shared.defined)
+    return replace(
+        part.settings,
+        cuts=tuple(name for name in part.settings.cuts if name not in own_cuts),
+        definitions={name: text for name, text in part.settings.definitions.items() if name not in own_names},
     )
 
 

@@ -14,7 +14,7 @@ from hepad.core.cutflow import CutFlow
 from hepad.core.expressions.expression import Expression
 from hepad.core.provenance import Record
 from hepad.core.regions import SignalRegion
-from hepad.features.cuts import cut_masks, passing, step_name
+from hepad.features.cuts import cut_masks, passing, recorded_name, step_name, user_cuts
 from hepad.features.preparation import AS_STORED, Preparation
 from hepad.features.settings import FeatureSettings
 from hepad.features.table import Table, open_table, origin
@@ -91,6 +91,7 @@ class SelectedInput:
     masses: Array | None
     weights: Floats | None
     settings: FeatureSettings
+    recorded_cuts: list[str]  # what those settings call each cut of the request
     origin: Record  # the input itself
     origins: list[Record]  # the files that its rows first came from
     precision: np.dtype[Any]  # that holds all its features
@@ -159,6 +160,7 @@ def select(given: Any, request: TableRequest) -> SelectedInput:
             masses=masses,
             weights=weights_of(table, request.weighting, passing(cuts, table.rows), request.features),
             settings=table.settings,
+            recorded_cuts=[recorded_name(cut) for cut in user_cuts(table)],
             origin=itself,
             origins=table.origins(given) if is_file else [itself],
             precision=precision,

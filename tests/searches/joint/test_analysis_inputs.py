@@ -103,6 +103,7 @@ def test_the_written_config_repeats_the_search_and_names_stay_text(analysis, tmp
 def test_the_definitions_of_an_era_and_of_the_search_may_read_each_other(analysis):
     eras = [era | {"define": {"tags": f"doubled / {k}"}} for k, era in zip((2, 4), analysis["era"], strict=True)]
     define = {"is_tagged": "tags >= 1", "doubled": "2 * nb"}
+    eras[0]["cut"] = "mjj > 0"
     flows = hepad.search(era=eras, define=define, cut="is_tagged", **QUICK).cutflows
     early, late = (categorised(seed, events=3000) for seed in (0, 1))
     expected = [np.sum(early["nb"] >= 1), np.sum((late["nb"] >= 2) & (late["mjj"] > 2500))]
