@@ -128,6 +128,23 @@ def test_a_limit_of_format_2(tmp_path):
         )
 
 
+def test_an_analysis_of_0_3(tmp_path):
+    shutil.unpack_archive(SAMPLES / "analysis_0_3.zip", tmp_path)
+    search, limit = hepad.load_result(tmp_path / "search"), hepad.load_result(tmp_path / "limit")
+    stored = read_json(tmp_path / "search/result.json")["candidates"][0]
+    assert [(fit.era, fit.category, fit.signal_events) for fit in search.candidates[0].channels] == [
+        (fit["era"], fit["category"], fit["signal_events"]) for fit in stored["channels"]
+    ]
+    assert [stack.category for stack in search.stacks] == [None, "tagged", "untagged", None, None]
+    assert [flow.process for flow in search.cutflows] == ["Data", "Data", "QCD", "QCD"]
+    (point,) = limit.points
+    assert (len(point.categories), point.model.limit()) == (4, pytest.approx(point.observed, rel=1e-4))
+    config, _ = limit_config.config_of(tmp_path / "analysis.toml", {})
+    assert ([era.name for era in config.search.era], config.luminosity) == (["2016", "2017"], 100)
+    written, _ = limit_config.config_of(tmp_path / "limit/limit.toml", {})
+    assert (written.systematic, written.search.category) == (config.systematic, config.search.category)
+
+
 def test_the_checkpoints_of_0_2(later):
     folders = [*later.glob("*/*toys"), *later.glob("*/injections")]
     assert len(folders) == 4
@@ -180,7 +197,7 @@ def format_of(path):
 
 def files_in(folder):
     """Without those whose formats belong to other programs, and without figures and pages."""
-    foreign = ("workspace*.json", "datacard.txt", "shapes.root", "hepdata.zip", "*.yaml", "*.pdf", "*.html")
+    foreign = ("workspace*.json", "datacard.txt", "shapes.root", "hepdata.zip", "*.yaml", "*.pdf", "*.html", "*.tex")
     return [path for path in folder.rglob("*.*") if not any(map(path.match, foreign))]
 
 

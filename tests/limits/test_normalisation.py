@@ -166,7 +166,7 @@ def test_parts_beside_their_merged_file_are_refused(parts, generated):
         write(f"part_{k}.root", {"mjj": MASSES[k::2], "genWeight": job[:300]}, runs_of(job))
     weights = np.c_[jobs[0][:300], jobs[1][:300]].ravel()
     write("merged.root", {"mjj": MASSES, "genWeight": weights}, runs_of(*jobs))
-    with pytest.raises(HepadError, match="all its events are in the signal's other files too"):
+    with pytest.raises(HepadError, match="all its events are in the sample's other files too"):
         signal_of([parts, "merged.root"], generated=generated)
 
 
