@@ -194,11 +194,14 @@ def test_rediscover_the_z(reader):
 def test_from_nanoaod_to_a_limit(reader):
     printed = reader.follow(page := "tutorials/nanoaod-to-limit.md")
     assert [line for line in quoted_output(page) if line not in printed] == []
-    assert not result_in("blind")["flags"]
+    search = result_in("search")
+    assert not search["flags"]
+    stack = search["stacks"][0]
+    assert sum(stack["data"]) == pytest.approx(np.sum(list(stack["processes"].values())), rel=0.02)
     points = result_in("limits", "limit.json")["points"]
-    assert [point["observed"] < point["theory"] for point in points] == [True, True, False]
-    assert all(1 < point["expected"][2] < min(5, point["inclusive_expected"] / 3) for point in points)
-    assert all(Path("limits", name).exists() for name in ("hepdata.zip", "fits/3500/datacard.txt", "report.html"))
+    assert [point["observed"] < point["theory"] for point in points[::2]] == [True, False]
+    assert all(len(point["categories"]) == 4 for point in points)
+    assert all(Path("limits", name).exists() for name in ("hepdata.zip", "fits/700/datacard.txt", "cutflow.tex"))
 
 
 @pytest.mark.slow

@@ -24,7 +24,8 @@ def moves_with_mass(excess: RegionExcess) -> Check | None:
     """The odds for an echo must be low on one side, and not decisive on the other, as where a ridge slows down.
 
     The value is the logarithm of the lower odds, or by how much that of the higher ones is more than decisive. A second
-    particle in the region looks like an echo on its side, so that side is not decisive.
+    particle in the region looks like an echo on its side, so that side is not decisive. Nor is either side of a peak so
+    wide that the background's own features change from one slice to the next.
     """
     peak = excess.peak
     distance = (np.log(excess.events.mass.clip(1e-300)) - np.log(peak.mass)) / peak.relative_width
@@ -37,6 +38,8 @@ def moves_with_mass(excess: RegionExcess) -> Check | None:
 
     neighbours = [other for other in excess.clear_neighbours if overlap(other, peak)]
     taken = {np.sign(other.mass - peak.mass) for other in neighbours}
+    if thresholds.OVERLAP * peak.relative_width > thresholds.DRIFT_LENGTH:
+        taken = set(sides)
 
     log_odds = []
     for box in excess.selection.boxes:

@@ -7,8 +7,10 @@ import numpy as np
 
 from hepad.core.regions import Window
 from hepad.fit import thresholds
+from hepad.fit.neighbours import overlap
 from hepad.fit.peak import Peak
 from hepad.searches.candidate import Candidate
+from hepad.searches.checks.record import Check
 from hepad.searches.checks.table import flags_of
 from hepad.searches.checks.uneven_parts import Dip, uneven_parts
 
@@ -26,6 +28,8 @@ def joined(
     """
     if dips is not None:
         inclusive = [_beside_dips(one, dips) for one in inclusive]
+    edges = [one for one in in_regions if "edge" in one.flags]
+    inclusive = [_beside_edges(one, edges) for one in inclusive]
     sought = [one for one in in_regions if searched.low <= one.mass < searched.high]
     listed: list[Candidate] = []
     for one in sorted([*inclusive, *sought], key=lambda candidate: candidate.log_p):
@@ -53,6 +57,19 @@ def _beside_dips(candidate: Candidate, dips: Sequence[Dip]) -> Candidate:
     """Add the check of a peak among all events that needs the regions."""
     check = uneven_parts(Peak(mass=candidate.mass, width=candidate.width), candidate.local_z or 0, dips)
     return replace(candidate, checks=(*candidate.checks, check), flags=candidate.flags | flags_of([check]))
+
+
+def _beside_edges(candidate: Candidate, edges: Sequence[Candidate]) -> Candidate:
+    """A narrow peak may lose a little to a step, but not where a region has shown that the background has one."""
+    peak = Peak(mass=candidate.mass, width=candidate.width)
+    stronger = [Peak(mass=one.mass, width=one.width) for one in edges if one.log_p < candidate.log_p]
+    if not any(overlap(peak, other) for other in stronger):
+        return candidate
+    checks = [
+        Check.at_least("edge", check.value, max(check.threshold, 0)) if check.name == "edge" else check
+        for check in candidate.checks
+    ]
+    return replace(candidate, checks=tuple(checks), flags=flags_of(checks) | candidate.flags)
 
 
 def _hides(stronger: Candidate, weaker: Candidate) -> bool:

@@ -8,12 +8,14 @@ from spectrum_samples import ROUGH, SMOOTH, Smooth, empty_tail, plain_peak
 import hepad
 from hepad.core.regions import Window
 from hepad.fit import model
+from hepad.fit.frozen import measure_size
 from hepad.fit.measurement import measure
 from hepad.fit.peak import Peak
 from hepad.fit.scope import Scope
 from hepad.fit.spectrum import MassSpectrum
 from hepad.searches.checks import shape, table
 from hepad.searches.checks.excess import Excess
+from hepad.searches.checks.shape import shoulder
 
 EDGES = np.linspace(100, 180, 161)
 BACKGROUND = SMOOTH["exponential"].expected(50_000, EDGES)
@@ -74,6 +76,16 @@ def test_a_peak_on_the_flank_of_a_higher_one_is_a_shoulder():
     counts = BACKGROUND + bell(30_000, 130, 1.5) + bell(9000, 126, 4)
     assert "shoulder" in candidate_at(126, (counts.round(), EDGES)).flags
     assert candidate_at(130, (counts.round(), EDGES)).trusted
+
+
+def test_a_faint_spike_on_its_top_makes_no_peak_a_shoulder():
+    counts = BACKGROUND + bell(1100, 130, 3)
+    counts[np.searchsorted(EDGES, 130)] += 3.9 * np.sqrt(counts[np.searchsorted(EDGES, 130)])
+    scope = Scope(MassSpectrum.of_counts(counts.round(), EDGES), hepad.Window(110, 150))
+    peak, spike = Peak(mass=130, width=3, events=1100), Peak(mass=130.2, width=0.02, events=100)
+    measurement = measure_size(scope, peak, [spike])
+    assert measurement.fit.peaks[1].height > measurement.peak.height
+    assert shoulder(Excess(scope, measurement)).passed
 
 
 def test_a_wide_bump_of_two_percent_is_faint():

@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 from backgrounds import FEATURES, background, with_peak
-from region_samples import z_veto
+from region_samples import wide_resonance, z_veto
 from scipy.special import expit
+from support import reference
 
 import hepad
 
@@ -110,3 +111,10 @@ def test_a_peak_that_the_simulation_has_too_is_flagged_and_a_plain_one_costs_not
 
 def _bell(mass):
     return np.exp(-0.5 * ((mass - 3500) / 105) ** 2)
+
+
+@pytest.mark.slow
+def test_the_changing_features_far_from_a_wide_peak_are_no_echo():
+    table, keywords = wide_resonance(reference("data/sim"), 0)
+    candidate = hepad.search(table, jobs=1, **keywords).candidates[0]
+    assert (candidate.trusted, candidate.width / candidate.mass) == (True, pytest.approx(0.15, abs=0.02))

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from hepad import Candidate, Window
+from hepad import Candidate, Check, Window
 from hepad.fit.peak import Peak
 from hepad.searches.checks.uneven_parts import Dip
 from hepad.searches.regions import joining
@@ -35,6 +35,14 @@ def test_a_flagged_excess_hides_no_trusted_one():
     step = replace(INCLUSIVE, log_p=-500, flags={"edge": "a step fits as well"})
     assert [one.log_p for one in joined([step], [IN_REGION])] == [-500, -200]
     assert [one.log_p for one in joined([INCLUSIVE], [replace(IN_REGION, flags={"edge": ""})])] == [-200, -20]
+
+
+def test_a_narrow_peak_must_beat_a_step_where_a_region_has_shown_one():
+    narrow = replace(INCLUSIVE, width=20, checks=(Check.at_least("edge", -3, -7),))
+    edge = replace(IN_REGION, flags={"edge": ""})
+    assert list(joined([narrow], [edge])[1].flags) == ["edge"]
+    assert joined([narrow], [replace(edge, mass=4000)])[1].trusted
+    assert joined([replace(narrow, checks=(Check.at_least("edge", 1, -7),))], [edge])[1].trusted
 
 
 def test_particles_at_other_masses_or_of_far_other_widths_all_stay():
