@@ -13,6 +13,7 @@ from hepad.fit.terms import Term
 
 NODES = 3
 _NODE_PLACES, _NODE_WEIGHTS = np.polynomial.legendre.leggauss(NODES)
+_ONES = np.ones(NODES)
 _COARSE_CELLS = 32
 _TIE_BREAK = 1e-11  # in ln m; without it, rounding would choose between two edges that are equally near
 _OUTWARDS = np.array([0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 2.5, 3, 4, 5, 6.5, 8, 11, 16, 24])
@@ -85,7 +86,7 @@ class Cells:
 
     def summed(self, per_point: Floats) -> Floats:
         """Add up the points of each cell. They lie along the last axis."""
-        return per_point.reshape(*per_point.shape[:-1], len(self.counts), NODES) @ np.ones(NODES)
+        return per_point.reshape(*per_point.shape[:-1], len(self.counts), NODES) @ _ONES
 
     def exposure_with(self, terms: Sequence[Term]) -> Floats:
         """Return each cell's exposure, times the factors among these terms."""

@@ -8,6 +8,7 @@ Each coefficient has a Gaussian constraint around 0. The fit minimises the devia
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -74,25 +75,25 @@ class Model:
     @cached_property
     def places(self) -> list[slice]:
         """Where each term's parameters stand among all."""
-        stops = len(self.coefficients) + np.cumsum([len(term.free) for term in self.terms], dtype=int)
-        return [slice(stop - len(term.free), stop) for term, stop in zip(self.terms, stops, strict=True)]
+        ends = accumulate((len(term.free) for term in self.terms), initial=len(self.coefficients))
+        return [slice(start, stop) for start, stop in pairwise(ends)]
 
     @cached_property
     def stiffness(self) -> Floats:
         """The inverse variance of each parameter's constraint. Those of the terms have none."""
-        return np.r_[self.constraints**-2, np.zeros(len(self.free))]
+        return np.concatenate([self.constraints**-2, np.zeros(len(self.free))])
 
     @cached_property
     def scales(self) -> Floats:
         """How well each parameter is known without any data."""
-        return np.r_[self.constraints, [parameter.scale for parameter in self.free]]
+        return np.concatenate([self.constraints, [parameter.scale for parameter in self.free]])
 
     @cached_property
     def bounds(self) -> tuple[Floats, Floats]:
         """The least and the largest value of each parameter."""
         unbounded = np.full(len(self.coefficients), np.inf)
-        low = np.r_[-unbounded, [parameter.low for parameter in self.free]]
-        return low, np.r_[unbounded, [parameter.high for parameter in self.free]]
+        low = np.concatenate([-unbounded, [parameter.low for parameter in self.free]])
+        return low, np.concatenate([unbounded, [parameter.high for parameter in self.free]])
 
     @cached_property
     def is_size(self) -> Mask:
@@ -223,8 +224,8 @@ class Fit:
     @cached_property
     def curvature(self) -> Floats:
         """The information with the constraints. A parameter on which the data are silent is known to its scale."""
-        scales = self.start.scales
-        return self.information * (1 + 1e-12 * np.eye(len(scales))) + np.diag(scales**-2)
+        diagonal = self.information.diagonal() * (1 + 1e-12) + self.start.scales**-2
+        return _with_diagonal(self.information.copy(), diagonal)
 
     @cached_property
     def covariance(self) -> Floats:
@@ -241,9 +242,10 @@ class Fit:
 
         The damping holds back the shapes, each in units of its scale. Only a strong one holds back the sizes too.
         """
-        curvature = self.curvature * np.outer(is_free, is_free)
-        diagonal = self.curvature.diagonal() * (1 + 1e-9 * damping**2)
-        np.fill_diagonal(curvature, diagonal + damping * self.start.brakes)
+        diagonal = self.curvature.diagonal()
+        if damping:
+            diagonal = diagonal * (1 + 1e-9 * damping**2) + damping * self.start.brakes
+        curvature = _with_diagonal(self.curvature * (is_free[:, None] & is_free), diagonal)
         _, step, has_failed = lapack.dposv(curvature, self.descent * is_free)
         return self.step(is_free, 30 * damping + 1) if has_failed and damping < 1e6 else step
 
@@ -270,8 +272,14 @@ class Fit:
         return float(chdtrc(self.degrees_of_freedom, self.deviance))
 
 
+def _with_diagonal(matrix: Floats, diagonal: Floats) -> Floats:
+    """Put a new diagonal into a square matrix, and return that."""
+    matrix.flat[:: len(matrix) + 1] = diagonal
+    return matrix
+
+
 def inverse(matrix: Floats) -> Floats:
     """Invert a positive matrix whose diagonal spans many orders of magnitude."""
     scales = matrix.diagonal() ** -0.5
-    scaling = np.outer(scales, scales)
+    scaling = scales[:, None] * scales
     return np.linalg.inv(matrix * scaling) * scaling

@@ -1,6 +1,7 @@
 """What a model needs to know of a peak, or of a break in the background."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -56,11 +57,17 @@ class Term:
         """Return the curve at these values of the free parameters, and a row with its derivative by each."""
         if not self.free:
             return self.curve(mass), np.empty((0, len(mass)))
-        steps = np.array([_STEP * parameter.scale for parameter in self.free])
-        points = values + np.vstack([np.zeros(len(steps)), np.diag(steps)])
-        columns = {parameter.name: points[:, [k]] for k, parameter in enumerate(self.free)}
+        steps, shifts = self._steps
+        points = values[:, None, None] + shifts
+        columns = {parameter.name: own for parameter, own in zip(self.free, points, strict=True)}
         curves = self.curve(mass, **columns)
-        return curves[0], (curves[1:] - curves[0]) / steps[:, None]
+        return curves[0], (curves[1:] - curves[0]) / steps
+
+    @cached_property
+    def _steps(self) -> tuple[Floats, Floats]:
+        """Each parameter's step, and its shift in each curve: the first is not shifted, and each other in one."""
+        steps = np.array([[_STEP * parameter.scale] for parameter in self.free])
+        return steps, (steps * np.eye(len(steps), len(steps) + 1, 1))[:, :, None]
 
     @property
     def is_linear(self) -> bool:
