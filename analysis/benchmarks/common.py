@@ -12,13 +12,21 @@ from scipy.stats import norm, rankdata
 import hepad
 from hepad.features.sets import FEATURE_SETS
 
-DATA = Path(__file__).parents[2] / "data"
+PROJECT = Path(__file__).resolve().parents[2]
+DATA = PROJECT / "data"
 
 
 def use_one_core() -> None:
     """For this process and its children, where the system allows it. Every library is also told to use one thread."""
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+
+
+def environment_of(checkout: Path) -> dict[str, str]:
+    """For a child process that runs the hepad in this folder, and keeps its bytecode as an installed one does."""
+    if not (checkout / "hepad").is_dir():
+        raise SystemExit(f"{checkout} is no checkout of hepad")
+    return os.environ | {"PYTHONPATH": str(checkout.resolve()), "PYTHONDONTWRITEBYTECODE": ""}
 
 
 def timed(function, *arguments, **options):

@@ -1,4 +1,7 @@
-"""File to features on one core, as whole commands: hepad against FastJet contrib, and ROOT input against HDF5."""
+"""File to features on one core, as whole commands: hepad against FastJet contrib, and ROOT input against HDF5.
+
+Each command also runs on 15 events. That is its start-up, which is taken off.
+"""
 
 import argparse
 import subprocess
@@ -15,6 +18,8 @@ from common import processor_timed, use_one_core, write_events
 
 import hepad
 from hepad.features.sets import FEATURE_SETS
+
+_FEW = 15
 
 
 def run(*words) -> float:
@@ -45,19 +50,23 @@ def as_ttree(path: Path) -> Path:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--events", type=int, default=50_000)
+    parser.add_argument("--events", type=int, default=20_000)
     count = parser.parse_args().events
     use_one_core()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        features(write_events(folder / "warm.h5", 15))  # compiles the kernels, if that is still to do
-        events = write_events(folder / "events.h5", count)
-        seconds = {
-            "FastJet + contrib, HDF5": run(Path(__file__).with_name("peer_features.py"), events, folder / "taus.npy"),
-            "hepad, HDF5": features(events),
-            "hepad, ROOT TTree": features(as_ttree(events)),
-            "Reading and jets alone": processor_timed(read_and_cluster, events)[0],
+        few, events = write_events(folder / "few.h5", _FEW), write_events(folder / "events.h5", _FEW + count)
+        features(few)  # compiles the kernels, if that is still to do
+        programs = {
+            "FastJet + contrib, HDF5": lambda path: run(Path(peer_features.__file__), path, folder / "taus.npy"),
+            "hepad, HDF5": features,
+            "hepad, ROOT TTree": lambda path: features(as_ttree(path)),
+            "Reading and jets alone": lambda path: processor_timed(read_and_cluster, path)[0],
         }
+        seconds = {}
+        for label, program in programs.items():
+            start_up = program(few)
+            seconds[label] = program(events) - start_up
         table = hepad.read_table(f"{events}.out.root")
         ours = np.column_stack([table[column].to_numpy() for column in FEATURE_SETS["extended3"][2:]])
         agreement = np.isclose(ours, np.load(folder / "taus.npy").reshape(ours.shape), rtol=1e-4, atol=0).mean()
