@@ -26,6 +26,8 @@ def kernel(*, fastmath: frozenset[str] = frozenset()) -> Callable[[Function], Fu
         # that fill one cache at the same time could overwrite each other's code.
         function.__qualname__ += "_" + _digest(Path(function.__code__.co_filename).parent)
         dispatcher = _dispatcher(function, fastmath)
+        # Kernels take plain arrays, so they do not wait for the extensions that other libraries have for numba.
+        dispatcher._compilation_chain_init_hook = lambda: None  # noqa: SLF001
         with suppress(RuntimeError):  # neither the install nor the home directory is writable
             dispatcher._cache = _Cache(function)  # noqa: SLF001
         return cast(Function, dispatcher)

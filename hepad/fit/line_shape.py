@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+import scipy  # which loads the slow scipy.ndimage only when that is used
 
 from hepad.core.arrays import Floats
 from hepad.core.errors import HepadError
@@ -49,7 +49,7 @@ class LineShape:
         high = min(mass[-1] + 3 * core_width, low_of_half + step * _MOST_BINS / 2)
         counts, edges = np.histogram(mass, np.arange(low, high, step), weights=weights)
         bandwidth = _BINS_PER_WIDTH * events**-0.2  # Silverman's rule
-        smooth = gaussian_filter1d(counts, bandwidth, mode="constant").clip(0)
+        smooth = scipy.ndimage.gaussian_filter1d(counts, bandwidth, mode="constant").clip(0)
 
         centres = (edges[1:] + edges[:-1]) / 2
         upper_half = smooth > smooth.max() / 2

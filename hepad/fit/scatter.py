@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # which loads the slow scipy.ndimage only when that is used
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.ndimage import minimum_filter1d
 from scipy.special import chdtrc, ndtr
 
 from hepad.core.arrays import Floats
@@ -47,7 +47,7 @@ def _mean_square_of_noise(squares: Floats, reach: int) -> tuple[float, float]:
     mean_square = float(np.median(squares)) / _MEDIAN_SQUARE
     count = len(squares)
     for _ in range(10):
-        is_noise = minimum_filter1d(squares <= 3**2 * mean_square, 2 * reach + 1)
+        is_noise = scipy.ndimage.minimum_filter1d(squares <= 3**2 * mean_square, 2 * reach + 1)
         if not is_noise.any():
             break
         mean_square = float(squares[is_noise].mean()) / _MEAN_SQUARE_WITHIN_3_SIGMA

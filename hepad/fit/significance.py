@@ -1,7 +1,7 @@
 """The local significance of a peak, from the likelihood ratio."""
 
 import numpy as np
-from scipy.optimize import brentq
+import scipy  # which loads the slow scipy.optimize only when that is used
 from scipy.special import gammainc, kl_div, ndtri
 
 
@@ -23,6 +23,6 @@ def local_significance(gain: float, signal_events: float) -> float:
     least, most = -100.0, 20.0
     if not excess_gain(least) > 0 > excess_gain(most):
         return asymptotic
-    background = np.exp(brentq(excess_gain, least, most))
+    background = np.exp(scipy.optimize.brentq(excess_gain, least, most))
     p_value = gammainc(signal_events + background, background)
     return float(np.clip(-ndtri(p_value), 0, asymptotic))

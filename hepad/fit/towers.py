@@ -1,7 +1,7 @@
 """The maxima that tower over all around them. A polynomial can follow one, so they are no excess over it."""
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+import scipy  # which loads the slow scipy.ndimage only when that is used
 
 from hepad.core.arrays import Floats
 from hepad.core.maxima import find_peaks, peak_widths
@@ -26,8 +26,8 @@ def towers_in(scope: Scope, known: Floats) -> list[Peak]:
     found = []
     smoothing = 0.5  # in bins; a tower of few events stands out only once it is smoothed
     while smoothing < len(bins) / 10:
-        height = gaussian_filter1d(density, smoothing, mode="nearest")
-        noise = np.sqrt(gaussian_filter1d(variance, smoothing) / (2 * np.sqrt(np.pi) * smoothing))
+        height = scipy.ndimage.gaussian_filter1d(density, smoothing, mode="nearest")
+        noise = np.sqrt(scipy.ndimage.gaussian_filter1d(variance, smoothing) / (2 * np.sqrt(np.pi) * smoothing))
         tops, properties = find_peaks(height, prominence=np.maximum(height / 2, thresholds.CLEAR_Z * noise))
         _, _, lower, upper = peak_widths(height, tops)
         for top, prominence, *sides in zip(tops, properties["prominences"], lower, upper, strict=True):

@@ -5,7 +5,7 @@ fluctuation would give the low bins too much weight.
 """
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+import scipy  # which loads the slow scipy.ndimage only when that is used
 
 from hepad.core.arrays import Floats, Mask
 
@@ -43,7 +43,7 @@ def smooth_offset(edges: Floats, values: Floats, variances: Floats, is_used: Mas
 
 
 def _smoothed(values: Floats) -> Floats:
-    return gaussian_filter1d(values, _SMOOTHING, mode="reflect")
+    return scipy.ndimage.gaussian_filter1d(values, _SMOOTHING, mode="reflect")
 
 
 def _polynomial_variances(edges: Floats, variances: Floats, known: Mask) -> Floats:

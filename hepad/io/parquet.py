@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from hepad.core import provenance
-from hepad.core.arrays import Columns
+from hepad.core.arrays import Array, Columns
 from hepad.core.cutflow import CutFlow
 from hepad.core.provenance import Record
 from hepad.io.damage import Damaged
@@ -69,10 +69,20 @@ class ParquetSource(Source):
                     values = values.cast(pa.float64()) if has_gaps and not pa.types.is_floating(values.type) else values
                 except pa.ArrowInvalid:
                     raise self.error(f"the column '{name}' has gaps among 64-bit integers; fill them in") from None
-                columns[name] = values.to_numpy(zero_copy_only=False)
+                columns[name] = _numbers(values)
             else:
                 columns[name] = _without_needless_options(ak.from_arrow(values)[tuple(inner)])
         return columns
+
+
+def _numbers(values: Any) -> Array:
+    """Return an Arrow array for NumPy. Arrow's own way loads pandas, which takes longer than reading most files."""
+    is_plain = pa.types.is_floating(values.type) or pa.types.is_integer(values.type)
+    if not is_plain or values.null_count:
+        return values.to_numpy(zero_copy_only=False)
+    numbers = np.frombuffer(values.buffers()[1] or b"", values.type.to_pandas_dtype(), values.offset + len(values))
+    numbers.flags.writeable = False
+    return numbers[values.offset :]
 
 
 def _describe(field: Any) -> list[tuple[tuple[str, ...], Column]]:
@@ -97,7 +107,9 @@ class _Cursor:
 
     def __init__(self, file: Any, fields: tuple[str, ...], groups: list[int], batch_rows: int) -> None:
         self._file, self._fields, self._groups, self._batch_rows = file, list(fields), groups, batch_rows
-        self._held = self._empty = file.schema_arrow.empty_table().select(self._fields)
+        schema = pa.schema(map(file.schema_arrow.field, fields))
+        no_rows = pa.RecordBatch.from_arrays([pa.nulls(0, field.type) for field in schema], schema=schema)
+        self._held = self._empty = pa.Table.from_batches([no_rows])  # `empty_table` would load pandas
         self._first = 0  # the row at which `_held` starts
         self._batches: Iterator[Any] | None = None
 

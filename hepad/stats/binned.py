@@ -8,8 +8,8 @@ from dataclasses import KW_ONLY, dataclass, replace
 from functools import cache, cached_property
 
 import numpy as np
+import scipy  # which loads the slow scipy.optimize only when that is used
 from numpy.typing import ArrayLike
-from scipy.optimize import brentq, minimize_scalar
 from scipy.special import log_ndtr, ndtri
 
 from hepad.core.arrays import Floats
@@ -145,8 +145,8 @@ class BinnedModel:
         reach = self._unit
         while excess(best + reach) < 0:
             reach *= 3
-        high = brentq(excess, best, best + reach, xtol=1e-5 * reach)
-        low = brentq(excess, 0.0, best, xtol=1e-5 * reach) if excess(0.0) > 0 else 0.0
+        high = scipy.optimize.brentq(excess, best, best + reach, xtol=1e-5 * reach)
+        low = scipy.optimize.brentq(excess, 0.0, best, xtol=1e-5 * reach) if excess(0.0) > 0 else 0.0
         return float(low), float(high)
 
     def cls(self, strength: ArrayLike) -> Floats:
@@ -215,10 +215,12 @@ class BinnedModel:
             low, high = high, 3 * high
         if not cls(low) >= LEVEL > cls(high):
             raise failed_fit("a limit", "check the yields and their variations for extreme values")
-        # On this scale CLs is nearly a straight line, so that few fits are needed.
-        return float(
-            brentq(lambda mu: ndtri(max(float(cls(mu)), 1e-300) / 2) - ndtri(LEVEL / 2), low, high, xtol=1e-6 * low)
-        )
+
+        def distance(mu: float) -> float:
+            """On this scale CLs is nearly a straight line, so that few fits are needed."""
+            return float(ndtri(max(float(cls(mu)), 1e-300) / 2) - ndtri(LEVEL / 2))
+
+        return float(scipy.optimize.brentq(distance, low, high, xtol=1e-6 * low))
 
     @property
     def _unit(self) -> float:
@@ -262,7 +264,7 @@ class BinnedModel:
         alone = ((self.observed - self.background)[used] / self.signal[used]).clip(0)
         mu = alone[0]
         if alone.min() < alone.max():
-            result = minimize_scalar(self._deviance, bounds=(0, alone.max()), options={"xatol": 1e-12})
+            result = scipy.optimize.minimize_scalar(self._deviance, bounds=(0, alone.max()), options={"xatol": 1e-12})
             if not has_converged(result):
                 raise failed_fit("a binned model", "check its yields for extreme values")
             mu = result.x

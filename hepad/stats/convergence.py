@@ -1,12 +1,12 @@
 """What happens when a numerical fit fails: its numbers are never reported."""
 
 import numpy as np
-from scipy.optimize import OptimizeResult
+import scipy
 
 from hepad.core.errors import HepadError
 
 
-def has_converged(result: OptimizeResult) -> bool:
+def has_converged(result: "scipy.optimize.OptimizeResult") -> bool:
     """Tell whether one of SciPy's minimisers has ended at a minimum, with finite numbers."""
     return bool(result.success and np.isfinite(result.x).all() and np.isfinite(result.fun).all())
 

@@ -8,7 +8,7 @@ and then let go.
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy  # which loads the slow scipy.optimize only when that is used
 
 from hepad.core.arrays import Floats, Ints
 from hepad.stats.convergence import failed_fit, has_converged
@@ -84,7 +84,9 @@ def _descend(likelihood: Likelihood, counts: Counts, start: Floats, free: Ints) 
 
     for _ in range(_DESCENTS):
         units, bounds = _scales(likelihood, x, free)
-        result = minimize(scaled, 0 * units, (x, units), "L-BFGS-B", jac=True, bounds=bounds, options=_OPTIONS)
+        result = scipy.optimize.minimize(
+            scaled, 0 * units, (x, units), "L-BFGS-B", jac=True, bounds=bounds, options=_OPTIONS
+        )
         x[free] = np.clip(x[free] + result.x * units, likelihood.low[free], likelihood.high[free])
         if _expected_gain(likelihood, counts, x, free) < _TOLERANCE:
             return Minimum(float(result.fun), x)
@@ -102,7 +104,7 @@ def _without_slopes(likelihood: Likelihood, counts: Counts, start: Floats, free:
 
     simplex = np.vstack([np.zeros(len(free)), 0.3 * np.eye(len(free))])
     options = {"initial_simplex": simplex, "adaptive": True, "fatol": 1e-7, "xatol": 1e-4, "maxfev": 3000 * len(free)}
-    result = minimize(
+    result = scipy.optimize.minimize(
         lambda steps: float(likelihood.deviance(moved(steps), counts)[0]),
         0 * units,
         (),

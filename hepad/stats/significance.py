@@ -4,8 +4,8 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
+import scipy  # which loads the slow scipy.optimize only when that is used
 from numpy.typing import ArrayLike
-from scipy.optimize import brentq
 
 from hepad.core.arrays import Floats, Mask
 from hepad.core.errors import HepadError
@@ -68,7 +68,7 @@ def signal_needed(z: float, b: float, error: float) -> float:
     most = 1.0
     while asimov_significance(most, b, systematic=error / b) < z:
         most *= 4
-    return float(brentq(lambda s: asimov_significance(s, b, systematic=error / b) - z, 0, most))
+    return float(scipy.optimize.brentq(lambda s: asimov_significance(s, b, systematic=error / b) - z, 0, most))
 
 
 @dataclass(frozen=True)

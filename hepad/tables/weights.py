@@ -83,6 +83,8 @@ def columns_in(weight: str) -> list[str]:
 
 def _unused_weights(table: Table, used: Sequence[str]) -> list[str]:
     """Return the table's columns that look like weights, but that none of the `used` columns or expressions read."""
+    if not weight_columns(table.source):  # which spares loading the parser of expressions
+        return []
     read = {folded(name) for text in used for name in columns_in(text)}
     for name, definition in reversed(table.settings.definitions.items()):
         if folded(name) in read:

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import scipy  # which loads the slow scipy.optimize only when that is used
 from numpy.polynomial.legendre import legvander
-from scipy.optimize import least_squares
 from scipy.special import expit, xlogy
 
 from hepad.core.arrays import Floats
@@ -73,7 +73,7 @@ def _log_odds(x: Floats, data: Floats, total: Floats) -> Floats:
         # Weights that are capped at their median keep a peak's full bins from deciding where the fit starts.
         capped = precision.clip(max=np.median(precision))
         start = np.linalg.lstsq(legvander(x, degree) * capped[:, None], observed * capped)[0]
-        fits.append(least_squares(pulls, start, loss="cauchy", f_scale=_OUTLIER))
+        fits.append(scipy.optimize.least_squares(pulls, start, loss="cauchy", f_scale=_OUTLIER))
     fits = list(filter(has_converged, fits))
     if not fits:
         raise failed_fit("the control region's spectrum to the data's", "choose a region that covers the data's masses")

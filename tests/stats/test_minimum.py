@@ -88,7 +88,7 @@ def test_a_fit_that_stops_early_gives_no_number(monkeypatch):
         return scipy.optimize.OptimizeResult(x=start, fun=np.ravel(value[0] if arguments else value)[0], success=False)
 
     monkeypatch.setattr(scoring, "_MOST_STEPS", 1)
-    monkeypatch.setattr(minimum, "minimize", stalled)
+    monkeypatch.setattr("scipy.optimize.minimize", stalled)
     model = BinnedModel([140, 90], [5, 1], [100, 100], [10, 10], template_events=50)
     for result in (model.significance, model.limit, model.expected_limit, model.fitted_background):
         with pytest.raises(HepadError, match="does not converge"):

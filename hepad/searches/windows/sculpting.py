@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.spatial.distance import jensenshannon
+import scipy  # which loads the slow scipy.spatial only when that is used
 from scipy.special import chdtrc
 
 from hepad.core.arrays import Array, Floats, Mask
@@ -68,5 +68,5 @@ def _sculpting(before: Array, after: Array) -> Sculpting | None:
     if len(before) < 2 or not 0 < (efficiency := after.sum() / max(before.sum(), 1)) < 1:
         return None
     statistic = np.sum((after - efficiency * before) ** 2 / (before * efficiency * (1 - efficiency)))
-    divergence = np.nan_to_num(jensenshannon(before, after, base=2)) ** 2
+    divergence = np.nan_to_num(scipy.spatial.distance.jensenshannon(before, after, base=2)) ** 2
     return Sculpting(float(divergence), float(chdtrc(len(before) - 1, statistic)))
