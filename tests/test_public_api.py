@@ -84,6 +84,18 @@ def test_the_search_of_a_histogram_loads_no_library_that_it_does_not_need(tmp_pa
     assert not set(printed.split()) & {"fastjet", "numba", "pandas", "scipy.stats", "sklearn"}
 
 
+def test_a_search_without_windows_builds_no_classifier():
+    code = """
+import sys, hepad, numpy as np
+rng = np.random.default_rng(0)
+table = {"m": 100 + rng.exponential(40, 500), "x": rng.random(500)}
+hepad.search(table, mass="m", features="x", range=(120, 150), resolution=0.05, blind=True)
+print(*sys.modules)
+"""
+    printed = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert not set(printed.split()) & {"hepad.classifiers.base", "matplotlib", "scipy.stats", "sklearn"}
+
+
 def test_the_citation_and_the_changelog_have_the_present_version():
     version = tomllib.loads((PROJECT / "pyproject.toml").read_text("utf-8"))["project"]["version"]
     assert f"\nversion: {version}\n" in (PROJECT / "CITATION.cff").read_text("utf-8")

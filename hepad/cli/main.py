@@ -18,6 +18,7 @@ from hepad.cli.commands import command_named
 from hepad.cli.parser import parser
 from hepad.cli.wording import with_flags
 from hepad.core.errors import HepadError
+from hepad.core.forks import allow_forks
 from hepad.core.provenance import to_json
 
 _BAD_INPUT = 2
@@ -56,6 +57,7 @@ def main() -> NoReturn:
     sys.unraisablehook = _interrupt_again
     # BLAS starts a spinning thread for each core in each worker, and hepad has no use for them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    allow_forks()
     gc.disable()  # until the libraries are loaded
     try:
         status = run(sys.argv[1:], when_loaded=_collect_garbage_again)
@@ -78,6 +80,8 @@ def _collect_garbage_again() -> None:
     gc.freeze()
     if sys.argv[1:2] != ["demo"]:  # that is short, and would spend a tenth of its time among the compiler's objects
         gc.enable()
+    if sys.argv[1:2] == ["search"]:  # it loads more libraries as it goes, and keeps most of what it makes
+        gc.set_threshold(20_000, 10, 20)
 
 
 _signals: list[int] = []

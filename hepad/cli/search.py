@@ -6,11 +6,12 @@ from hepad.api.search import search
 from hepad.cli.demo_note import NOTE, is_the_demos
 from hepad.cli.report import Report, aligned
 from hepad.core.errors import HepadError, warn_of
+from hepad.core.forks import assistant, prepare_aside
 from hepad.core.progress import progress_bar
 from hepad.io.outputs import check_free, claimed
 from hepad.report.candidates import candidate_doubts, candidate_rows, masses_text, verdict
 from hepad.report.channels import channel_rows, shown_candidates
-from hepad.report.folder import possible_files, write_search
+from hepad.report.folder import possible_files, prepare_drawing, write_search
 from hepad.report.peak_fits import bias_rows, shown_fits
 from hepad.report.sentences import sentences, window_rows
 from hepad.searches.candidate import Candidate
@@ -26,7 +27,8 @@ def run(options: Namespace) -> Report:
     read = files_read(config)
     if options.config:
         read.append(options.config)
-    with claimed(folder), progress_bar("steps") as progress:
+    with assistant(config.jobs), claimed(folder), progress_bar("steps") as progress:
+        prepare_aside(prepare_drawing)
         replaces_demo = is_the_demos(folder)
         force = options.force or replaces_demo
         check_free(possible_files(folder), read, force=force)

@@ -96,7 +96,7 @@ def processes(jobs: int | None) -> Iterator[Mapper]:
         # A worker that crashes prints its stack only if the user has asked Python for that.
         "PYTHONFAULTHANDLER": os.environ.get("PYTHONFAULTHANDLER", ""),
     }
-    pool = loky.ProcessPoolExecutor(workers, initializer=_end_with_parent, initargs=(os.getpid(),), env=environment)
+    pool = loky.ProcessPoolExecutor(workers, initializer=end_with_parent, initargs=(os.getpid(),), env=environment)
     resource_tracker.ensure_running()  # starting this helper process later would undo the mask below
 
     def submit(function: Callable[[Item], Result], item: Item) -> Future[Result]:
@@ -210,7 +210,7 @@ def ordered(submit: Callable[..., Any], ahead: int) -> Mapper:
     return mapper
 
 
-def _end_with_parent(parent: int) -> None:
+def end_with_parent(parent: int) -> None:
     """Make this worker exit when the process `parent` is gone. loky's workers would otherwise outlive a killed run."""
 
     def watch() -> None:

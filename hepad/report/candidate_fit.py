@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from hepad.core.errors import HepadError
 from hepad.report import evidence
 from hepad.report.axes import draw_counts, figure_of
-from hepad.report.channels import channel_title, channels_figure
+from hepad.report.channel_figure import channel_title, channels_figure
 from hepad.report.labels import name_axis
 from hepad.report.peak_figure import draw_peak, peak_figure
 from hepad.report.style import style

@@ -8,7 +8,7 @@ from hepad.io.outputs import check_free
 from hepad.report import evidence
 from hepad.report.candidates import digits, masses_text, region_text, with_error
 from hepad.report.folder import Files, inputs_of, write_files
-from hepad.report.pages import page
+from hepad.report.pages import pictures_of, report_files
 from hepad.report.style import style
 from hepad.searches.confirmation.record import ConfirmationRecord
 
@@ -44,8 +44,6 @@ def write_confirmation(result: ConfirmationRecord, folder: Path, *, force: bool)
         figures = {"peak": evidence.peak(result, result.spectrum, f"Frozen peak: {result.local_z:.1f}σ")}
         if result.spectrum.outside is not None:
             figures["outside"] = evidence.outside(result, result.spectrum, result.candidate)
-    files: Files = {
-        "result.json": result.to_json(),
-        "report.html": page(result, figures, lines=list(sentences(result))),
-    }
-    return write_files(folder, files, figures, set(possible_files(folder)))
+    files: Files = {"result.json": result.to_json()}
+    files |= report_files(result, pictures_of(figures), lines=list(sentences(result)))
+    return write_files(folder, files, set(possible_files(folder)))

@@ -1,6 +1,7 @@
 """The figures of the features and the score: the data against the template, before and after the cut."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -21,12 +22,14 @@ from hepad.report.axes import (
     pull_panel,
     steps,
 )
+from hepad.report.figure_names import MOST_PAGES
 from hepad.report.labels import name_axis, stamp
+from hepad.report.style import Drawings
 from hepad.searches.labels import Labels
 from hepad.searches.result import SearchRecord
 from hepad.searches.views.comparison import Distribution
 
-PANELS, MOST_PAGES = 4, 15
+PANELS = 4
 _AFTER_THE_CUT = 4
 
 
@@ -35,12 +38,12 @@ def agreement(feature: Distribution) -> float:
     return float(chdtrc(feature.degrees_of_freedom, feature.chi2)) if feature.degrees_of_freedom else 1.0
 
 
-def inputs(labels: Labels, features: Sequence[Distribution]) -> dict[str, Figure]:
+def inputs(labels: Labels, features: Sequence[Distribution]) -> Drawings:
     """Draw the features before any cut, four in a figure. Of very many, those that agree least are drawn."""
     worst = sorted(features, key=agreement)[: PANELS * MOST_PAGES]
     shown = [feature for feature in features if feature in worst]
     pages = (shown[start : start + PANELS] for start in range(0, len(shown), PANELS))
-    return {f"inputs_{k + 1}": _page(labels, page) for k, page in enumerate(pages)}
+    return {f"inputs_{k + 1}": partial(_page, labels, page) for k, page in enumerate(pages)}
 
 
 def grid_of(panels: int, height: float) -> tuple[Figure, list[SubplotSpec]]:

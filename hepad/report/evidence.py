@@ -67,11 +67,19 @@ def p_values(result: SearchRecord) -> Figure:
     return figure
 
 
-def reach(result: SearchRecord, evidence: Evidence) -> dict[str, Figure]:
-    """Draw the events that a peak would need, unless that is unknown at all masses."""
+def has_reach(evidence: Evidence) -> bool:
+    """Tell whether the events that a peak would need are known at any mass."""
+    return bool(len(_known(evidence.signal_for_5_sigma)))
+
+
+def _known(needed: Floats) -> Floats:
+    return needed[np.isfinite(needed) & (needed > 0)]
+
+
+def reach(result: SearchRecord, evidence: Evidence) -> Figure:
+    """Draw the events that a peak would need."""
     needed = evidence.signal_for_5_sigma
-    if not len(known := needed[np.isfinite(needed) & (needed > 0)]):
-        return {}
+    known = _known(needed)
     figure, axes = canvas(result.labels)
     for k, (rows, label) in enumerate(_rows_of_sites(evidence)):
         axes.plot(evidence.masses[rows], needed[rows], color=f"C{2 * k}", marker=".", label=label)
@@ -80,7 +88,7 @@ def reach(result: SearchRecord, evidence: Evidence) -> dict[str, Figure]:
     axes.set_ylabel("Signal events for 5σ global")
     name_axis(axes.xaxis, result.labels, result.mass)
     legend(axes, "In a region that keeps 0.1% of the background")
-    return {"reach": figure}
+    return figure
 
 
 def peak(result: ResultRecord, own: RegionSpectrum, title: str) -> Figure:

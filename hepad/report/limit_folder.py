@@ -17,7 +17,7 @@ from hepad.limits.result import LimitRecord
 from hepad.report.cutflows import CUTFLOW_FILE, latex_of
 from hepad.report.folder import Files, inputs_of, write_files
 from hepad.report.limits import limit
-from hepad.report.pages import page
+from hepad.report.pages import pictures_of, report_files
 
 _OF_A_FIT = (
     *("workspace.json", "datacard.txt", SHAPES),
@@ -48,8 +48,9 @@ def write_limit(result: LimitRecord, folder: Path, *, force: bool) -> list[Path]
     """Write a limit's files all at once, remove those of the result that they replace, and return their paths."""
     replaced = present_files(folder)
     check_free(replaced, inputs_of(result), force=force)
-    figures, hepdata = limit(result), submission(result)
-    files: Files = {"limit.json": result.to_json(), "report.html": page(result, figures)}
+    hepdata = submission(result)
+    files: Files = {"limit.json": result.to_json()}
+    files |= report_files(result, pictures_of(limit(result)))
     files |= {"limit.toml": result.config, "search.toml": result.search_config, CUTFLOW_FILE: latex_of(result)}
     files |= {f"hepdata/{name}": text for name, text in hepdata.items()}
     files["hepdata.zip"] = partial(_write_zip, hepdata)
@@ -62,7 +63,7 @@ def write_limit(result: LimitRecord, folder: Path, *, force: bool) -> list[Path]
         files[f"{fit}/{SHAPES}"] = partial(_write_shapes, histograms, point.edges)
         for name, write in writers_of(point.folds).items() if point.folds else ():
             files[f"{models[point.name]}/{name}"] = write
-    return write_files(folder, files, figures, set(replaced))
+    return write_files(folder, files, set(replaced))
 
 
 def _write_shapes(histograms: Mapping[str, Floats], edges: Floats, path: Path) -> None:

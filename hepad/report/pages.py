@@ -1,10 +1,12 @@
 """A search or a limit as one HTML page. Jinja fills the files in `html_pages`, and escapes all but `Markup`."""
 
+import io
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
@@ -14,9 +16,10 @@ from hepad.features.kinematics import JET_MASSES
 from hepad.limits.result import title_of
 from hepad.report import candidates, channels, cutflows, limit_text, peak_fits, sentences
 from hepad.report.candidates import digits, with_signs
-from hepad.report.distributions import MOST_PAGES, PANELS, agreement
+from hepad.report.distributions import PANELS, agreement
+from hepad.report.figure_names import MOST_PAGES
 from hepad.report.labels import html_label, html_text
-from hepad.report.style import png_text, shown_width
+from hepad.report.style import png_text, save_pdf, shown_width
 from hepad.searches.candidate import Candidate, boxes_of
 from hepad.searches.labels import Labels
 from hepad.searches.result import ResultRecord, SearchRecord
@@ -27,18 +30,44 @@ from hepad.searches.views.regions import MOST_REGIONS
 _MOST_COLUMNS = 12  # of features, in a table of events
 
 
-def page(result: ResultRecord, figures: Mapping[str, Figure], **more: Any) -> str:
-    """Return the text of a result's `report.html`. Its template may use the `more` values by their names."""
+class Picture(NamedTuple):
+    """A figure as a page shows it, and as a file."""
+
+    png: str
+    pixels: int
+    pdf: bytes
+
+    @classmethod
+    def of(cls, figure: Figure) -> "Picture":
+        png, pdf = png_text(figure), io.BytesIO()
+        save_pdf(figure, pdf)
+        return cls(png, shown_width(figure), pdf.getvalue())
+
+
+def pictures_of(figures: Mapping[str, Figure]) -> dict[str, Picture]:
+    """Return the picture of each figure."""
+    return {name: Picture.of(figure) for name, figure in figures.items()}
+
+
+def report_files(result: ResultRecord, pictures: Mapping[str, Picture], **more: Any) -> dict[str, str | bytes]:
+    """Return a result's `report.html` and its figures' files. The template may use the `more` values by their names."""
+    page = template_of(result.provenance["kind"]).render(result=result, figures=pictures, **more)
+    return {"report.html": page} | {f"{name}.pdf": picture.pdf for name, picture in pictures.items()}
+
+
+@cache
+def template_of(kind: str) -> Template:
+    """Return the page for one kind of result."""
     loader = PackageLoader("hepad.report", "html_pages")
     jinja = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     jinja.globals.update(candidates=candidates, sentences=sentences, limit_text=limit_text, html_label=html_label)
     jinja.globals.update(peak_fits=peak_fits, channels=channels, cutflows=cutflows)
     jinja.globals.update(MOST_COLUMNS=_MOST_COLUMNS, MOST_DRAWN=PANELS * MOST_PAGES, MOST_REGIONS=MOST_REGIONS)
-    jinja.filters.update(png=png_text, pixels=shown_width, cutflow_rows=cutflow_rows)
+    jinja.filters.update(cutflow_rows=cutflow_rows)
     tables = _candidate_rows, _agreement_rows, _importance_rows, _argos_rows, _event_rows
     for function in (digits, html_text, title_of, to_json, with_signs, _cuts_of, *tables):
         jinja.filters[function.__name__.lstrip("_")] = function
-    return jinja.get_template(f"{result.provenance['kind']}.html").render(result=result, figures=figures, **more)
+    return jinja.get_template(f"{kind}.html")
 
 
 def _candidate_rows(result: SearchRecord) -> Iterator[list[str]]:

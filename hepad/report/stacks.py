@@ -1,5 +1,7 @@
 """The figures of the data against the simulated backgrounds."""
 
+from functools import partial
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -7,21 +9,22 @@ from matplotlib.figure import Figure
 from hepad.core.arrays import Floats
 from hepad.report.axes import between, count_scale, frame, linear_scale, points, prepared
 from hepad.report.error_bars import poisson_interval
+from hepad.report.figure_names import MOST_STACKS
 from hepad.report.labels import name_axis, stamp, typeset
-from hepad.report.style import literal
+from hepad.report.style import Drawings, literal
 from hepad.searches.channels import ALL_EVENTS, Channel
 from hepad.searches.labels import Labels
 from hepad.searches.result import SearchRecord
 from hepad.searches.views.stacks import Stack
 
-MOST_STACKS = 80
 _BAND = {"facecolor": "none", "edgecolor": "0.35", "hatch": "////"}
 _LEGEND_COLUMNS = 3
 
 
-def stack_figures(result: SearchRecord) -> dict[str, Figure]:
+def stack_drawings(result: SearchRecord) -> Drawings:
     """Draw each stack in a figure of its own."""
-    return {f"stack_{k + 1}": _figure(result.labels, stack) for k, stack in enumerate(result.stacks[:MOST_STACKS])}
+    stacks = enumerate(result.stacks[:MOST_STACKS])
+    return {f"stack_{k + 1}": partial(_figure, result.labels, stack) for k, stack in stacks}
 
 
 def _figure(labels: Labels, stack: Stack) -> Figure:

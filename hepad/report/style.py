@@ -2,10 +2,10 @@
 
 import base64
 import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import matplotlib.style
 import mplhep
@@ -32,6 +32,9 @@ _CHANGES = {
     "savefig.dpi": 110,
     "text.usetex": False,
 }
+
+Drawings = dict[str, Callable[[], Figure]]
+"""For the name of each figure, a function that draws it. Call it in hepad's `style`."""
 
 
 @contextmanager
@@ -85,7 +88,7 @@ def literal(text: str) -> str:
     return text.replace("$", r"\$")
 
 
-def save_pdf(figure: Figure, path: Path) -> None:
+def save_pdf(figure: Figure, path: Path | BinaryIO) -> None:
     """Write a figure as PDF. The file has no date, so that equal plots have equal bytes."""
     figure.savefig(path, format="pdf", metadata={"CreationDate": None})
 

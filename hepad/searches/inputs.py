@@ -201,8 +201,10 @@ def _check_independent(tables: dict[str, Loaded]) -> None:
 
 
 def _check_values(settings: Settings, tables: list[Loaded]) -> None:
+    if not settings.has_own_classifier:  # the default one takes any value
+        return
     for scorer in settings.scorers:
-        from sklearn.utils import get_tags  # slow to load, and a search without features has no scorer
+        from sklearn.utils import get_tags  # slow to load
 
         if not get_tags(scorer.classifier).input_tags.allow_nan:
             for table in tables:

@@ -11,6 +11,7 @@ from hepad.core import provenance
 from hepad.core.arrays import Columns
 from hepad.core.errors import HepadError
 from hepad.core.events import digest_of, with_features
+from hepad.core.forks import prepare_aside
 from hepad.core.provenance import Record
 from hepad.io.histogram import Histogram, histogram_of
 from hepad.searches.blinding import blinded_inputs
@@ -25,6 +26,7 @@ from hepad.searches.inputs import Inputs, read_inputs
 from hepad.searches.labels import labels_of
 from hepad.searches.peaks import experiment_in, find_peaks
 from hepad.searches.preparation import recorded
+from hepad.searches.regions.tracking import load_regressor
 from hepad.searches.result import SearchRecord, fingerprint_of
 from hepad.searches.settings import Settings, given_for, template_table
 from hepad.searches.shape import GivenShape, given_shape
@@ -55,6 +57,8 @@ def run_search(config: SearchConfig, progress: Progress | None = None) -> Search
         return search_histogram(without_features(config, histogram), histogram, reference)
     config = with_default_features(config) if reference is None else without_features(config, reference)
     settings = Settings(config)
+    if settings.features:
+        prepare_aside(load_regressor)
     inputs = read_inputs(config if reference is None else config.model_copy(update={"template": "morph"}), settings)
     check_effects(config, settings)
     labels = labels_of(config, inputs.data.names, float(np.median(inputs.data.mass)))
@@ -162,7 +166,7 @@ def _provenance(
         more["template"], others["template"] = "histogram", reference.sources
     return provenance.record(
         "search",
-        settings=settings.deciding() | more,
+        settings=settings.deciding(with_classifiers=bool(settings.windows)) | more,
         sources=inputs.tables["data"].sources,
         other_sources=others | shape.sources,
         jets=inputs.tables["data"].jets,

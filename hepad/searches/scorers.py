@@ -1,6 +1,6 @@
 """The pairs of a feature set and a classifier that a search may use to score events.
 
-The classifiers are imported where they are used, so that a search without features does not wait for them.
+The classifiers are imported where they are used, so that a search without windows does not wait for them.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -54,9 +54,8 @@ def _recorded(value: Any) -> Any:
     return value if value is None or isinstance(value, str | int | float) else UNKNOWN
 
 
-def scorers_of(features: str | Iterable[Any], classifiers: Any, members: int | None) -> tuple[Scorer, ...]:
+def scorers_of(sets: Mapping[str, tuple[str, ...]], classifiers: Any, members: int | None) -> tuple[Scorer, ...]:
     """Return each feature set paired with each classifier."""
-    sets = feature_sets(features)
     given = list(classifiers) if isinstance(classifiers, list | tuple) else [classifiers]
     if not 1 <= len(sets) * len(given) <= MAX_SCORERS:
         raise HepadError(f"a search chooses among 1 to {MAX_SCORERS} pairs of features and classifier")

@@ -21,7 +21,7 @@ from hepad.searches.labels import check_labels
 from hepad.searches.option_types import differs_from_default, options_of
 from hepad.searches.options import SearchOptions
 from hepad.searches.preparation import categories_of, preparation_of
-from hepad.searches.scorers import Scorer, feature_sets, scorers_of
+from hepad.searches.scorers import MAX_SCORERS, Scorer, feature_sets, scorers_of
 from hepad.searches.statistic import Statistic
 from hepad.templates.kinds import TEMPLATES
 from hepad.templates.template import Template
@@ -57,13 +57,14 @@ class Settings:
         self._has_signal = config.signal is not None
 
         features = _DEFAULT_FEATURES if config.features is None else config.features
-        sets = {} if _names_none(features) else feature_sets(features)
-        self.features = tuple(dict.fromkeys(name for columns in sets.values() for name in columns))
-        self._scorers: tuple[Scorer, ...] | None = None  # the default ones wait, as a histogram will not need them
-        if _names_none(features):
+        self.feature_sets = {} if _names_none(features) else feature_sets(features)
+        self.features = tuple(dict.fromkeys(name for columns in self.feature_sets.values() for name in columns))
+        self.has_own_classifier = differs_from_default(config, "classifier")
+        self._scorers: tuple[Scorer, ...] | None = None  # the default ones are slow to load, and only windows need them
+        if not self.feature_sets:
             self._scorers = ()
-        elif config.features is not None or differs_from_default(config, "classifier"):
-            self._scorers = scorers_of(features, config.classifier, config.members)
+        elif self.has_own_classifier or len(self.feature_sets) > MAX_SCORERS:
+            self._scorers = scorers_of(self.feature_sets, config.classifier, config.members)
         self.preparation = preparation_of(config, self.features)
         self.eras = eras_of(config, self.features)
         self.categories = categories_of(config)
@@ -91,7 +92,7 @@ class Settings:
         """Each feature set paired with each classifier."""
         if self._scorers is None:
             classifier = SearchOptions.model_fields["classifier"].default
-            self._scorers = scorers_of(_DEFAULT_FEATURES, classifier, self.options.members)
+            self._scorers = scorers_of(self.feature_sets, classifier, self.options.members)
         return self._scorers
 
     @property
@@ -133,11 +134,14 @@ class Settings:
         fewer.windows = windows
         return fewer
 
-    def deciding(self) -> Record:
+    def deciding(self, *, with_classifiers: bool = True) -> Record:
         """Return, as JSON, the settings that decide what one toy gives. They are part of its checkpoint's key."""
         options = options_of(type(self.options))
         record = {name: getattr(self.options, name) for name, option in options.items() if option.decides_toys}
         record |= {"windows": self.windows, "sideband": self.sideband, "efficiencies": self.efficiencies}
+        if not with_classifiers:
+            sets = self.feature_sets.items()
+            return record | {"candidates": [{"name": name, "features": columns} for name, columns in sets]}
         return record | {"candidates": [scorer.to_json() for scorer in self.scorers]}
 
     def of_the_fit(self) -> Record:

@@ -99,6 +99,37 @@ def test_workers_end_with_a_killed_parent(many_events, tmp_path):
     assert not (tmp_path / "f.root").exists()
 
 
+@pytest.fixture
+def small_search(tmp_path):
+    rng = np.random.default_rng(0)
+    rows = np.c_[100 + rng.exponential(40, 4000), rng.random(4000)]
+    np.savetxt(tmp_path / "rows.csv", rows, delimiter=",", header="m,x", comments="")
+    return "search", "--input", "rows.csv", "--mass", "m", "--features", "x", "--range", 120, 150, "--resolution", 0.05
+
+
+def test_a_search_with_an_assistant_writes_what_one_core_does(small_search, tmp_path, cli, monkeypatch):
+    assert start(tmp_path, *small_search, "--jobs", 2, "--output", "two").communicate(timeout=200)[1] == ""
+    monkeypatch.chdir(tmp_path)
+    cli(*small_search, "--jobs", 1, "--output", "one")
+
+    def contents(folder):
+        result = json.loads((folder / "result.json").read_bytes())
+        return result["candidates"], result["evidence"], {pdf.name: pdf.read_bytes() for pdf in folder.glob("*.pdf")}
+
+    assert contents(tmp_path / "two") == contents(tmp_path / "one")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has an assistant")
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_the_assistant_ends_with_its_search(small_search, tmp_path, number):
+    process = start(tmp_path, *small_search, "--jobs", 2, "--output", "found")
+    wait_for((tmp_path / "found").exists)
+    assistants = psutil.Process(process.pid).children()
+    process.send_signal(number)
+    assert "Traceback" not in process.communicate(timeout=60)[1]
+    assert wait_for(lambda: assistants and all(map(has_ended, assistants)))
+
+
 def test_a_terminal_gets_a_progress_bar(rows, tmp_path):
     ours, theirs = pty.openpty()
     command = [*HEPAD, "features", "--input", write_rows(tmp_path / "e.h5", rows), "--json"]

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.special import logsumexp, softmax
-from scipy.stats import rankdata
 
 from hepad.core.arrays import Array, Floats, Ints
 from hepad.fit import thresholds
@@ -47,11 +46,17 @@ def shares_of(X: Array) -> Floats:
 
     The masses are not read, so this choice costs no trials.
     """
-    ranks = rankdata(np.nan_to_num(X[:: 1 + len(X) // _MOST_RANKED]), axis=0)
+    ranks = np.array([_ranks(column) for column in np.nan_to_num(X[:: 1 + len(X) // _MOST_RANKED]).T]).T
     ranks -= ranks.mean(axis=0)
     ranks /= np.linalg.norm(ranks, axis=0).clip(1e-9)
     own = 1 / np.sum((ranks.T @ ranks) ** _LIKENESS, axis=0).clip(1)
     return own / own.sum()
+
+
+def _ranks(values: Array) -> Floats:
+    """Equal values share their mean rank. `scipy.stats` has this too, but takes long to load."""
+    _, which, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return (counts.cumsum() - (counts - 1) / 2)[which]
 
 
 class Walk:

@@ -208,7 +208,7 @@ def _sites(data: Events, settings: Settings) -> list[Site]:
 
 def _searchable(data: Events, sites: list[Site], settings: Settings) -> tuple[list[tuple[str, ...]], dict[str, str]]:
     """Return the feature sets that do not fix the mass, and flags that name the features which tell it."""
-    sets, mass = dict.fromkeys(scorer.features for scorer in settings.scorers), settings.mass
+    sets, mass = dict.fromkeys(settings.feature_sets.values()), settings.mass
     found, flags = {names: tracking_of(with_features(data, names), sites) for names in sets}, {}
     fixing, following = (
         list(dict.fromkeys(name for own in found.values() if own.is_fixed == is_fixed for name in own.names))

@@ -3,14 +3,16 @@
 A small region of such features holds events of one mass only, so it would look like a peak wherever it lay.
 """
 
+from functools import partial
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingRegressor
+from threadpoolctl import threadpool_limits
 
 from hepad.core.arrays import Array, Floats
 from hepad.core.events import Events
+from hepad.core.forks import start_aside
 from hepad.searches.evidence.sites import Site
 
 _MOST_ROWS, _LEAST_ROWS, _SLICES = 24_000, 1_000, 50
@@ -28,6 +30,13 @@ class Tracking(NamedTuple):
     is_fixed: bool = False
 
 
+def load_regressor() -> Any:
+    """Return scikit-learn's boosted regression. It is slow to load, and a search needs it for nothing else."""
+    from sklearn.ensemble import HistGradientBoostingRegressor
+
+    return HistGradientBoostingRegressor
+
+
 def tracking_of(data: Events, sites: list[Site]) -> Tracking:
     """Predict the mass from the features, and see how well that works."""
     data = data.between(min(site.used.low for site in sites), max(site.used.high for site in sites))
@@ -39,8 +48,17 @@ def tracking_of(data: Events, sites: list[Site]) -> Tracking:
     slices = [start + rng.permutation(stop - start)[: _MOST_ROWS // _SLICES] for start, stop in pairwise(edges)]
     if len(rows := rng.permutation(np.concatenate(slices))) < _LEAST_ROWS:
         return Tracking()
-    X, position, train = np.nan_to_num(data.X[rows]), position[rows], 3 * len(rows) // 4
-    model = HistGradientBoostingRegressor(learning_rate=0.3, early_stopping=True, n_iter_no_change=3, random_state=0)
+    return start_aside(partial(_on_one_core, np.nan_to_num(data.X[rows]), position[rows], data.names))()
+
+
+def _on_one_core(X: Array, position: Floats, names: tuple[str, ...]) -> Tracking:
+    model = load_regressor()(learning_rate=0.3, early_stopping=True, n_iter_no_change=3, random_state=0)
+    with threadpool_limits(1):  # which holds only for the libraries that are loaded by now
+        return _tracking_by(model, X, position, names)
+
+
+def _tracking_by(model: Any, X: Array, position: Floats, names: tuple[str, ...]) -> Tracking:
+    train = 3 * len(X) // 4
     model.fit(X[:train], position[:train])
     X, position = X[train:], position[train:]
 
@@ -55,7 +73,7 @@ def tracking_of(data: Events, sites: list[Site]) -> Tracking:
         return Tracking()
     shuffled = (np.where(np.arange(X.shape[1]) == k, X[::-1], X) for k in range(X.shape[1]))
     effects = np.array([_spread(errors(features)) for features in shuffled]) - _spread(errors(X))
-    return Tracking(tuple(data.names[k] for k in np.flatnonzero(effects >= _MATTERS * effects.max())), is_fixed)
+    return Tracking(tuple(names[k] for k in np.flatnonzero(effects >= _MATTERS * effects.max())), is_fixed)
 
 
 def _spread(values: Floats) -> float:
