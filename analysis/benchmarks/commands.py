@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -78,8 +79,15 @@ def write_histogram(folder: Path) -> str:
 
 
 def write_rows(folder: Path, rows: int) -> str:
-    pq.write_table(pa.table(spectrum(rows)), path := folder / f"{rows}.parquet")
-    return str(path)
+    """Another process makes them, since a command's peak memory starts from that of this one."""
+    path = str(folder / f"{rows}.parquet")
+    with ProcessPoolExecutor(1) as pool:
+        pool.submit(_write_rows, path, rows).result()
+    return path
+
+
+def _write_rows(path: str, rows: int) -> None:
+    pq.write_table(pa.table(spectrum(rows)), path)
 
 
 def run(case: str, options: argparse.Namespace, folder: Path) -> None:
@@ -91,7 +99,7 @@ def run(case: str, options: argparse.Namespace, folder: Path) -> None:
     elif case == "rows":
         other, this = both(write_rows(folder, options.rows), RANGE)
         tenth = Search("this on a tenth", PROJECT, write_rows(folder, options.rows // 10), RANGE)
-        compare(case, [other, this, tenth], options.repeats)
+        compare(case, [other, tenth, this], options.repeats)
     elif case == "cores":
         qcd = str(options.qcd.resolve())
         compare(case, [Search(f"on {cores}", PROJECT, qcd, RANGE, cores) for cores in (1, 2)], options.repeats)
