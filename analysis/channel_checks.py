@@ -35,7 +35,7 @@ def column(found, *keys):
 
 
 def in_a_small_category(seed):
-    table = categorised(seed, signal=(80, 48, 32))
+    table = categorised(seed, signal=(102, 61, 41))
     alone = [best(table, cut=text, trusted=False, at=MASS)["local"] for text in CATEGORIES.values()]
     return {"joint": best(table, category=CATEGORIES, at=MASS), "quadrature": float(np.linalg.norm(alone))}
 
