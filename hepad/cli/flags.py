@@ -112,7 +112,7 @@ def train(parser: ArgumentParser) -> None:
         "--features",
         default="baseline",
         metavar="SET|a,b,c",
-        help="baseline (default), extended1, extended2, extended3, columns, or a mix with commas",
+        help="a set such as baseline (default), extended3 or nanoaod, columns, or a mix with commas",
     )
     parser.add_argument("--weight", metavar="EXPR", help="the event weight, such as a column (default: none)")
     parser.add_argument(
@@ -198,14 +198,14 @@ def evaluate(parser: ArgumentParser) -> None:
 
 def export(parser: ArgumentParser) -> None:
     """Write a model in a form that runs inside ROOT."""
-    parser.add_argument("--model", type=Path, required=True)
+    parser.add_argument("--model", type=Path, required=True, help="the file that 'hepad train' wrote")
     parser.add_argument(
         "--to",
         choices=["tmva", "cpp"],
         required=True,
         help="a weight file for TMVA::Reader for each member, or one C++ header for the whole model",
     )
-    parser.add_argument("--output", type=Path, required=True, metavar="DIR")
+    parser.add_argument("--output", type=Path, required=True, metavar="DIR", help="the folder for those files")
 
 
 def study(parser: ArgumentParser) -> None:

@@ -18,6 +18,7 @@ from hepad.fit.thresholds import BIN_WIDTH, LEAST_BINS, LEAST_EVENTS, SIDEBAND
 from hepad.fit.weights import smooth_dispersion, smooth_offset
 from hepad.io.histogram import Histogram
 
+OUTLIERS = "masses that lie far beyond all others"
 _USUAL_BINS, _MOST_BINS = 400, 4000
 _SIDEBAND_IN_WIDTHS = 7
 _SMEARING_REACH = 4  # in standard deviations
@@ -42,7 +43,7 @@ def bin_masses(
 ) -> Binned:
     """Bin the ascending masses that lie in a window. The bins within the `masks` are not used.
 
-    A part of some events takes their edges as its `grid`, as far as it reaches itself.
+    A part of some events takes their edges as its `grid`, as far as it reaches and as its rounding allows.
     """
     not_positive = int(np.searchsorted(mass, 0, side="right"))
     notes = _left_out(not_positive, "masses of 0 or less")
@@ -50,11 +51,13 @@ def bin_masses(
     mass = np.asarray(mass[window.rows(mass)], float)
     if len(mass) < LEAST_EVENTS:
         return _too_little(notes)
-    values = without_outliers(mass[np.r_[True, np.diff(mass) > 0]])
+    values = mass[np.r_[True, np.diff(mass) > 0]]
+    # What is an outlier in a part may be a peak in the whole.
+    values = without_outliers(values) if grid is None else values[(values >= grid[0]) & (values <= grid[-1])]
     if len(values) < LEAST_BINS:
         return _too_little(notes)
-    outliers = np.sum((mass < values[0]) | (mass > values[-1]))
-    notes += _left_out(outliers, "masses that lie far beyond all others")
+    outliers = np.sum((mass < values[0]) | (mass > values[-1])) if grid is None else 0
+    notes += _left_out(outliers, OUTLIERS)
 
     rounding = Rounding(values)
     smearing = Smearing(values, rounding)
@@ -72,7 +75,7 @@ def bin_masses(
         edges = rounding.snapped(_even_edges(low, high, resolution))
         edges = rounding.distinct(_with_edges_at(np.ravel(hidden), edges))
     else:
-        edges = grid[(grid >= low) & (grid <= high)]
+        edges = rounding.distinct(rounding.snapped(grid[(grid >= low) & (grid <= high)]))
     if len(edges) <= LEAST_BINS:
         return _too_little(notes)
 

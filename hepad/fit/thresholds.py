@@ -147,6 +147,9 @@ MOST_REPEATS = 1.3
 KINDS_OF_SHARING = (0.4, 0.3, 0.3)
 """The shares of a signal that the categories share as they do the background, in any other way, and of one alone."""
 
+LEAST_ERA_EVENTS = 100
+"""Eras with fewer events than this on average are fitted as one. They could show no turn-on, and hardly a slope."""
+
 ERA_MARGIN = 2.0
 """The errors by which an era may fall below half of what the others predict. A particle at 5σ rarely does."""
 

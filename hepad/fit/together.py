@@ -140,18 +140,17 @@ def fit_together(measured: Sequence[Measurement], groups: Sequence[int], shares:
     return SharedPeak(fit, np.where(events < 0, -np.sqrt(gains), list(map(local_significance, gains, events))))
 
 
-def shares_of_background(measured: Sequence[Measurement], groups: Sequence[int]) -> Floats:
+def shares_of_background(measured: Sequence[Measurement], groups: Sequence[int], totals: Sequence[float]) -> Floats:
     """Return each spectrum's share of its group's background under the peak.
 
-    Where there is hardly any, as in an empty tail, the spectra share one more event as they share all their events.
+    Where there is hardly any, as in an empty tail, the spectra share one more event as they share their `totals`.
     """
-    under_peak, totals = np.zeros((2, len(measured)))
+    under_peak = np.zeros(len(measured))
     for k, one in enumerate(measured):
         cells, peak = one.fit.start.cells, replace(one.peak, events=1.0)
         density = one.fit.prediction.background / cells.summed(cells.length)
         under_peak[k] = 4 * peak.width * (cells.events_of(peak) @ density)
-        totals[k] = cells.counts.sum() + 1
-    sizes = under_peak + totals / np.bincount(groups, totals)[groups]
+    sizes = under_peak + np.divide(totals, np.bincount(groups, totals)[groups])
     return sizes / np.bincount(groups, sizes)[groups]
 
 

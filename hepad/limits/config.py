@@ -158,7 +158,7 @@ class LimitConfig(BaseModel):
             _check_point(entries)
         eras: list[str | None] = [era.name for era in self.search.era]
         for signal, era in product(self.signal, eras or [None]):
-            shared = [one.name for one in self.systematic if one.applies_to(era)]
+            shared = [one.name for one in self.systematic if one.applies_to(signal.era or era)]
             if signal.width is not None and (weighted := [one.name for one in self.systematic if one.weight]):
                 cause = f"a generic peak has no rows for the weights of '{weighted[0]}'"
                 raise HepadError(f"{cause}; give that systematic a rate, or set the generic limits by themselves")
@@ -197,6 +197,8 @@ def _check_point(entries: Sequence[SignalConfig]) -> None:
 
 def _each_mass(entry: Any) -> Iterator[Any]:
     """Yield a signal for each mass of a generic peak. Unless it names a family, those of one width are one."""
+    if isinstance(entry, Mapping) and len(folded := {str(key).lower(): entry[key] for key in entry}) == len(entry):
+        entry = folded
     if not isinstance(entry, Mapping) or not is_number(entry.get("width")):
         yield entry
         return

@@ -18,18 +18,25 @@ from hepad.searches.eras import eras_meant
 from hepad.searches.normalisation import Total
 from hepad.searches.settings import Settings
 from hepad.searches.tables import Loaded
+from hepad.tables.cutflow import NoRowsError
 
 
 def read_point(entries: Sequence[SignalConfig], config: LimitConfig, settings: Settings, data: Loaded | None) -> Signal:
     """Read the samples of one family and mass. One that names no era is read for each, with that era's cuts."""
-    samples, luminosities = [], []
+    samples, luminosities, refusals = [], [], []
     for entry in entries:
         for era in eras_meant(entry.era, config.search, settings.eras):
-            luminosities.append(era.luminosity or config.luminosity)
-            samples.append(read_signal(entry, config, settings, data, era._replace(luminosity=luminosities[-1])))
+            luminosity = era.luminosity or config.luminosity
+            try:
+                samples.append(read_signal(entry, config, settings, data, era._replace(luminosity=luminosity)))
+                luminosities.append(luminosity)
+            except NoRowsError as refusal:  # as below an era's trigger; the point will have a flag
+                refusals.append(refusal)
+    if not samples:
+        raise refusals[0]
     if len(samples) == 1:
         return samples[0]
-    return _joined(samples, np.array(luminosities), copies=len(samples) // len(entries))
+    return _joined(samples, np.array(luminosities), copies=1 if entries[0].era else len(samples))
 
 
 def _joined(samples: Sequence[Signal], luminosities: np.ndarray, copies: int) -> Signal:

@@ -13,6 +13,7 @@ from hepad.fit.peak import Peak
 from hepad.limits.config import LimitConfig, SignalConfig
 from hepad.limits.yields import Yields
 from hepad.searches.channels import Channel
+from hepad.searches.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -21,21 +22,22 @@ class GenericSignal:
 
     config: SignalConfig
     peak: Peak
-    luminosity: float
+    luminosities: Mapping[str | None, float]
     factors: Mapping[str | None, Sequence[float]]
     systematics: list[str]
 
     @classmethod
-    def of(cls, signal: SignalConfig, config: LimitConfig, channels: Sequence[Channel]) -> Self:
+    def of(cls, signal: SignalConfig, config: LimitConfig, settings: Settings) -> Self:
         assert signal.width is not None
         rates = [one for one in config.systematic if one.rate is not None]
         names = list(dict.fromkeys(one.name for one in rates))
         factors = {}
-        for era in dict.fromkeys(channel.era for channel in channels):
+        for era in dict.fromkeys(channel.era for channel in settings.channels):
             own = {one.name: one.factors() for one in rates if one.applies_to(era)}
             factors[era] = [1.0, *(factor for name in names for factor in own.get(name, (1.0, 1.0)))]
         peak = Peak(mass=signal.mass, width=signal.width * signal.mass)
-        return cls(signal, peak, config.luminosity, factors, names)
+        luminosities = {era: settings.luminosities[era] if era else config.luminosity for era in factors}
+        return cls(signal, peak, luminosities, factors, names)
 
     @property
     def name(self) -> str:
@@ -53,15 +55,16 @@ class GenericSignal:
     def yields_in(self, backgrounds: Mapping[Channel, Background]) -> list[Yields]:
         """Return the events in each channel's cells. The channels share the peak as they share the background under it.
 
-        Any other way to share it would give a stronger limit.
+        Any other way to share it would give a stronger limit. An era that is not fitted adds no luminosity.
         """
         shapes, under_peak = [], []
         for cells in backgrounds.values():
             low, high = (np.array([cells.low, cells.high]) - self.peak.mass) / self.peak.width
             shapes.append(ndtr(high) - ndtr(low))
             under_peak.append(shapes[-1] @ (cells.expected / (high - low)))
+        luminosity = sum(self.luminosities[era] for era in dict.fromkeys(channel.era for channel in backgrounds))
         found = []
         for channel, shape, share in zip(backgrounds, shapes, np.divide(under_peak, sum(under_peak)), strict=True):
-            values = np.outer(self.factors[channel.era], self.luminosity * share * shape)
+            values = np.outer(self.factors[channel.era], luminosity * share * shape)
             found.append(Yields(values[None], np.zeros((1, len(shape))), self.systematics))
         return found

@@ -35,6 +35,7 @@ from hepad.searches import config_file
 from hepad.searches.channels import ALL_EVENTS, Channel, joined_notes, with_flags
 from hepad.searches.config import SearchConfig
 from hepad.searches.defaults import with_default_features
+from hepad.searches.eras import check_not_data
 from hepad.searches.histogram import without_features
 from hepad.searches.settings import NO_FEATURES, Settings, template_table
 from hepad.searches.workers import Progress, Workers
@@ -104,6 +105,8 @@ def prepare(config: LimitConfig) -> Prepared:
     if config.method == "injection" and settings.features and len(settings.channels) > 1:
         cause = 'the method "injection" trains in windows, which know no eras or categories'
         raise HepadError(f'{cause}; use the method "tagger", or `features="none"`')
+    if search.era:  # a search without eras may list a signal among its data, to test the fit
+        check_not_data(search, [signal.table for signal in config.signal], "signal")
     data = read_data(search, settings, histogram)
 
     families = list(dict.fromkeys(one.family for one in config.signal))
@@ -113,7 +116,7 @@ def prepare(config: LimitConfig) -> Prepared:
             sample = read_point(entries, config, settings, data.table)
             signals.append((sample, window_for(sample, settings.scan)))
         else:
-            generic = GenericSignal.of(entries[0], config, settings.channels)
+            generic = GenericSignal.of(entries[0], config, settings)
             signals.append((generic, generic.window))
 
     peaks = [signal.peak for signal, _ in signals]

@@ -72,7 +72,8 @@ def model_of(pieces: Sequence[Piece], spurious: Spurious, name: str) -> BinnedMo
     bins = [len(one.background.counts) for one in pieces]
     for title, by_era in spurious.items():
         shares = [by_era.get(one.channel.era, 0.0) for one in pieces]
-        systematics.append(_spurious(model, title, np.repeat(shares, bins)))
+        if any(shares):
+            systematics.append(_spurious(model, title, np.repeat(shares, bins)))
     return replace(model, systematics=tuple(systematics))
 
 
@@ -140,7 +141,7 @@ def _rate(name: str, factor: float, signal: Floats) -> Systematic:
 
 def _spurious(model: BinnedModel, name: str, share: Floats) -> Systematic:
     """Return the systematic that adds a peak or a dip of the signal's shape, of a share of its statistical error."""
-    _, error = as_expected(model).interval()
+    _, error = as_expected(replace(model, signal=model.signal * (share > 0))).interval()
     peak = share * error * model.signal
     dip = np.minimum(peak, _LARGEST_SPURIOUS_DIP * model.background)
     return Systematic(name, background=np.array([model.background - dip, model.background + peak]))

@@ -29,7 +29,7 @@ def channel_rows(result: SearchRecord, candidate: Candidate, sign: str = "±") -
     def yields(fits: Sequence[ChannelFit]) -> list[str]:
         events = sum(fit.signal_events for fit in fits)
         error = float(np.linalg.norm([fit.signal_events_error for fit in fits]))
-        divisors = [1, luminosities[fits[0].era]] if has_rates else [1]
+        divisors = [1, luminosities.get(fits[0].era) or sum(luminosities.values())] if has_rates else [1]
         return [with_error(events / divisor, error / divisor).replace("+-", sign) for divisor in divisors]
 
     yield ["In", "Events", *["Events per inverse fb"] * has_rates, "Local Z", "Failed checks"]

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from hepad.core.errors import HepadError, naming
-from hepad.searches.config_file import Unwritten, keywords_in
+from hepad.searches.config_file import Unwritten, keywords_in, signal_files_in
+from hepad.searches.eras import check_not_data
 from hepad.searches.option_types import numpydoc_of
 from hepad.searches.options import SearchOptions, given_keywords
 from hepad.searches.settings import Settings
@@ -47,7 +48,9 @@ class SearchConfig(SearchOptions):
             for value in keywords.values():
                 if isinstance(value, Unwritten):
                     raise HepadError(f"its {value} was a Python object, which no file can hold; give that again")
-            return cls(**keywords)
+            config = cls(**keywords)
+        check_not_data(config, signal_files_in(Path(path)), "signal")
+        return config
 
 
 SearchConfig.__doc__ = inspect.cleandoc(SearchConfig.__doc__ or "").replace("{options}", numpydoc_of(SearchConfig))

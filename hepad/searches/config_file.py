@@ -1,6 +1,7 @@
 """A search's flags and its TOML file, which use the same keys, to and from the keywords of `SearchOptions`."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -54,6 +55,8 @@ def keywords_in(path: Path, model: type[SearchOptions]) -> dict[str, Any]:
         elif options[name].is_table:
             value = [_table_beside(path, name, item) for item in _parsed(key, value, str)]
         elif options[name].has_entries:
+            if isinstance(value, dict) and value and all(isinstance(entry, dict) for entry in value.values()):
+                raise HepadError(f"[{key}.{min(value)}] is no entry of a list; begin each with [[{key}]]")
             value = [_entry_beside(path, entry) for entry in _parsed(key, value, dict)]
         elif name == "cut":
             value = _cuts_beside(path, value)
@@ -65,11 +68,23 @@ def keywords_in(path: Path, model: type[SearchOptions]) -> dict[str, Any]:
 
 def limit_keys_in(content: Mapping[str, Any]) -> list[str]:
     """Return the keys of a search's file that belong to its limit. It has one if it has tables `[[signal]]`."""
+    return [key for key in content if key.lower() in _OF_A_LIMIT] if _signals_in(content) else []
+
+
+def _signals_in(content: Mapping[str, Any]) -> list[dict[str, Any]]:
     signals = [value for key, value in content.items() if key.lower() == "signal"]
     entries = [entry for value in signals for entry in (value if isinstance(value, list) else [value])]
-    if not any(isinstance(entry, dict) for entry in entries):
-        return []
-    return [key for key in content if key.lower() in _OF_A_LIMIT]
+    return [entry for entry in entries if isinstance(entry, dict)]
+
+
+def signal_files_in(path: Path) -> list[str]:
+    """Return the files of the limit's signals in a search's file, as far as they exist. A search needs none."""
+    files = []
+    for entry in _signals_in(read_toml(path, FORMAT)):
+        with suppress(HepadError):
+            tables = [value for key, value in _entry_beside(path, entry).items() if key.lower() == "table"]
+            files += [file.path for table in tables for file in expand(table)]
+    return files
 
 
 def _table_beside(config: Path, name: str, item: str) -> str:

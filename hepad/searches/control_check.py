@@ -9,6 +9,7 @@ from hepad.io.luminosity import LuminosityMask
 from hepad.searches.candidate import Candidate
 from hepad.searches.config import SearchConfig
 from hepad.searches.control import control_eras
+from hepad.searches.inputs import filled_categories
 from hepad.searches.result import SearchRecord
 from hepad.searches.settings import Settings
 
@@ -31,7 +32,8 @@ def checked(result: SearchRecord, config: SearchConfig, run: Callable[[SearchCon
     changes["era"] = [era.model_copy(update={"cut": own}) for era, own in zip(config.era, texts, strict=False)]
     idle = {} if config.toys else {"toy_sample": None, "scheduler": None}
     try:
-        control = run(config.changed(**changes, **idle))
+        in_control = config.changed(**changes, **idle)
+        control = run(in_control.changed(category=filled_categories(in_control) or None))
     except HepadError as error:
         raise HepadError(f"in the control region, {error}") from None
     alarms = [one for one in control.candidates if one.global_z >= ALARM]

@@ -45,10 +45,16 @@ class EraConfig(Entry):
     """A period of data taking. Its cuts and definitions apply beside the search's."""
 
     name: Name
-    input: Any
+    input: Any = None
     luminosity: Positive | None = None
     cut: Texts = None
     define: Texts = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.input is None or (isinstance(self.input, list | tuple) and not self.input):
+            raise HepadError(f"the era '{self.name}' has no `input`; give its files")
+        return self
 
 
 class SampleConfig(Entry):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from hepad.core.errors import HepadError, naming
 from hepad.core.expressions.expression import parse
 from hepad.features.preparation import Preparation, cut_texts, definition_texts
-from hepad.io.inputs import expand, is_paths
+from hepad.io.inputs import Input, expand, is_paths
 from hepad.searches.entries import EraConfig, era_called
 from hepad.searches.options import SearchOptions
 from hepad.searches.preparation import preparation_of
@@ -71,6 +71,18 @@ def data_tables(config: SearchOptions, eras: Sequence[Era]) -> list[tuple[Era, l
         return [(eras[0], tables_of(config.table, config.tree))]
     _check_files_differ(config)
     return [(era, tables_of(given.input, config.tree)) for era, given in zip(eras, config.era, strict=True)]
+
+
+def check_not_data(config: SearchOptions, tables: Sequence[Any], kind: str) -> None:
+    """Refuse a file of these simulated tables that is among the data too, as a careless glob makes it."""
+
+    def files(given: Sequence[Any]) -> list[Input]:
+        return [file for one in given if is_paths(one) for file in expand(one, config.tree)]
+
+    data = {(file.location, file.tree) for file in files([config.table, *(era.input for era in config.era)])}
+    for file in files(tables):
+        if (file.location, file.tree) in data:
+            raise HepadError(f"{file.path}: it is a {kind}, and among the data too; narrow the data's input")
 
 
 def _check_files_differ(config: SearchOptions) -> None:

@@ -14,15 +14,15 @@ from hepad.core.events import Events
 from hepad.features.kinematics import JET_MASSES
 from hepad.features.table import open_table
 from hepad.io.source import folded
-from hepad.searches.channels import Channel
+from hepad.searches.channels import Channel, category_texts
 from hepad.searches.config import SearchConfig
 from hepad.searches.control import control_table
 from hepad.searches.cutflows import ProcessCutFlow
-from hepad.searches.eras import Era, data_tables, eras_meant
+from hepad.searches.eras import Era, check_not_data, data_tables, eras_meant
 from hepad.searches.input_checks import InputChecks
 from hepad.searches.settings import Settings, template_table
 from hepad.searches.simulation import Simulation, read_simulation
-from hepad.searches.tables import Loaded, load, load_eras, with_copies_together
+from hepad.searches.tables import CONTROL, Loaded, load, load_eras, selected, with_copies_together
 from hepad.tables.files import shared_columns, tables_of
 from hepad.tables.weights import usual_weight, weights_left_out
 from hepad.templates.control import ControlRegion
@@ -72,6 +72,8 @@ class Inputs:
             events = self.simulation.events_in(channel)
         else:
             events = table.membership.events_in(channel, table.events)
+            if not len(events) and isinstance(self.template, ControlRegion):  # it lies beside the category
+                events = table.membership.events_in(Channel(era=channel.era), table.events)
         return events if len(events) else None
 
     def sharing_of(self, channel: Channel) -> float:
@@ -87,6 +89,8 @@ class Inputs:
 
 def read_inputs(config: SearchConfig, settings: Settings) -> Inputs:
     """Read the config's tables, and make its template."""
+    if config.background:
+        check_not_data(config, [background.table for background in config.background], "background")
     data = data_tables(config, settings.eras)
     given = template_table(config)
     template_files = [] if given is None else tables_of(given, config.tree)
@@ -137,6 +141,16 @@ def _check_negative_weights(template: Events, settings: Settings) -> None:
 
     for policy in dict.fromkeys(scorer.classifier.negative_weights for scorer in settings.scorers):
         unsigned_weights(template.weights, policy)
+
+
+def filled_categories(config: SearchConfig) -> dict[str, str]:
+    """Return those of a config's categories that have any of its data. Other data than the search's may lack some."""
+    texts, filled = category_texts(config.category), set()
+    settings = Settings(config)
+    for era, tables in data_tables(config, settings.eras) if texts else ():
+        for part in selected(tables, CONTROL, settings, None, era.preparation):
+            filled |= {name for name, is_inside in part.categories.items() if np.any(is_inside & part.used)}
+    return {name: text for name, text in texts.items() if name in filled}
 
 
 def _check_categories_filled(data: Loaded, settings: Settings) -> None:

@@ -100,9 +100,9 @@ def read_simulation(config: SearchOptions, settings: Settings, columns: Sequence
     process_of_row = np.repeat(np.array([processes.index(process) for process, _ in filled], np.int16), rows)
 
     doubts = list(dict.fromkeys(sample.doubt for sample in samples if sample.doubt))
-    simulated = {sample.cutflow.era for sample in samples}
+    simulated = {sample.cutflow.era for sample in samples if sample.table is not None}
     if lacking := [era.name for era in settings.eras if era.name not in simulated]:
-        doubts.append(f"no background is simulated for {listing(lacking)}; give some, or leave out `era` in others")
+        doubts.append(f"no simulated event passes the cuts of {listing(lacking)}; see the cut flow, and each `era`")
     warn_of(doubts)
     cutflows = by_process(sample.cutflow for sample in samples)
     table = _as_one_table(_each_once(events), tables, membership)

@@ -125,7 +125,8 @@ def selected(
         mass=settings.mass,
         weighting=_weighting(role, weight),
         is_data=role in ("data", CONTROL),
-        categories=settings.categories,
+        categories={} if role == "shape" else settings.categories,
+        only_in_categories=role != CONTROL,  # it may lie beside all of them
     )
     return [select(given, request) for given in tables]
 
@@ -134,7 +135,7 @@ def loaded(
     inputs: Sequence[SelectedInput], settings: Settings, columns: Sequence[str], eras: Sequence[str | None]
 ) -> Loaded:
     """Read the columns of the selected rows. `eras` has the name of each input's era."""
-    _check_categories_apart(inputs, list(settings.categories))
+    _check_categories_apart(inputs, list(inputs[0].categories))
     features, shown = columns[: len(settings.features)], columns[len(settings.features) :]
     underlying = [name for name in inputs[0].underlying if all(name in part.underlying for part in inputs)]
     table = loader.load(inputs, others=[*shown, *underlying])

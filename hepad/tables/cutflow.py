@@ -13,6 +13,10 @@ from hepad.features.weight_names import usual_weights
 from hepad.tables.selection import SelectedInput
 
 
+class NoRowsError(HepadError):
+    """No row of a sample passes its cuts."""
+
+
 def name_of(inputs: Sequence[SelectedInput]) -> str:
     """Return what messages call the sample that the inputs make up."""
     return listing((part.name for part in inputs), most=3)
@@ -39,7 +43,7 @@ def check_not_empty(inputs: Sequence[SelectedInput]) -> None:
         problem = f"no row is {step}; check that this is the right table"
     else:
         problem = f"no row is left after the cut {step!r}; loosen it"
-    raise HepadError(f"{name_of(inputs)}: {problem}")
+    raise NoRowsError(f"{name_of(inputs)}: {problem}")
 
 
 def dijet_cutflow(

@@ -57,7 +57,9 @@ class TableRequest:
     is_data
         Whether the rows are recorded events, of which one that comes twice counts once.
     categories
-        The expression of each category. If there are any, a row that is in none is left out.
+        The expression of each category.
+    only_in_categories
+        Whether to leave out the rows that are in none of them, if there are any.
     """
 
     name: str = "the table"
@@ -72,6 +74,7 @@ class TableRequest:
     weighting: Weighting = UNWEIGHTED
     is_data: bool = False
     categories: Mapping[str, Expression] = field(default_factory=dict)
+    only_in_categories: bool = True
 
 
 EVERY_ROW = TableRequest(only_selected=False)
@@ -145,7 +148,7 @@ def select(given: Any, request: TableRequest) -> SelectedInput:
         if request.score:
             cuts["scored"] = ~np.isnan(table.whole_columns([request.score])[request.score])
         categories = _categories_of(varied, request.categories)
-        if categories:
+        if categories and request.only_in_categories:
             cuts[IN_A_CATEGORY] = np.logical_or.reduce(list(categories.values()))
 
         is_file = isinstance(given, Input)

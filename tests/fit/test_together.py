@@ -26,7 +26,7 @@ def scope_of(size, events, mass=3500):
 def together(scopes, groups, others=()):
     measured = [measure_size(scope, PEAK, others) for scope in scopes]
     start = scopes[0].freed_peak(PEAK, at_resolution=False)
-    return measured, fit_together(measured, groups, shares_of_background(measured, groups), start)
+    return measured, fit_together(measured, groups, shares_of_background(measured, groups, [1] * len(groups)), start)
 
 
 def test_free_yields_add_their_significances_in_quadrature_and_share_a_mass():
@@ -42,7 +42,7 @@ def test_free_yields_add_their_significances_in_quadrature_and_share_a_mass():
 def test_parts_of_one_spectrum_give_the_numbers_of_the_whole():
     parts, whole = [scope_of(share, 1200 * share) for share in (0.2, 0.3, 0.5)], [scope_of(1, 1200)]
     (measured, split), (_, unsplit) = together(parts, [0, 0, 0]), together(whole, [0])
-    assert shares_of_background(measured, [0, 0, 0]) == pytest.approx([0.2, 0.3, 0.5], abs=0.005)
+    assert shares_of_background(measured, [0, 0, 0], [1, 1, 1]) == pytest.approx([0.2, 0.3, 0.5], abs=0.005)
     assert split.local_z == pytest.approx(unsplit.local_z, rel=0.06)
     assert split.error_of("mass") == pytest.approx(unsplit.error_of("mass"), rel=0.1)
     events = split.events_in([scope.spectrum for scope in parts])

@@ -82,6 +82,25 @@ def test_samples_of_several_eras_are_one_point(eras):
         point_of([early | {"era": 2018}], era=eras)
 
 
+@pytest.mark.filterwarnings("ignore:.*it gives no usable row")
+def test_an_era_that_ends_above_a_signal_adds_nothing_to_its_limit(eras):
+    signals = [sample(0), {"Mass": [MASS], "Width": 0.03}]
+
+    def expected(own):
+        search = hepad.SearchConfig(era=own, **NARROW)
+        return [point.expected[2] for point in hepad.limit(search=search, signal=signals, jobs=1).points]
+
+    assert expected([eras[0], eras[1] | {"cut": "mjj > 4200"}]) == pytest.approx(expected(eras[:1]), rel=1e-3)
+
+
+def test_a_spurious_signal_of_one_era_has_the_size_of_that_eras_error(eras):
+    def events(own):
+        point = point_of([sample(0)], [{"name": "bias", "spurious": 1, "era": "2016"}], era=own)
+        return np.sum(point.model.systematics[-1].background[1] - point.model.background)
+
+    assert events(eras) == pytest.approx(events(eras[:1]), rel=0.02)
+
+
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")  # of pyhf's own imports
 def test_pyhf_finds_the_limit_of_the_exported_eras_and_categories(whole):
     pyhf = optional_module("pyhf")

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 
 from hepad.searches.checks import (
     beside_ridge,
+    edge_in_channels,
     eras_differ,
     events,
     flagged_channels,
@@ -55,6 +56,7 @@ AMONG_CANDIDATES: dict[Callable[..., Check], str] = {
 
 AMONG_CHANNELS: dict[Callable[..., Check], str] = {
     flagged_channels.flagged_channels: "most of it comes from eras or categories in which it fails a check",
+    edge_in_channels.edge_in_channels: "taken together, the eras and categories fit a step or a kink as well",
     eras_differ.eras_differ: "one era has far fewer of its events than the others predict; look for a fault in those",
 }
 """A peak that is fitted in several eras or categories must pass these too."""

@@ -30,7 +30,7 @@ def frozen_in_categories(
         binned, mass = search.binned_events(inputs.data_in(channel))
         hunt = search.hunted(binned, mass)
         flags = with_flags(flags, binned.flags, channel)
-        if hunt and (spectrum := ChannelSpectrum(channel, hunt.scope, hunt.found.terms, mass)).holds(peak):
+        if hunt and (spectrum := ChannelSpectrum(channel, hunt.scope, hunt.found.terms, mass, len(mass))).holds(peak):
             spectra.append(spectrum)
             sizes.append(sum(fit.signal_events for fit in candidate.channels if fit.category == channel.category))
     shares = np.clip(sizes, 0, None)

@@ -26,7 +26,7 @@ from hepad.searches.confirmation.record import ConfirmationRecord
 from hepad.searches.confirmation.seen import refuse_seen_bins, refuse_seen_rows
 from hepad.searches.fit_records import ChannelFit
 from hepad.searches.histogram import cutflow_of_bins, refuse_rows_options
-from hepad.searches.inputs import read_inputs
+from hepad.searches.inputs import filled_categories, read_inputs
 from hepad.searches.joint.fit import JointExcess
 from hepad.searches.regions.fit import RegionData
 from hepad.searches.regions.recording import fitted_spectrum_of, region_spectrum_of
@@ -66,6 +66,8 @@ def run_confirmation(search: SearchRecord, number: int, table: Any, changes: dic
             shown, flags = fitted_spectrum_of(excess), binned.flags
             cutflow, sources = cutflow_of_bins(histogram), histogram.sources
         else:
+            config = config.changed(category=filled_categories(config) or config.category)
+            settings = Settings(config)
             inputs = read_inputs(config, settings)
             rows = inputs.tables["data"]
             refuse_seen_rows(search, rows)
@@ -120,7 +122,7 @@ def _outcome_in_categories(joint: JointExcess) -> _Outcome:
     """The yield is the sum of the categories' own, since the frozen shares may be wrong."""
     events, errors = np.array([(fit.signal_events, fit.signal_events_error) for fit in joint.channels]).T
     local_z = float(joint.shared.group_z[0])
-    return _Outcome(local_z, float(events.sum()), float(np.linalg.norm(errors)), joint.checks, joint.channels)
+    return _Outcome(local_z, float(events.sum()), float(np.linalg.norm(errors)), joint.checks(), joint.channels)
 
 
 def _candidate_of(search: SearchRecord, number: int) -> Candidate:

@@ -15,6 +15,7 @@ from hepad.fit.scope import Scope
 from hepad.fit.terms import Term
 from hepad.fit.together import SharedPeak, fit_together, shares_of_background
 from hepad.searches.channels import Channel
+from hepad.searches.checks.edge_in_channels import edge_in_channels
 from hepad.searches.checks.eras_differ import EraYields, agreement_of, eras_differ
 from hepad.searches.checks.excess import Excess
 from hepad.searches.checks.flagged_channels import flagged_channels
@@ -28,12 +29,16 @@ _MOST_ROUNDS = 3
 
 @dataclass(frozen=True, eq=False)
 class ChannelSpectrum:
-    """A channel's spectrum, with the peaks and breaks that it has, and its events' ascending masses."""
+    """A channel's spectrum, with the peaks and breaks that it has, and its events' ascending masses.
+
+    `size` is the number of the channel's events, also where the spectrum is that of a region of it.
+    """
 
     channel: Channel
     scope: Scope
     terms: Sequence[Term]
     mass: Floats | None
+    size: float
 
     def holds(self, peak: Peak) -> bool:
         """Tell whether a peak lies within the bins that are fitted."""
@@ -112,11 +117,14 @@ class JointExcess:
             fits.append(fit)
         return tuple(fits)
 
-    @cached_property
-    def checks(self) -> tuple[Check, ...]:
-        """The checks that only a peak in several channels needs."""
-        of_channels = flagged_channels([(fit.local_z, bool(fit.flags)) for fit in self.channels])
-        return (of_channels,) if self._by_era is None else (of_channels, eras_differ(self._by_era))
+    def checks(self, *, is_step_known: bool = False) -> tuple[Check, ...]:
+        """Make the checks that only a peak in several channels needs. Their sum may have shown a step there."""
+        checks = [flagged_channels([(fit.local_z, bool(fit.flags)) for fit in self.channels])]
+        if self.shared.local_z > np.sqrt(thresholds.FREEDOM_COST):
+            checks.append(edge_in_channels(self.by_channel, is_step_known=is_step_known))
+        if self._by_era is not None:
+            checks.append(eras_differ(self._by_era))
+        return tuple(checks)
 
     @property
     def era_agreement(self) -> float | None:
@@ -128,9 +136,10 @@ class JointExcess:
         categories = _numbered([fit.category for fit in self.channels])
         if len(set(categories)) == len(categories):
             return None
-        ways_to_share = [shares_of_background([one.measurement for one in self.by_channel], categories)]
+        measured = [one.measurement for one in self.by_channel]
+        ways_to_share = [shares_of_background(measured, categories, [one.size for one in self.spectra])]
         if self.luminosities:
-            sizes = np.array([self.luminosities[fit.era] for fit in self.channels])
+            sizes = np.array([self.luminosities.get(fit.era, 1.0) for fit in self.channels])
             ways_to_share.append(sizes / np.bincount(categories, sizes)[categories])
         events, errors = np.array([(fit.signal_events, fit.signal_events_error) for fit in self.channels]).T
         eras = _numbered([fit.era for fit in self.channels])
@@ -155,7 +164,8 @@ def joint_excess(
         groups = _numbered([one.channel.category if by_category else None for one in holding])
         widest = max(holding, key=lambda one: one.scope.spectrum.span).scope
         peak = widest.freed_peak(start, at_resolution=widest.is_at_resolution(start))
-        shared = fit_together(measured, groups, shares_of_background(measured, groups), peak)
+        shares = shares_of_background(measured, groups, [one.size for one in holding])
+        shared = fit_together(measured, groups, shares, peak)
         found = JointExcess(holding, shared, neighbours, luminosities)
         if is_alike(start, shared.peak):
             break

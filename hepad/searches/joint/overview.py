@@ -30,10 +30,9 @@ class _Curves(NamedTuple):
 
 
 def summed_fit(
-    hunts: Mapping[Channel, Hunted], listed: Listed, sums: Sequence[Channel], notes: Sequence[str]
+    edges: Floats, hunts: Mapping[Channel, Hunted], listed: Listed, sums: Sequence[Channel], notes: Sequence[str]
 ) -> dict[Channel, SpectrumFit]:
     """Add up the channels' fits, for each of the `sums`. A channel's other peaks count as its background."""
-    edges = np.unique(np.concatenate([hunt.scope.spectrum.edges for hunt in hunts.values()]))
     curves = {channel: _curves_of(channel, hunt, listed, edges) for channel, hunt in hunts.items()}
     fits = {}
     for total in sums:
@@ -78,14 +77,18 @@ def _curves_of(channel: Channel, hunt: Hunted, listed: Listed, edges: Floats) ->
     background = whole_background(hunt.scope, hunt.found._replace(modelled=[*shown, *others], weak=[]))
     background += sum(events_of(spectrum, one.peak) for one in others)
 
-    first = int(np.searchsorted(edges, spectrum.edges[0]))
-    margins = first, len(edges) - len(spectrum.edges) - first
+    def placed(values: Array) -> Floats:
+        """Move them into the bins of all. Only a channel with a rounding of its own has other ones."""
+        below = np.r_[0, np.cumsum(values * spectrum.is_used)]
+        return np.diff(np.interp(edges, spectrum.edges, below))
 
-    def placed(values: Array) -> Array:
-        return np.pad(values * spectrum.is_used, [(0, 0)] * (values.ndim - 1) + [margins])
-
-    per_bin = spectrum.is_used.astype(int), spectrum.counts, spectrum.dispersion * background, background, signals
-    return _Curves(*map(placed, per_bin))
+    return _Curves(
+        used=placed(spectrum.is_used),
+        counts=placed(spectrum.counts),
+        variances=placed(spectrum.dispersion * background),
+        background=placed(background),
+        signals=np.reshape([placed(signal) for signal in signals], (len(listed), len(edges) - 1)),
+    )
 
 
 def chances_of(excess: JointExcess, data: Events, inputs: Inputs) -> Array:

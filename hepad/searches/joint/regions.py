@@ -29,7 +29,9 @@ def refitted_by_era(candidate: Candidate, share: float, settings: Settings, inpu
         data = replace(pooled, events=inputs.data_in(channel), simulation=inputs.template_in(channel))
         is_inside = selection.contains(data.events)
         if (scope := data.scope_of(selection, is_inside, start)) is not None:
-            spectra.append(ChannelSpectrum(channel, scope, find_peaks(scope).terms, data.mass[is_inside]))
+            spectra.append(
+                ChannelSpectrum(channel, scope, find_peaks(scope).terms, data.mass[is_inside], len(data.mass))
+            )
     excess = joint_excess(spectra, start, (), settings.luminosities, by_category=False)
     if excess is None:
         text = "no era has enough events in its region for a fit of its own, so they were fitted as one"
@@ -38,6 +40,7 @@ def refitted_by_era(candidate: Candidate, share: float, settings: Settings, inpu
     peak, stretch = excess.peak, pooled.stretch(excess.peak.mass)
     mass_error, width_error = map(excess.shared.error_of, ("mass", "width"))
     widest = max(excess.spectra, key=lambda one: one.scope.spectrum.span).scope
+    checks = excess.checks()
     channels = [
         replace(fit, spectrum=replace(fit.spectrum, edges=pooled.mass_of(fit.spectrum.edges)))
         for fit in excess.channels
@@ -54,6 +57,6 @@ def refitted_by_era(candidate: Candidate, share: float, settings: Settings, inpu
         log_p=max(candidate.log_p, excess.log_global_p(widest) - float(np.log(share))),
         channels=tuple(channels),
         era_agreement=excess.era_agreement,
-        checks=(*candidate.checks, *excess.checks),
-        flags=candidate.flags | flags_of(excess.checks),
+        checks=(*candidate.checks, *checks),
+        flags=candidate.flags | flags_of(checks),
     )

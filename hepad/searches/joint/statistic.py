@@ -13,12 +13,15 @@ from threadpoolctl import threadpool_limits
 
 from hepad.core.arrays import Array
 from hepad.fit import thresholds
+from hepad.fit.binning import OUTLIERS, fitted_window
 from hepad.fit.hunt import LARGEST_LISTED_P
 from hepad.fit.line_shape import LineShape
+from hepad.fit.neighbours import overlap
 from hepad.fit.peak import Peak
 from hepad.searches.candidate import Candidate
 from hepad.searches.channels import ALL_EVENTS, Channel, joined_notes, with_flags
 from hepad.searches.checks.excess import Excess
+from hepad.searches.checks.rivals import edge
 from hepad.searches.checks.table import checks_of, flags_of
 from hepad.searches.inputs import Inputs
 from hepad.searches.joint.fit import ChannelSpectrum, JointExcess, joint_excess
@@ -38,12 +41,13 @@ class Hypothesis(NamedTuple):
 
 
 class _Fitted(NamedTuple):
-    """A joint fit, and the excesses of single or summed spectra that proposed it."""
+    """A joint fit, and the excesses of single or summed spectra that proposed it. `sums` hold its events."""
 
     hypothesis: Hypothesis
     excess: JointExcess
     log_p: float
     proposals: Sequence[Excess]
+    sums: Sequence[Hunted]
 
 
 def hypotheses_of(settings: Settings) -> list[Hypothesis]:
@@ -71,12 +75,13 @@ class JointSearch(Statistic):
             return self._find(experiment)
 
     def _find(self, experiment: Experiment) -> Findings:
-        settings, hypotheses = self._settings, hypotheses_of(self._settings)
-        hunts, flags, notes = self._hunted([one.channels for one in hypotheses])
+        hypotheses = hypotheses_of(self._settings)
+        channels, pooling_notes = self._channels()
+        hunts, flags, notes = self._hunted(channels, [one.channels for one in hypotheses])
         spectra = [
-            ChannelSpectrum(channel, hunt.scope, hunt.found.terms, hunt.mass)
+            ChannelSpectrum(channel, hunt.scope, hunt.found.terms, hunt.mass, hunt.scope.spectrum.counts.sum())
             for channel, hunt in hunts.items()
-            if channel in settings.channels
+            if channel in channels
         ]
         if not spectra:
             return Findings(flags=flags)
@@ -91,27 +96,50 @@ class JointSearch(Statistic):
             candidates.append(replace(candidate, column=name))
         pairs = [(candidate, excess) for candidate, (_, excess) in zip(candidates, listed, strict=True)]
         own_hunts = {one.channel: hunts[one.channel] for one in spectra}
-        fits = summed_fit(own_hunts, pairs, [one.channels for one in hypotheses], notes)
+        fits = summed_fit(
+            hunts[ALL_EVENTS].scope.spectrum.edges,
+            own_hunts,
+            pairs,
+            [one.channels for one in hypotheses],
+            pooling_notes + notes,
+        )
         return Findings(candidates, flags, columns, {"spectrum_fit": fits[ALL_EVENTS], "summed_fits": fits})
 
-    def _hunted(self, sums: Sequence[Channel]) -> tuple[dict[Channel, Hunted], dict[str, str], list[str]]:
+    def _channels(self) -> tuple[list[Channel], list[str]]:
+        """Return the channels to fit, and a note for each category whose eras are too small to be fitted apart."""
+        settings, channels, notes = self._settings, [], []
+        window = fitted_window(settings.range, settings.resolution)
+        for whole in dict.fromkeys(Channel(category=channel.category) for channel in settings.channels):
+            eras = [channel for channel in settings.channels if whole.includes(channel)]
+            events = len(self._inputs.data_in(whole).between(*window))
+            if len(eras) > 1 and events < thresholds.LEAST_ERA_EVENTS * len(eras):
+                notes.append(whole.said_of(f"The eras have only {events:,} events together, so they are fitted as one"))
+                eras = [whole]
+            channels += eras
+        return channels, notes
+
+    def _hunted(
+        self, channels: Sequence[Channel], sums: Sequence[Channel]
+    ) -> tuple[dict[Channel, Hunted], dict[str, str], list[str]]:
         """Search all events, each channel, and the other `sums` of channels. All have the bins of the first."""
         hunts: dict[Channel, Hunted] = {}
         flags: dict[str, str] = {}
-        notes = {}
-        for channel in dict.fromkeys([ALL_EVENTS, *self._settings.channels, *sums]):
+        notes, left_out = {}, []
+        for channel in dict.fromkeys([ALL_EVENTS, *channels, *sums]):
             template, sharing = self._inputs.template_in(channel), self._inputs.sharing_of(channel)
             search = SpectrumSearch(self._settings, template, self._line_shape, sharing)
             edges = hunts[ALL_EVENTS].scope.spectrum.edges if hunts else None
             binned, mass = search.binned_events(self._inputs.data_in(channel), edges)
             if (hunt := search.hunted(binned, mass)) is not None:
                 hunts[channel] = hunt
-            if channel in self._settings.channels or not hunts:
+            if channel in channels or not hunts:
                 flags = with_flags(flags, binned.flags, channel)
                 notes[channel] = binned.notes
+            elif channel == ALL_EVENTS:
+                left_out = [note for note in binned.notes if OUTLIERS in note]
             if not hunts:
                 break
-        return hunts, flags, joined_notes(notes)
+        return hunts, flags, left_out + joined_notes(notes)
 
     def _fitted(
         self, hypothesis: Hypothesis, hunts: dict[Channel, Hunted], spectra: Sequence[ChannelSpectrum]
@@ -122,6 +150,7 @@ class JointSearch(Statistic):
             one for channel in hunts if hypothesis.channels.includes(channel) for one in hunts[channel].excesses
         ]
         scope = hunts.get(hypothesis.channels, hunts[ALL_EVENTS]).scope
+        sums = [hunts[channel] for channel in dict.fromkeys([ALL_EVENTS, hypothesis.channels]) if channel in hunts]
         for proposals in _by_place(excesses):
             strongest = proposals[0].measurement
             neighbours = [term for term in strongest.others if isinstance(term, Peak)]
@@ -129,7 +158,7 @@ class JointSearch(Statistic):
             excess = joint_excess(*arguments, by_category=hypothesis.by_category)
             if excess is not None and scope.is_sought(excess.peak):
                 log_p = excess.log_global_p(scope) - float(np.log(hypothesis.share))
-                yield _Fitted(hypothesis, excess, log_p, proposals)
+                yield _Fitted(hypothesis, excess, log_p, proposals, sums)
 
 
 def _by_place(excesses: Sequence[Excess]) -> list[list[Excess]]:
@@ -171,12 +200,21 @@ def _are_one_peak(stronger: JointExcess, weaker: JointExcess) -> bool:
     return stronger.peak.is_like(weaker.peak) and all(peak.separation(stronger.peak) > distance for peak in beside)
 
 
+def _has_step_at(peak: Peak, hunt: Hunted) -> bool:
+    """Tell whether a spectrum has a break beside a peak, or a clear excess there that a break explains as well."""
+    if any(overlap(peak, term) for term in hunt.found.breaks):
+        return True
+    clear = [one for one in hunt.excesses if one.measurement.log_global_p < np.log(thresholds.LARGEST_MODELLED_P)]
+    return any(overlap(peak, one.peak) and not edge(one).passed for one in clear)
+
+
 def _candidate(fitted: _Fitted) -> Candidate:
     excess, shared = fitted.excess, fitted.excess.shared
     # A step that all channels have shows only in their sum, and that sum also has bumps which no channel has. So the
     # checks of a peak are made in the one spectrum whose significance is most like that of the joint fit.
     alike = min(fitted.proposals, key=lambda one: abs(one.measurement.local_z - shared.local_z))
-    checks = (*checks_of(alike), *excess.checks)
+    is_step_known = any(_has_step_at(excess.peak, hunt) for hunt in fitted.sums)
+    checks = (*checks_of(alike), *excess.checks(is_step_known=is_step_known))
     return Candidate(
         mass=excess.peak.mass,
         mass_error=shared.error_of("mass"),

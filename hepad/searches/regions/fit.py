@@ -102,7 +102,7 @@ class RegionData:
         if whole.is_used.sum() < thresholds.LEAST_BINS:
             return None
         inside, outside = (np.histogram(self.mass[rows], whole.edges)[0] for rows in (is_inside, ~is_inside))
-        if not (inside[whole.is_used].any() and outside[whole.is_used].any()):
+        if not outside[whole.is_used].any():
             return None
         searched = Window(*self.for_fit(np.array(self.searched)))
         scope = Scope(region_spectrum(whole, inside, outside), searched, self.resolution)

@@ -124,6 +124,21 @@ def test_a_test_on_other_data_needs_to_know_whose_cuts_apply(analysis):
     assert hepad.confirm(first, other, era="B").cutflow.steps["mjj > 2500"].events == np.sum(other["mjj"] > 2500)
 
 
+def test_an_era_that_no_simulated_event_passes_is_flagged(analysis):
+    analysis["era"][1]["cut"] = "mjj > 2500 && Alt$(genWeight, 0) == 0"
+    with pytest.warns(hepad.HepadWarning):
+        assert "passes the cuts of b" in hepad.search(**analysis, **QUICK).flags["normalisation"]
+
+
+@pytest.mark.parametrize("control_check", [None, True])
+def test_a_control_region_may_lie_beside_all_categories(analysis, control_check):
+    keywords = {"category": {"one": "nb == 1", "two": "nb == 2"}, "control": "nb == 0", "control_check": control_check}
+    result = hepad.search(era=analysis["era"], **keywords, **QUICK)
+    control = result.control.cutflow.to_json() if control_check else result.provenance["settings"]["control_cutflow"]
+    early, late = (categorised(seed, events=3000) for seed in (0, 1))
+    assert control["nb == 0"]["events"] == np.sum(early["nb"] == 0) + np.sum((late["nb"] == 0) & (late["mjj"] > 2500))
+
+
 ERA = '[[era]]\nname = "{}"\ninput = "{}.root"\nluminosity = 2\n'.format
 SLICE = '[[background]]\ntable = "slice_0.root"\n'
 SIGNAL = '[[signal]]\ntable = "slice_2.root"\nmass = 3500\n'
@@ -133,6 +148,9 @@ FAULTS = {
     "the era 'c' is unknown; choose from: a": ERA("a", "a") + SLICE + 'cross_section = 1\nera = "c"',
     r"a\.root: the category 'none' is empty": ERA("a", "a") + '[category]\nnone = "nb > 5"\nrest = "nb <= 5"',
     r"a\.root: the categories 'x' and 'y' share \d+ events": ERA("a", "a") + '[category]\nx = "nb >= 1"\ny = "nb <= 1"',
+    r"slice_2\.root: it is a signal, and among the data too": ERA("a", "slice_*"),
+    r"slice_0\.root: it is a background, and among the data": ERA("a", "slice_0") + SLICE + "cross_section = 1",
+    "the era 'a' has no `input`": '[[era]]\nname = "a"\ninput = []',
     "two eras are called 'A'": ERA("a", "a") + ERA("A", "b"),
     "both an input and eras": 'input = "b.root"\n' + ERA("a", "a"),
     "the luminosity is 3, but the eras have 2": "luminosity = 3\n" + ERA("a", "a"),

@@ -78,6 +78,45 @@ def test_a_trigger_of_each_era_fakes_nothing_and_hides_no_peak_above_it():
     assert (best.mass, best.global_z > 5) == (pytest.approx(4800, rel=0.01), True)
 
 
+def test_a_step_that_the_eras_share_is_no_peak_though_one_of_them_is_fooled():
+    rng = np.random.default_rng(114)
+    mass = 2400 + rng.exponential(700, 50_000)
+    table = {"mjj": mass[rng.random(len(mass)) < 0.72 + 0.28 * (mass > 3400)]}
+    result = hepad.search(era=split_in_eras(table, 14, (10, 10, 10)), **NARROW)
+    assert z_of_trusted(result) < 3
+    assert "edge_in_channels" in result.candidates[0].flags
+
+
+def test_an_era_with_an_empty_region_counts_against_its_peak():
+    rng = np.random.default_rng(0)
+    early, late = ({"mjj": 2400 + rng.exponential(700, n), "x": rng.normal(size=n)} for n in (4000, 12_000))
+    early = {"mjj": np.r_[early["mjj"], rng.normal(MASS, 100, 40)], "x": np.r_[early["x"], rng.normal(7, 0.1, 40)]}
+    eras = [{"name": "a", "input": early, "luminosity": 10}, {"name": "b", "input": late, "luminosity": 30}]
+    candidate = hepad.search(era=eras, resolution=0.03, **NARROW | {"features": "x"}).candidates[0]
+    assert ([fit.era for fit in candidate.channels], "eras_differ" in candidate.flags) == (["a", "b"], True)
+
+
+def test_a_peak_in_the_empty_tail_is_no_outlier_of_each_era():
+    rng = np.random.default_rng(0)
+    mass = np.r_[200 + rng.exponential(100, 3000), rng.normal(2000, 40, 9)]
+    eras = [{"name": k, "input": {"mjj": mass[k::3]}} for k in range(3)]
+    candidate = hepad.search(era=eras, range=(400, 3000), jobs=1).candidates[0]
+    assert (candidate.mass, candidate.global_z > 4) == (pytest.approx(2000, rel=0.03), True)
+
+
+def test_each_era_has_its_own_rounding():
+    rounded, plain = with_feature(1, 900)[0]["mjj"].round(-1), with_feature(2, 90, 6000)[0]["mjj"]
+    result = hepad.search(era=[{"name": k, "input": {"mjj": m}} for k, m in enumerate((rounded, plain))], **NARROW)
+    assert (z_of_trusted(result) > 5, result.flags) == (True, {})
+
+
+def test_the_eras_of_a_sparse_category_are_fitted_as_one():
+    table = categorised(3, signal=(25, 0, 0), events=3000)
+    result = hepad.search(era=split_in_eras(table, 3), category=TWO, resolution=0.03, **NARROW)
+    assert (result.candidates[0].category, result.candidates[0].global_z > 4) == ("tagged", True)
+    assert "so they are fitted as one" in result.spectrum_fit.notes[0]
+
+
 def test_a_peak_in_only_one_era_is_flagged():
     with_peak, without = (with_feature(seed, signal, 30_000)[0] for seed, signal in ((2, 800), (3, 0)))
     eras = [{"name": "a", "input": with_peak, "luminosity": 1}, {"name": "b", "input": without, "luminosity": 1}]
