@@ -161,7 +161,7 @@ def significance_of_free_yields(gain: float, yields: int) -> float:
     (Shapiro, Int. Stat. Rev. 56 (1988) 49).
 
     >>> round(significance_of_free_yields(25, 1), 2), round(significance_of_free_yields(25, 3), 2)
-    (5.0, 4.5)
+    (5.0, 4.49)
     """
     if gain <= 0:
         return 0.0

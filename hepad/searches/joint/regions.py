@@ -28,7 +28,7 @@ def refitted_by_era(candidate: Candidate, share: float, settings: Settings, inpu
         channel = Channel(era.name, candidate.category)
         data = replace(pooled, events=inputs.data_in(channel), simulation=inputs.template_in(channel))
         is_inside = selection.contains(data.events)
-        if (scope := data.scope_of(selection, is_inside, start)) is not None:
+        if (scope := data.scope_of(selection, is_inside, start, may_be_empty=True)) is not None:
             spectra.append(
                 ChannelSpectrum(channel, scope, find_peaks(scope).terms, data.mass[is_inside], len(data.mass))
             )

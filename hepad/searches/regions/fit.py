@@ -94,7 +94,9 @@ class RegionData:
         searched, *masks = (Window(*self.for_fit(np.array(window))) for window in (self.searched, *self.masks))
         return bin_masses(self.mass, fitted_window(searched, self.resolution), self.resolution, masks).spectrum
 
-    def scope_of(self, selection: Selection, is_inside: Mask, peak: Peak) -> Scope | None:
+    def scope_of(
+        self, selection: Selection, is_inside: Mask, peak: Peak, *, may_be_empty: bool = False
+    ) -> Scope | None:
         """Return what the fit knows of a region around a peak, or None if there is too little to fit."""
         if self.spectrum is None:
             return None
@@ -102,7 +104,7 @@ class RegionData:
         if whole.is_used.sum() < thresholds.LEAST_BINS:
             return None
         inside, outside = (np.histogram(self.mass[rows], whole.edges)[0] for rows in (is_inside, ~is_inside))
-        if not outside[whole.is_used].any():
+        if not (outside[whole.is_used].any() and (may_be_empty or inside[whole.is_used].any())):
             return None
         searched = Window(*self.for_fit(np.array(self.searched)))
         scope = Scope(region_spectrum(whole, inside, outside), searched, self.resolution)
