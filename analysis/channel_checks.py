@@ -113,8 +113,29 @@ def null(options):
     print({level: int(np.sum(p <= level)) for level in (0.2, 0.05, 0.01, 0.001)}, "of", len(p))
 
 
+def exports(options):
+    """pyhf on the workspace of three eras and three categories, without a tagger; and of two and two, with one."""
+    import pyhf_reader
+
+    table, signal = with_feature(options.first_seed, signal=0, events=20_000)
+    rng = np.random.default_rng(options.first_seed)
+    table["nb"], signal["table"]["nb"] = rng.choice(3, 20_000, p=[0.8, 0.18, 0.02]), rng.choice(3, 5000)
+    systematics = [{"name": "luminosity", "rate": 0.025}, {"name": "trigger", "rate": 0.05, "era": "2017"}]
+    two = {"tagged": "nb >= 1", "untagged": "nb == 0"}
+    for features, luminosities, categories in (("none", (25, 30, 45), CATEGORIES), ("x", (40, 60), two)):
+        eras = split_in_eras(table, options.first_seed, luminosities)
+        search = hepad.SearchConfig(era=eras, category=categories, features=features, range=RANGE)
+        (point,) = hepad.limit(search=search, signal=[signal], systematic=systematics, jobs=1).points
+        ours = np.array([point.fixed_efficiency["observed"], point.fixed_efficiency["expected"][2]])
+        observed, (median,), _ = pyhf_reader.results(point.workspace(), ours, bands=[0])
+        gaps = f"{np.abs([observed, median] / ours - 1).max():.2%} from our limits of the export"
+        print(
+            f"features {features}: pyhf is {gaps}, and {observed / point.observed - 1:+.1%} from the quoted", flush=True
+        )
+
+
 def main() -> None:
-    checks = {check.__name__: check for check in (small_category, as_background, triggers, split, null)}
+    checks = {check.__name__: check for check in (small_category, as_background, triggers, split, null, exports)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("check", choices=checks)
     parser.add_argument("--features", choices=("none", "x"), default="none", help="of `split`")

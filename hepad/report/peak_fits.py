@@ -56,7 +56,15 @@ def check_rows(checks: Iterable[Check]) -> Iterator[list[str]]:
     yield ["Check", "Value", "Threshold", "Outcome", "If it fails"]
     for check in checks:
         outcome = "passed" if check.passed else "FAILED"
-        yield [check.name, _number(check.value), _number(check.threshold), outcome, SENTENCES.get(check.name, "")]
+        yield [check.name, _number(check.value), _needed(check), outcome, SENTENCES.get(check.name, "")]
+
+
+def _needed(check: Check) -> str:
+    """Write a check's threshold with its good side, which the outcome tells unless the value lies just on it."""
+    if not abs(check.value - check.threshold) > 0:
+        return _number(check.threshold)
+    needs_more = (check.value > check.threshold) == check.passed
+    return f"{'≥' if needs_more else '≤'} {_number(check.threshold)}"
 
 
 def background_rows(result: SearchRecord, fit: PeakFit) -> Iterator[list[str]]:
