@@ -114,24 +114,25 @@ def null(options):
 
 
 def exports(options):
-    """pyhf on the workspace of three eras and three categories, without a tagger; and of two and two, with one."""
-    import pyhf_reader
+    """pyhf's limits on the workspace of two eras and three categories, from its CLs at 1% on each side of ours."""
+    import pyhf
 
     table, signal = with_feature(options.first_seed, signal=0, events=20_000)
     rng = np.random.default_rng(options.first_seed)
     table["nb"], signal["table"]["nb"] = rng.choice(3, 20_000, p=[0.8, 0.18, 0.02]), rng.choice(3, 5000)
+    eras = split_in_eras(table, options.first_seed, (40, 60))
+    search = hepad.SearchConfig(era=eras, category=CATEGORIES, features="none", range=RANGE)
     systematics = [{"name": "luminosity", "rate": 0.025}, {"name": "trigger", "rate": 0.05, "era": "2017"}]
-    two = {"tagged": "nb >= 1", "untagged": "nb == 0"}
-    for features, luminosities, categories in (("none", (25, 30, 45), CATEGORIES), ("x", (40, 60), two)):
-        eras = split_in_eras(table, options.first_seed, luminosities)
-        search = hepad.SearchConfig(era=eras, category=categories, features=features, range=RANGE)
-        (point,) = hepad.limit(search=search, signal=[signal], systematic=systematics, jobs=1).points
-        ours = np.array([point.fixed_efficiency["observed"], point.fixed_efficiency["expected"][2]])
-        observed, (median,), _ = pyhf_reader.results(point.workspace(), ours, bands=[0])
-        gaps = f"{np.abs([observed, median] / ours - 1).max():.2%} from our limits of the export"
-        print(
-            f"features {features}: pyhf is {gaps}, and {observed / point.observed - 1:+.1%} from the quoted", flush=True
-        )
+    (point,) = hepad.limit(search=search, signal=[signal], systematic=systematics, jobs=1).points
+
+    workspace = pyhf.Workspace(point.workspace())
+    model, factors = workspace.model(), np.array([1.01, 0.99])
+    ours = {"observed": point.fixed_efficiency["observed"], "expected": point.fixed_efficiency["expected"][2]}
+    for k, (kind, limit) in enumerate(ours.items()):
+        cls = [pyhf.infer.hypotest(mu, workspace.data(model), model, return_expected=True)[k] for mu in limit * factors]
+        ratio = np.interp(0.05, cls, factors, left=np.nan, right=np.nan)
+        print(f"{kind}: pyhf's limit is {ratio:.4f} times ours of the export", flush=True)
+    print(f"the quoted observed limit is {point.observed / ours['observed']:.3f} times that of the export")
 
 
 def main() -> None:
