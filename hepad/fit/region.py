@@ -31,9 +31,8 @@ def region_spectrum(whole: MassSpectrum, inside: Array, outside: Array) -> MassS
         densities.append(np.interp(whole.centres, whole.centres[used], density))
     dispersion = whole.dispersion * (1 + densities[0] / densities[1])
     reference = densities[1] * widths
-    return replace(
-        whole, counts=inside * 1.0, dispersion=dispersion, reference=reference, bends=thresholds.TRANSFER_BENDS
-    )
+    region = replace(whole, counts=inside * 1.0, dispersion=dispersion, reference=reference)
+    return replace(region, bends=thresholds.TRANSFER_BENDS, slope=thresholds.TRANSFER_SLOPE)
 
 
 def simulated_spectrum(whole: MassSpectrum, inside: Reference, outside: Reference) -> MassSpectrum | None:

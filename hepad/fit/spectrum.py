@@ -30,6 +30,8 @@ class MassSpectrum:
         features, they are the counts outside it.
     bends
         The usual size of the background's bends, over that in a spectrum without a reference.
+    slope
+        The usual power of the mass by which the background rises or falls against its reference, if that is known.
     """
 
     edges: Floats
@@ -39,6 +41,7 @@ class MassSpectrum:
     offset: Floats
     reference: Floats | None = None
     bends: float = 1.0
+    slope: float = np.inf
 
     @classmethod
     def of_counts(cls, counts: Floats, edges: Floats) -> "MassSpectrum":
@@ -61,7 +64,7 @@ class MassSpectrum:
         """Return the spectrum of a run of bins."""
         reference = None if self.reference is None else self.reference[bins]
         per_bin = (self.counts[bins], self.dispersion[bins], self.is_used[bins], self.offset[bins], reference)
-        return MassSpectrum(self.edges[bins.start : bins.stop + 1], *per_bin, self.bends)
+        return MassSpectrum(self.edges[bins.start : bins.stop + 1], *per_bin, self.bends, self.slope)
 
     @property
     def span(self) -> float:

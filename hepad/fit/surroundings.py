@@ -184,4 +184,5 @@ class Surroundings:
     def _score(self, fit: Fit) -> float:
         inner_steps = [term for term in fit.model.terms if isinstance(term, Step) and not self.grid.is_at_an_end(term)]
         heights = sum(3 * np.log1p((step.height / thresholds.STEP_PRIOR) ** 2) for step in inner_steps)
-        return score_of(self.scope, fit, self.family) + float(heights)
+        power = fit.parameters[1] / ((self.family.high - self.family.low) / 2)
+        return score_of(self.scope, fit, self.family) + float(heights + (power / self.scope.spectrum.slope) ** 2)

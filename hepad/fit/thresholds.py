@@ -118,6 +118,9 @@ MOST_SET_ASIDE = 3
 TRANSFER_BENDS = 0.08
 """The bends of a transfer factor over those of a spectrum. Most of the spectrum's shape cancels in the ratio."""
 
+TRANSFER_SLOPE = 12.0
+"""A rival's usual power of the mass in that factor, twice the scan's. Any power before a step would make a peak."""
+
 OWN_SPECTRUM = (0.4, 0.03)
 """The share of its Z that a peak must keep in its own spectrum, if the other events dip by over 3% of its height."""
 

@@ -27,7 +27,9 @@ def own_spectrum(excess: RegionExcess) -> Check:
     that steps explain as well keeps nothing, since the region may have a turn-on of its own. A smooth background can
     bend into a wide peak, so nothing is asked of a peak under which the other events clearly have no dip.
     """
-    spectrum = replace(excess.scope.spectrum, reference=None, bends=1.0, dispersion=excess.plain_dispersion)
+    spectrum = replace(
+        excess.scope.spectrum, reference=None, bends=1.0, slope=np.inf, dispersion=excess.plain_dispersion
+    )
     scope = replace(excess.scope, spectrum=spectrum)
     peaks = [term for term in excess.measurement.others if not term.multiplies]
     least_share, least_dip = thresholds.OWN_SPECTRUM

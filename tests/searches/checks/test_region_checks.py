@@ -118,3 +118,12 @@ def test_the_changing_features_far_from_a_wide_peak_are_no_echo():
     table, keywords = wide_resonance(reference("data/sim"), 0)
     candidate = hepad.search(table, jobs=1, **keywords).candidates[0]
     assert (candidate.trusted, candidate.width / candidate.mass) == (True, pytest.approx(0.15, abs=0.02))
+
+
+def test_a_peak_with_a_long_tail_and_no_background_is_no_steep_rise_before_a_step():
+    rng = np.random.default_rng(0)
+    tail = [2927, 3052, 3139, 3215, 3254, 3320, 3333]
+    masses = np.r_[2400 + rng.exponential(500, 40_000), tail, rng.normal(3520, 110, 30)]
+    x = np.r_[rng.normal(0, 1, 40_000), rng.normal(8, 0.2, 37)]
+    candidate = hepad.search({"mjj": masses, "x": x}, features="x", range=(3300, 3700), jobs=1).candidates[0]
+    assert (candidate.trusted, candidate.global_z > 5) == (True, True)
