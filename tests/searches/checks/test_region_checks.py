@@ -121,9 +121,10 @@ def test_the_changing_features_far_from_a_wide_peak_are_no_echo():
 
 
 def test_a_peak_with_a_long_tail_and_no_background_is_no_steep_rise_before_a_step():
-    rng = np.random.default_rng(0)
-    tail = [2927, 3052, 3139, 3215, 3254, 3320, 3333]
-    masses = np.r_[2400 + rng.exponential(500, 40_000), tail, rng.normal(3520, 110, 30)]
-    x = np.r_[rng.normal(0, 1, 40_000), rng.normal(8, 0.2, 37)]
+    rng = np.random.default_rng(2)
+    rising = [2927, 3052, 3139, 3215, 3380, 3380, 3393, 3421, 3421, 3428, 3434, 3441, 3448, 3476, 3490, 3497]
+    falling = [3504, 3518, 3532, 3532, 3567, 3575, 3596, 3640, 3691, 3691, 3743, 3788]
+    masses = np.r_[2400 + rng.exponential(500, 40_000), rising, falling]
+    x = np.r_[rng.normal(0, 1, 40_000), rng.normal(8, 0.2, 28)]
     candidate = hepad.search({"mjj": masses, "x": x}, features="x", range=(3300, 3700), jobs=1).candidates[0]
-    assert (candidate.trusted, candidate.global_z > 5) == (True, True)
+    assert (candidate.trusted, candidate.local_z > 7) == (True, True)
