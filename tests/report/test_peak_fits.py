@@ -64,7 +64,7 @@ def test_a_failed_check_has_its_rival_beside_the_peak(result):
 def test_the_report_has_the_tables_and_comes_back_the_same(result, tmp_path):
     result.write(tmp_path / "first")
     page = (tmp_path / "first/report.html").read_text("utf-8")
-    for text in ("7.2σ local, 6.0σ global, flagged", "<td>-2.5</td><td>1</td><td>FAILED</td>", "&lt;i&gt;other"):
+    for text in ("7.2σ local, 6.0σ global, flagged", "<td>-2.5</td><td>≥ 1</td><td>FAILED</td>", "&lt;i&gt;other"):
         assert text in page
     assert "-0.12 ± 0.10" in page
     with uproot.open(tmp_path / "first/histograms.root") as file:
