@@ -61,7 +61,7 @@ def check_rows(checks: Iterable[Check]) -> Iterator[list[str]]:
 
 def _needed(check: Check) -> str:
     """Write a check's threshold with its good side, which the outcome tells unless the value lies just on it."""
-    if not abs(check.value - check.threshold) > 0:
+    if check.value == check.threshold or not math.isfinite(check.value):  # JSON keeps no sign of an infinity
         return _number(check.threshold)
     needs_more = (check.value > check.threshold) == check.passed
     return f"{'≥' if needs_more else '≤'} {_number(check.threshold)}"
