@@ -1,10 +1,11 @@
 """Which peaks are sought in a spectrum, on which kind of background, and the trials that this costs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import log_ndtr
 
+from hepad.core.errors import HepadError
 from hepad.core.regions import Window
 from hepad.fit import thresholds
 from hepad.fit.background import Dijet, Family, smooth_between
@@ -39,6 +40,14 @@ class Scope:
     resolution: float | None = None
     line_shape: LineShape | None = None
     dijet_sqrt_s: float | None = None
+
+    def with_dijet_formula(self, sqrt_s: float) -> "Scope":
+        """Return the scope whose background is the dijet formula, without the bins beyond the collision energy."""
+        bins = int(np.searchsorted(self.spectrum.edges[1:], sqrt_s))
+        if self.spectrum.counts[bins:].any():
+            cause = f"the dijet formula ends at √s = {sqrt_s:g}, but the spectrum has events beyond that"
+            raise HepadError(f"{cause}; give `sqrt_s=` in the unit of the mass, or a lower `range=`")
+        return replace(self, spectrum=self.spectrum.between(slice(0, bins)), dijet_sqrt_s=sqrt_s)
 
     def widths_at(self, mass: float) -> Widths:
         """Return the widths that a peak of this mass can have. A given resolution may be too large."""

@@ -12,6 +12,7 @@ from hepad.core.events import Events, concatenated
 from hepad.limits.config import LimitConfig, SignalConfig
 from hepad.limits.shape import peak_of
 from hepad.limits.signals import Signal, View, read_signal
+from hepad.limits.yields import view_numbers
 from hepad.searches.channels import joined_memberships
 from hepad.searches.cutflows import scaled
 from hepad.searches.eras import eras_meant
@@ -46,10 +47,12 @@ def _joined(samples: Sequence[Signal], luminosities: np.ndarray, copies: int) ->
     factors = luminosities / luminosities.sum() * generated / totals
     names = list(dict.fromkeys(name for sample in samples for name in sample.systematics))
 
+    by_sample = [[sample.views[k] for k in view_numbers(sample.systematics, names)] for sample in samples]
+
     tables: list[Events] = []
     memberships, views = [], []
     numbers: dict[tuple[int, ...], int] = {}  # of the joined table, by the numbers of its parts
-    for own_views in zip(*(_views_for(sample, names) for sample in samples), strict=True):
+    for own_views in zip(*by_sample, strict=True):
         own_tables = [sample.tables[view.table] for sample, view in zip(samples, own_views, strict=True)]
         own_memberships = [sample.memberships[view.table] for sample, view in zip(samples, own_views, strict=True)]
         rows = [membership.rows for membership in own_memberships]
@@ -80,12 +83,3 @@ def _joined(samples: Sequence[Signal], luminosities: np.ndarray, copies: int) ->
         peak=peak_of(tables[0], name),
         copies=copies,
     )
-
-
-def _views_for(sample: Signal, names: Sequence[str]) -> list[View]:
-    """Return the nominal view, and then two for each name. A systematic of another era does not move this sample."""
-    views = [sample.views[0]]
-    for name in names:
-        down = 1 + 2 * sample.systematics.index(name) if name in sample.systematics else None
-        views += [sample.views[0]] * 2 if down is None else sample.views[down : down + 2]
-    return views

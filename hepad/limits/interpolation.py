@@ -11,7 +11,7 @@ from hepad.fit.known_peak import Background
 from hepad.fit.peak import Peak
 from hepad.limits.signals import Signal
 from hepad.limits.thresholds import INTERPOLATION_STEP, MOST_INTERPOLATED
-from hepad.limits.yields import Yields
+from hepad.limits.yields import Yields, view_numbers
 from hepad.searches.channels import Channel
 
 
@@ -49,9 +49,8 @@ class Between(NamedTuple):
         names = list(dict.fromkeys([*self.near.systematics, *self.far.systematics]))
         parts = []
         for signal in (self.near, self.far):
-            parts.append(
-                _with_views(signal.yields(cells, channel, categories, count, self.mass / signal.config.mass), names)
-            )
+            own = signal.yields(cells, channel, categories, count, self.mass / signal.config.mass)
+            parts.append(Yields(own.values[:, view_numbers(own.names, names)], own.variances, names))
         weights = np.array([1 - self.share, self.share])
         values = np.tensordot(weights, [part.values for part in parts], 1)
         variances = np.tensordot(weights**2, [part.variances for part in parts], 1)
@@ -75,12 +74,3 @@ def masses_between(signals: Sequence[Signal]) -> list[Between]:
         for mass in np.linspace(low, high, count + 2)[1:-1].tolist():
             found.append(Between(mass, lower, upper) if mass - low <= high - mass else Between(mass, upper, lower))
     return found
-
-
-def _with_views(yields: Yields, names: Sequence[str]) -> Yields:
-    """Return the yields with the views of these systematics. One that the sample lacks does not move it."""
-    views = [0]
-    for name in names:
-        down = 1 + 2 * yields.names.index(name) if name in yields.names else None
-        views += [0, 0] if down is None else [down, down + 1]
-    return Yields(yields.values[:, views], yields.variances, names)

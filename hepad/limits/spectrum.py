@@ -94,7 +94,7 @@ def fitted_spectrum(
 
     scope = Scope(spectrum, searched, settings.resolution)
     if settings.options.fit == "dijet":
-        scope = _with_dijet_formula(scope, settings.sqrt_s)
+        scope = scope.with_dijet_formula(settings.sqrt_s)
     if template is not None:
         shaped = Reference.of(template, scope.spectrum.edges, sharing).as_shape(scope)
         if isinstance(shaped, str):
@@ -138,12 +138,3 @@ def _thins_out(mass: Floats) -> bool:
     upper = int(np.sum(last > (last[0] + last[-1]) / 2))
     lower = len(last) - upper
     return upper**2 < _MOST_MISSING * (lower - upper)
-
-
-def _with_dijet_formula(scope: Scope, sqrt_s: float) -> Scope:
-    spectrum = scope.spectrum
-    bins = int(np.searchsorted(spectrum.edges[1:], sqrt_s))
-    if spectrum.counts[bins:].any():
-        cause = f"the dijet formula ends at √s = {sqrt_s:g}, but the spectrum has events beyond that"
-        raise HepadError(f"{cause}; give `sqrt_s=` in the unit of the mass, or a lower `range=`")
-    return replace(scope, spectrum=spectrum.between(slice(0, bins)), dijet_sqrt_s=sqrt_s)

@@ -43,6 +43,18 @@ class Yields(NamedTuple):
     names: Sequence[str]
 
 
+def view_numbers(own: Sequence[str], wanted: Sequence[str]) -> list[int]:
+    """Return which views of a sample with its `own` systematics stand for the nominal one and the `wanted` ones.
+
+    A systematic that the sample lacks does not move it.
+    """
+    numbers = [0]
+    for name in wanted:
+        down = 1 + 2 * own.index(name) if name in own else None
+        numbers += [0, 0] if down is None else [down, down + 1]
+    return numbers
+
+
 class Piece(NamedTuple):
     """One channel in a fit. `cuts` has the share of its background that passes each cut on the score."""
 

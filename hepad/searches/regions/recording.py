@@ -1,6 +1,6 @@
 """Turn a region's fit into the plain records that a result holds, in the mass's own unit."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -50,13 +50,6 @@ def candidate_of(excess: RegionExcess, checks: Sequence[Check], data: RegionData
         flags=flags_of(checks),
         statistic=NAME,
     )
-
-
-def column_name(mass: float, taken: Collection[str]) -> str:
-    """Name a peak's column of weights after its mass, as region_weight_3p094."""
-    texts = (np.format_float_positional(mass, digits, fractional=False, trim="-") for digits in range(4, 18))
-    names = (f"region_weight_{text.replace('.', 'p').replace('-', 'm')}" for text in texts)
-    return next((name for name in names if name not in taken), f"region_weight_{len(taken)}")
 
 
 def region_spectrum_of(excess: RegionExcess, data: RegionData) -> RegionSpectrum:

@@ -25,11 +25,12 @@ from hepad.searches.evidence.sensitivity import signal_for_5_sigma
 from hepad.searches.evidence.sites import Site, covered, sites_for
 from hepad.searches.evidence.survey import Sample
 from hepad.searches.regions.fit import RegionData
-from hepad.searches.regions.recording import candidate_of, column_name, region_spectrum_of
+from hepad.searches.regions.recording import candidate_of, region_spectrum_of
 from hepad.searches.regions.rounds import Judged, judged_regions
 from hepad.searches.regions.tracking import tracking_of
 from hepad.searches.settings import Settings
 from hepad.searches.spectrum.record import SpectrumFit
+from hepad.searches.spectrum.recording import column_name
 from hepad.searches.statistic import Experiment, Findings, Statistic
 from hepad.searches.workers import Workers
 from hepad.templates.drift import Drift
@@ -141,7 +142,7 @@ class RegionSearch(Statistic):
         columns: dict[str, Array] = {}
         for judged in found:
             candidate = candidate_of(judged.excess, judged.checks, region_data, -judged.log_e)
-            candidate = replace(candidate, column=column_name(candidate.mass, columns))
+            candidate = replace(candidate, column=column_name(candidate.mass, columns, "region_weight"))
             assert candidate.column is not None
             columns[candidate.column] = judged.excess.chances.astype(np.float32)
             spectra.append((candidate, region_spectrum_of(judged.excess, region_data)))

@@ -83,11 +83,11 @@ def background_tried(option: Option) -> BackgroundTried:
     )
 
 
-def column_name(mass: float, taken: Collection[str | None]) -> str:
+def column_name(mass: float, taken: Collection[str | None], prefix: str = "weight") -> str:
     """Name a peak's column of weights after its mass, as weight_3p094."""
-    digits = (np.format_float_positional(mass, count, fractional=False, trim="-") for count in range(4, 18))
-    names = (f"weight_{text.replace('.', 'p')}" for text in digits)
-    return next((name for name in names if name not in taken), f"weight_{len(taken)}")
+    texts = (np.format_float_positional(mass, digits, fractional=False, trim="-") for digits in range(4, 18))
+    names = (f"{prefix}_{text.replace('.', 'p').replace('-', 'm')}" for text in texts)
+    return next((name for name in names if name not in taken), f"{prefix}_{len(taken)}")
 
 
 def event_weights(record: SpectrumFit, peak: FittedPeak, mass: Floats) -> Array:

@@ -146,11 +146,7 @@ class SpectrumSearch(Statistic):
         if self._settings.options.sqrt_s is None and spectrum.edges[-1] < _LEAST_MASS_IN_GEV:
             cause = f"the dijet formula takes √s = {sqrt_s:g}, but the masses end at {spectrum.edges[-1]:.3g}"
             warn_of([f"{cause}; give `sqrt_s=` in their unit"])
-        bins = int(np.searchsorted(spectrum.edges[1:], sqrt_s))
-        if spectrum.counts[bins:].any():
-            cause = f"the dijet formula ends at √s = {sqrt_s:g}, but the spectrum has events beyond that"
-            raise HepadError(f"{cause}; give `sqrt_s=` in the unit of the mass, or a lower `range=`")
-        return replace(scope, spectrum=spectrum.between(slice(0, bins)), dijet_sqrt_s=sqrt_s)
+        return scope.with_dijet_formula(sqrt_s)
 
 
 def _following(scope: Scope, reference: Reference, notes: list[str]) -> Scope:
